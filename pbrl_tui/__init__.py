@@ -1,0 +1,1 @@
+"""Teach a reinforcement-learning agent from your terminal."""

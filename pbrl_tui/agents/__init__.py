@@ -1,0 +1,1 @@
+"""Agents that learn from rules, and agents that learn from cues."""

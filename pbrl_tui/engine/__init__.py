@@ -1,0 +1,1 @@
+"""Runs experiments: the teach, coach, train and fit loops, scripts and sweeps."""

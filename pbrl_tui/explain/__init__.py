@@ -1,0 +1,1 @@
+"""Evidence, report cards and diffs, as data."""

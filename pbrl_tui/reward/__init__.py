@@ -1,0 +1,1 @@
+"""Trees, learners and pair choice: arrays in, arrays out."""

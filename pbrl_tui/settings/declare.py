@@ -1,0 +1,108 @@
+"""How a setting is declared, read from text and checked."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from functools import cache
+from typing import Any, Literal, TypeVar, get_args, get_origin
+
+from pbrl_tui.errors import InputError, suggest
+
+T = TypeVar("T")
+Source = Literal["rules", "episodes", "labels", "policy"]
+_KINDS = {int: "a whole number", float: "a number", bool: "true or false", str: "text", tuple: "a list of names"}
+
+
+@dataclass(frozen=True)
+class Setting:
+    """One setting. A default of None means that the program works the value out."""
+
+    name: str
+    kind: type
+    default: Any
+    meaning: str
+    low: float = -math.inf
+    high: float = math.inf
+    choices: tuple[str, ...] = ()
+    source: Source | None = None
+    """If set, the value may be a path: to a file of this sort, or to a run folder that holds one."""
+
+    def convert(self, value: object) -> Any:
+        """`value`, typed at a shell or in a script, as this setting's type and within its limits."""
+        if value is None and self.default is None:
+            return None
+        try:
+            typed = self._typed(value)
+        except (ValueError, TypeError, KeyError, OverflowError):
+            raise InputError(f"{self.name} must be {_KINDS[self.kind]}, not {value!r}.") from None
+        if self.kind in (int, float) and not (math.isfinite(typed) and self.low <= typed <= self.high):
+            raise InputError(f"{self.name} must be {self.limits}, not {value}.")
+        if self.choices and not self.source and typed not in self.choices:
+            raise InputError(f"{self.name} must be {self.limits}, not {value!r}.{suggest(typed, self.choices)}")
+        return typed
+
+    @property
+    def limits(self) -> str:
+        """The values allowed, in words."""
+        if self.choices:
+            return "one of " + ", ".join(self.choices)
+        if self.kind not in (int, float):
+            return _KINDS[self.kind]
+        return f"from {self.low:,.12g} to {self.high:,.12g}" if self.high < math.inf else f"at least {self.low:,.12g}"
+
+    def _typed(self, value: Any) -> Any:
+        if self.kind is tuple:
+            return tuple(filter(None, map(str.strip, value.split(",") if isinstance(value, str) else value)))
+        if self.kind is bool:
+            return {"true": True, "false": False}[str(value).lower()]
+        if isinstance(value, bool | list | tuple | None):
+            raise TypeError
+        if self.kind is int and not float(value).is_integer():
+            raise ValueError
+        return int(float(value)) if self.kind is int else self.kind(value)
+
+
+def setting(default: T, meaning: str, **limits: Any) -> T:
+    """Declare a field of a `Settings` class; `limits` are the optional fields of `Setting`."""
+    return field(default=default, metadata={"meaning": meaning, **limits})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """The settings of one step. A field's trailing underscore is not part of its name."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Seeded(Settings):
+    seed: int = setting(0, "Seeds everything random.", low=0, high=2**32 - 1)
+
+
+S = TypeVar("S", bound=Settings)
+
+
+@cache
+def declared(step: type[Settings]) -> dict[str, Setting]:
+    """The settings of `step`, by name."""
+    found = {}
+    for each in fields(step):
+        if each.metadata:
+            kind = tuple if get_origin(each.type) is tuple else (get_args(each.type) or (each.type,))[0]
+            name = each.name.rstrip("_")
+            found[name] = Setting(name, kind, each.default, **each.metadata)  # type: ignore[arg-type]
+    return found
+
+
+def resolve(step: type[S], given: Mapping[str, object]) -> S:
+    """Check `given`, and fill in the defaults."""
+    known = declared(step)
+    for name in given:
+        if name not in known:
+            hint = suggest(name, known) or f" It has {', '.join(known)}."
+            raise InputError(f"{step.__name__.lower()} has no setting {name!r}.{hint}")
+    attribute = {each.name.rstrip("_"): each.name for each in fields(step)}
+    return step(**{attribute[name]: known[name].convert(value) for name, value in given.items()})
+
+
+def values(settings: Settings) -> dict[str, Any]:
+    """Every setting's value, by name: the inverse of `resolve`."""
+    return {each.name.rstrip("_"): getattr(settings, each.name) for each in fields(settings) if each.metadata}

@@ -1,0 +1,1 @@
+"""The person, and simulated teachers and coaches."""
