@@ -1,0 +1,87 @@
+"""Pictures of the block room, ray-cast with NumPy: what the agent sees, and a map from above.
+
+The room spans -5 to 5 on both axes; x runs east and y north. A heading is in radians, anticlockwise from east.
+"""
+
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image, ImageDraw
+
+SIZE = 84
+HALF_ROOM, HALF_BLOCK = 5.0, 0.5
+EYE, BLOCK_HEIGHT, WALL_HEIGHT = 0.7, 1.0, 2.0
+TILE = 2.5
+HALF_VIEW = np.pi / 4
+
+# Broad, flat colours: a terminal sends only the cells that change. Each surface but the sky has two shades.
+SKY, FLOOR, GOLD, WALLS = 0, 1, 3, 5
+PALETTE = np.array(
+    [
+        (175, 215, 255),
+        *((95, 135, 95), (95, 155, 95)),
+        *((255, 215, 0), (235, 175, 0)),
+        *((175, 95, 95), (135, 65, 65)),  # east: brick
+        *((95, 95, 175), (65, 65, 135)),  # north: slate
+        *((168, 168, 168), (128, 128, 128)),  # west: stone
+        *((0, 135, 135), (0, 95, 95)),  # south: teal
+    ],
+    dtype=np.uint8,
+)
+
+_OFFSETS = (np.tan(HALF_VIEW) * (1 - (2 * np.arange(SIZE) + 1) / SIZE)).astype(np.float32)
+"""For each column, how far left its ray goes per unit of depth; for each row, how far up."""
+_RISE = _OFFSETS[:, None]
+_FLOOR_DEPTH = -EYE / _RISE[SIZE // 2 :]
+
+
+def first_person(x: float, y: float, heading: float) -> NDArray[np.uint8]:
+    """The view from (x, y), of shape (84, 84, 3)."""
+    cos, sin = float(np.cos(heading)), float(np.sin(heading))
+    rays = np.stack([cos - sin * _OFFSETS, sin + cos * _OFFSETS])
+    rays[rays == 0] = 1e-9
+    eye = np.array([[x], [y]], dtype=np.float32)
+    onward = np.sign(rays)
+
+    surface = np.full((SIZE, SIZE), SKY, dtype=np.uint8)
+    tiles = np.floor((eye[:, None] + rays[:, None] * _FLOOR_DEPTH) / TILE).astype(np.int32)
+    surface[SIZE // 2 :] = FLOOR + ((tiles[0] + tiles[1]) & 1)
+
+    exits = (onward * HALF_ROOM - eye) / rays
+    axis, depth = exits.argmin(axis=0), exits.min(axis=0)
+    hit = eye + rays * depth
+    wall = axis + 2 * (np.where(axis, *hit[::-1]) < 0)
+    panel = np.floor(np.where(axis, *hit) / TILE).astype(int) & 1
+    _stand(surface, depth, WALL_HEIGHT, WALLS + 2 * wall + panel)
+
+    entries, exits = (-onward * HALF_BLOCK - eye) / rays, (onward * HALF_BLOCK - eye) / rays
+    depth = entries.max(axis=0)
+    depth[(depth <= 0) | (depth > exits.min(axis=0))] = np.inf
+    _stand(surface, depth, BLOCK_HEIGHT, GOLD + entries.argmax(axis=0))
+    return PALETTE.take(surface, axis=0)
+
+
+def _stand(surface: NDArray[np.uint8], depth: NDArray[np.floating], height: float, colour: NDArray[np.integer]) -> None:
+    """Paint, in each column, an upright face that stands on the floor `depth` away."""
+    level = EYE + _RISE * depth
+    np.copyto(surface, colour.astype(np.uint8), where=(level >= 0) & (level <= height))
+
+
+def from_above(x: float, y: float, heading: float, trail: Iterable[tuple[float, float]]) -> NDArray[np.uint8]:
+    """A map with north up, of shape (84, 84, 3): the agent is a white arrow at the end of its trail."""
+    rim = 4
+    scale = (SIZE / 2 - rim) / HALF_ROOM
+
+    def at(east: float, north: float) -> tuple[float, float]:
+        return (SIZE - 1) / 2 + scale * east, (SIZE - 1) / 2 - scale * north
+
+    picture = np.full((SIZE, SIZE, 3), 28, dtype=np.uint8)
+    picture[:, -rim:], picture[:rim], picture[:, :rim], picture[-rim:] = PALETTE[WALLS::2]
+    image = Image.fromarray(picture)
+    pen = ImageDraw.Draw(image)
+    pen.line([at(*point) for point in trail], fill=(95, 135, 95), width=3)
+    pen.rectangle([at(-HALF_BLOCK, HALF_BLOCK), at(HALF_BLOCK, -HALF_BLOCK)], fill=tuple(PALETTE[GOLD]))
+    corners = ((1.1, heading), (0.7, heading + 2.3), (0.7, heading - 2.3))
+    pen.polygon([at(x + reach * np.cos(angle), y + reach * np.sin(angle)) for reach, angle in corners], fill="white")
+    return np.array(image)
