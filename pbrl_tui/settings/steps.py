@@ -16,6 +16,8 @@ class Environment(Settings):
     """A Gymnasium id, `module:Id`, `module:factory`, `file.py` or `file.py:name`."""
     args: dict[str, Any] = field(default_factory=dict)
     """Keyword arguments for the environment itself."""
+    folder: str = "."
+    """Where to look for the module or file that `id` names."""
     horizon: int | None = setting(
         None, "Steps in a full episode: the environment's time limit, or else 500.", low=1, high=LONGEST_HORIZON
     )
@@ -56,7 +58,9 @@ class Teach(Training, Learning):
     truth: str | None = setting(
         None, "Rules that a simulated teacher judges by, and that score the agent.", source="rules"
     )
-    clip: int | None = setting(None, "Steps in a clip: whole episodes, up to 500 steps.", low=1, high=LONGEST_HORIZON)
+    clip: int | None = setting(
+        None, "Steps in a clip: whole episodes up to 1,000 steps, else 250.", low=1, high=LONGEST_HORIZON
+    )
     choice: str | None = setting(
         None,
         "How pairs are chosen: informative for smooth, optimistic for paper.",

@@ -1,0 +1,23 @@
+"""A recorded episode."""
+
+from dataclasses import dataclass
+
+from pbrl_tui.envs.spaces import Floats
+
+
+@dataclass(frozen=True)
+class Episode:
+    rows: Floats
+    """(steps, columns), in the order of `Features.columns`."""
+    terminated: bool = False
+    rewards: Floats | None = None
+    """(steps,) the environment's own reward: for simulated teachers and evaluation alone."""
+    seed: int | None = None
+    """The seed that `reset` took, where it is known."""
+    film: tuple[bytes, ...] = ()
+    """Where the seed does not repeat the episode, perhaps a JPEG of the start and of the state after each step."""
+    success: bool | None = None
+    """The last step's `info["is_success"]`, where the environment gives one: for evaluation alone."""
+
+    def __len__(self) -> int:
+        return len(self.rows)

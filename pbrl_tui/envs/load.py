@@ -1,0 +1,130 @@
+"""Finds the environment that a user names. This is the only place that imports a user's code."""
+
+import importlib
+import inspect
+import os
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import gymnasium
+
+from pbrl_tui.errors import InputError, suggest
+from pbrl_tui.settings import Environment
+
+Env = gymnasium.Env[Any, Any]
+
+# SDL would otherwise look for a display, print a banner, and take over SIGTERM.
+_HEADLESS = {
+    "SDL_VIDEODRIVER": "dummy",
+    "SDL_AUDIODRIVER": "dummy",
+    "SDL_NO_SIGNAL_HANDLERS": "1",
+    "PYGAME_HIDE_SUPPORT_PROMPT": "1",
+}
+
+
+def locate(environment: Environment) -> Environment:
+    """Spell `environment` out in full, so that it means the same from any folder: `pendulum` is `Pendulum-v1`."""
+    folder = Path(environment.folder).resolve()
+    source, name = _split(environment.id)
+    if source.endswith(".py"):
+        source = str((folder / Path(source).expanduser()).resolve())
+    module = _import(source, folder) if source else None
+    if module and not name:
+        name = _only_environment(module)
+    if not (module and callable(getattr(module, name, None))):
+        name = _registered(name, module)
+    return replace(environment, id=f"{source}:{name}" if source else name, folder=str(folder))
+
+
+def make(environment: Environment, *, render: bool = False) -> Env:
+    """Make a located environment; with `render`, one that draws RGB frames if it can."""
+    for variable, value in _HEADLESS.items():
+        os.environ.setdefault(variable, value)
+    source, name = _split(environment.id)
+    factory = getattr(_import(source, Path(environment.folder)), name, None) if source else None
+    arguments = dict(environment.args)
+    try:
+        if render and _takes_render_mode(factory or _entry_point(name)):
+            arguments["render_mode"] = "rgb_array"
+        if factory:
+            env = factory(**arguments)
+        else:
+            env = gymnasium.make(name, environment.horizon, disable_env_checker=True, **arguments)
+    except Exception as error:
+        fix = " Check the environment's arguments." if isinstance(error, TypeError) else ""
+        cause = str(error).partition(" was raised from the environment creator")[0].rstrip(".")
+        raise InputError(f"{environment.id} could not be made: {type(error).__name__}: {cause}.{fix}") from error
+    if not isinstance(env, gymnasium.Env):
+        raise InputError(f"{environment.id} gave a {type(env).__name__}. It must return a gymnasium.Env.")
+    return env
+
+
+def _split(name: str) -> tuple[str, str]:
+    """The module or file, if any, and the name inside it, if any."""
+    return (name, "") if name.endswith(".py") else name.rpartition(":")[::2]
+
+
+def _import(source: str, folder: Path) -> ModuleType:
+    module, places = source, [folder, Path.cwd()]
+    if source.endswith(".py"):
+        if not Path(source).is_file():
+            raise InputError(f"There is no file {source}.")
+        module, places = Path(source).stem, [Path(source).parent]
+    sys.path.extend({str(place): None for place in places if str(place) not in sys.path})
+    try:
+        found = importlib.import_module(module)
+    except Exception as error:
+        missing = isinstance(error, ModuleNotFoundError)
+        fix = " Install it beside pbrl, or run pbrl from the folder that holds it." if missing else ""
+        raise InputError(f"{source} could not be imported: {type(error).__name__}: {error}.{fix}") from error
+    if source.endswith(".py") and Path(found.__file__ or "").resolve() != Path(source):
+        raise InputError(f"{source} has the name of another module, {module}. Rename the file.")
+    return found
+
+
+def _only_environment(module: ModuleType) -> str:
+    """What a bare file means: its `make_env`, else the one id that it registers, else its one environment class."""
+    own = [each for each in vars(module).values() if inspect.isclass(each) and each.__module__ == module.__name__]
+    classes = [each for each in own if issubclass(each, gymnasium.Env) and not issubclass(each, gymnasium.Wrapper)]
+    ids = [
+        spec.id
+        for spec in gymnasium.registry.values()
+        if spec.entry_point in classes or str(spec.entry_point).startswith(f"{module.__name__}:")
+    ]
+    found = ["make_env"] if hasattr(module, "make_env") else ids or [each.__name__ for each in classes]
+    if len(found) != 1:
+        holds = f"several environments ({', '.join(found)})" if found else "no gymnasium.Env class and no make_env()"
+        raise InputError(f"{module.__file__} holds {holds}. Name a class or function: {module.__name__}.py:NAME.")
+    return found[0]
+
+
+def _registered(name: str, module: ModuleType | None) -> str:
+    """The registered id that `name` means, whatever its letter case; with no version, the newest."""
+    if name in gymnasium.registry:
+        return name
+    specs = sorted(gymnasium.registry.values(), key=lambda spec: spec.version or 0)
+    ids = {spelling.lower(): spec.id for spec in specs for spelling in (spec.id, spec.id.rpartition("-v")[0])}
+    if name and name.lower() in ids:
+        return ids[name.lower()]
+    hint = suggest(name, [*gymnasium.registry, *(vars(module) if module else ())])
+    raise InputError(
+        f"There is no environment called {name!r}{f' in {module.__name__}' if module else ''}.{hint} "
+        "Give a Gymnasium id, module:Id, module:factory or a .py file."
+    )
+
+
+def _entry_point(name: str) -> Callable[..., Any]:
+    entry = gymnasium.spec(name).entry_point
+    return entry if callable(entry) else gymnasium.envs.registration.load_env_creator(str(entry))
+
+
+def _takes_render_mode(factory: Callable[..., Any]) -> bool:
+    metadata = getattr(factory, "metadata", None)
+    if isinstance(metadata, dict) and "rgb_array" not in metadata.get("render_modes", ()):
+        return False
+    parameters = inspect.signature(factory).parameters.values()
+    return any(each.name == "render_mode" or each.kind is each.VAR_KEYWORD for each in parameters)

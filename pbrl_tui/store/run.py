@@ -1,0 +1,183 @@
+"""The run folder: the one place where a run's truth is kept. docs/run-format.md describes it."""
+
+import fcntl
+import json
+import time
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from importlib.resources import files
+from os import PathLike
+from pathlib import Path
+from typing import IO, Any, Literal
+
+from pbrl_dsl import Rules
+from pbrl_tui.envs.features import Features
+from pbrl_tui.errors import InputError
+from pbrl_tui.settings import STEPS, Environment, Settings, resolve, values
+from pbrl_tui.store.database import Database
+from pbrl_tui.store.episodes import EpisodeLog
+from pbrl_tui.store.labels import LabelLog
+from pbrl_tui.store.versions import VersionLog
+
+FORMAT = 1
+DATABASE = "run.db"
+RULES = "reward.pbrl"
+POLICY = "policy.npz"
+CHECKPOINT = "checkpoint.npz"
+EXPERIMENT = "experiment.pbrl"
+LOG = "engine.log"
+_LOCK = "engine.lock"
+
+State = Literal["running", "waiting", "stopped", "finished", "failed"]
+
+
+@dataclass(frozen=True)
+class Status:
+    state: State = "stopped"
+    """`waiting` is for the person. A run that is `running` or `waiting` has a live engine."""
+    message: str = ""
+    """What the engine is doing, or why it failed."""
+    step: int = 0
+    steps: int = 0
+    """The step that the run expects to end at; 0 if unknown."""
+
+
+class Run:
+    """An open run folder. Any number of processes may hold one; only the engine that has `claim`ed it trains."""
+
+    def __init__(self, folder: str | PathLike[str]) -> None:
+        self.folder = Path(folder)
+        if not is_run(self.folder):
+            raise InputError(f"{self.folder} is not a run folder: it has no {DATABASE}. `pbrl runs` lists the runs.")
+        self.database = Database(self.folder.resolve() / DATABASE)
+        version = self.database.value("PRAGMA user_version")
+        if version != FORMAT:
+            fix = "Upgrade pbrl to open it." if version > FORMAT else "It was never fully created."
+            raise InputError(f"{self.folder} has run format {version}, and this pbrl reads format {FORMAT}. {fix}")
+        self.kind: str = self.get("kind")
+        """teach, coach, train, fit or collect."""
+        self.horizon: int = self.get("horizon")
+        self.features = Features(*map(tuple, self.get("features")))
+        self.episodes = EpisodeLog(self.database, self.features, self.horizon)
+        self.labels = LabelLog(self.database)
+        self.versions = VersionLog(self.database)
+
+    @classmethod
+    def create(
+        cls, folder: Path, settings: Settings, environment: Environment | None, features: Features, horizon: int
+    ) -> "Run":
+        """Make a run in a new or empty folder."""
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            if any(folder.iterdir()):
+                raise FileExistsError
+            (folder / DATABASE).touch(exist_ok=False)  # of two that race for the folder, one fails here
+        except FileExistsError:
+            fix = f"Go on with `pbrl open {folder}`, or choose" if is_run(folder) else "Choose"
+            raise InputError(f"{folder} already exists and is not empty. {fix} another --out.") from None
+        except OSError as error:
+            raise InputError(f"{folder} could not be made: {error.strerror}. Choose another --out.") from error
+        meta = {
+            "kind": type(settings).__name__.lower(),
+            "settings": values(settings),
+            "environment": environment and asdict(environment),
+            "features": [features.observed, features.acted],
+            "horizon": horizon,
+            "created": time.time(),
+        }
+        database = Database(folder / DATABASE)
+        with database.transaction():
+            for statement in files(__package__).joinpath("schema.sql").read_text().split(";\n"):
+                database.write(statement)
+            database.write_many("INSERT INTO meta VALUES (?, ?)", [(k, json.dumps(v)) for k, v in meta.items()])
+            database.write(f"PRAGMA user_version = {FORMAT}")
+        database.close()
+        return cls(folder)
+
+    def get(self, key: str, default: Any = None) -> Any:
+        value = self.database.value("SELECT value FROM meta WHERE key = ?", key)
+        return default if value is None else json.loads(value)
+
+    def put(self, key: str, value: object) -> None:
+        """Keep any JSON value under `key`."""
+        self.database.write("REPLACE INTO meta VALUES (?, ?)", key, json.dumps(value))
+
+    @property
+    def settings(self) -> Any:
+        """The `Teach`, `Coach`, `Train`, `Fit` or `Collect` settings, as they stand now. Paths are within the folder."""
+        return resolve(STEPS[self.kind], self.get("settings"))
+
+    @cached_property
+    def environment(self) -> Environment | None:
+        """None where the episodes were imported and no environment was named."""
+        stored = self.get("environment")
+        return stored and Environment(**stored | {"names": tuple(stored["names"]), "info": tuple(stored["info"])})
+
+    @cached_property
+    def truth(self) -> Rules | None:
+        """The rules that stand for the true reward, if the run has any: for simulated teachers and evaluation alone."""
+        name = self.get("settings").get("truth")
+        return Rules.load(self.folder / name) if name else None
+
+    def record(self, name: str, step: int, value: float) -> None:
+        self.database.write("REPLACE INTO metrics VALUES (?, ?, ?)", name, int(step), float(value))
+
+    def metric(self, name: str) -> list[tuple[int, float]]:
+        """A metric's steps and values, in order."""
+        return self.database.query("SELECT step, value FROM metrics WHERE name = ? ORDER BY step", name)
+
+    def metric_names(self) -> list[str]:
+        return [name for (name,) in self.database.query("SELECT DISTINCT name FROM metrics ORDER BY name")]
+
+    def status(self) -> Status:
+        live = self.live  # first, since an engine stores its last status before it lets go
+        stored = Status(**self.get("status", {}))
+        if live or stored.state not in ("running", "waiting"):
+            return stored
+        log = self.folder / LOG
+        last = log.read_text(errors="replace").rstrip().rpartition("\n")[2] if log.is_file() else ""
+        if last.startswith("error: "):  # it failed, and could not store that: the disk is full
+            return replace(stored, state="failed", message=last.removeprefix("error: "))
+        return replace(stored, state="stopped", message="The engine was interrupted.")
+
+    def set_status(self, status: Status) -> None:
+        self.put("status", asdict(status))
+
+    def request_stop(self) -> None:
+        """Ask the engine, on whichever machine it runs, to save and exit."""
+        self.put("stop", True)
+
+    @property
+    def live(self) -> bool:
+        """Whether an engine holds this run."""
+        try:
+            with (self.folder / _LOCK).open("rb") as lock:
+                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+        except FileNotFoundError:
+            pass
+        return False
+
+    def claim(self) -> IO[bytes]:
+        """Become the run's one engine, until every copy of the returned file is closed or its process dies."""
+        lock = (self.folder / _LOCK).open("ab")
+        for _ in range(25):  # `live` holds the lock too, for an instant
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                time.sleep(0.02)
+            else:
+                return lock
+        lock.close()
+        raise InputError(f"{self.folder} already has an engine. `pbrl open` attaches to it, and `pbrl stop` ends it.")
+
+
+def is_run(folder: Path) -> bool:
+    return (folder / DATABASE).is_file()
+
+
+def find_runs(root: Path = Path("runs")) -> list[Path]:
+    """The run folders in or under `root`, the most recently changed first."""
+    found = sorted(root.rglob(DATABASE), key=lambda database: -database.stat().st_mtime)
+    return [database.parent for database in found]
