@@ -1,1 +1,20 @@
-"""Teach a reinforcement-learning agent from your terminal."""
+"""Teach a reinforcement-learning agent from your terminal.
+
+The public names load on first use, so that the command line starts quickly and `RuleReward` never loads torch.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pbrl_tui.agents.load import load_policy
+    from pbrl_tui.envs.wrapper import RuleReward
+
+__all__ = ["RuleReward", "load_policy"]
+_HOMES = {"RuleReward": "envs.wrapper", "load_policy": "agents.load"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -87,7 +87,7 @@ class Player:
 
     def reset(self, seed: int) -> None:
         self.rows = []
-        self._rewards: list[float] = []
+        self.rewards: list[float] = []
         self._seed = seed
         with self._blamed():
             self.observation, _ = self.env.reset(seed=seed)
@@ -103,7 +103,7 @@ class Player:
             self.observation, reward, terminated, truncated, info = self.env.step(given)
             after = task.observations.read(self.observation)
             row = step_row(self._before, action, read_info(info, task.environment.info), after)
-            self._rewards.append(float(reward))  # type: ignore[arg-type]
+            self.rewards.append(float(reward))  # type: ignore[arg-type]
             if self._film:
                 self._film.append(self._photograph())
         if len(row) != len(task.features.columns):
@@ -121,7 +121,7 @@ class Player:
         if not (terminated or truncated or len(self.rows) >= task.horizon):
             return None
         success = bool(info["is_success"]) if "is_success" in info else None
-        rows, rewards = np.array(self.rows), np.array(self._rewards)
+        rows, rewards = np.array(self.rows), np.array(self.rewards)
         return Episode(rows, bool(terminated), rewards, self._seed, tuple(self._film), success)
 
     def play(self, policy: Callable[[Any], Any], seed: int) -> Episode:

@@ -1,0 +1,3 @@
+from pbrl_tui.cli import main
+
+main()

@@ -1,0 +1,82 @@
+"""A replay buffer whose rewards follow the rules."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from stable_baselines3.common.buffers import NStepReplayBuffer
+from stable_baselines3.common.type_aliases import ReplayBufferSamples
+
+from pbrl_dsl import RewardError, Rules
+from pbrl_tui.agents.arena import Transitions
+from pbrl_tui.agents.policy import Standardiser
+from pbrl_tui.envs.features import Features
+from pbrl_tui.envs.spaces import Floats
+from pbrl_tui.errors import RunError
+
+_ARRAYS = ("observations", "next_observations", "actions", "rewards", "dones", "timeouts", "rows")
+
+
+class Memory(NStepReplayBuffer):
+    """Keeps each step's features, in the environment's own units, so that new rules can score it again.
+
+    `rewards` holds just what the rules give. Batches are shifted and scaled as they are drawn, resting steps included,
+    which changes no policy's rank but lets one set of hyperparameters serve rewards of any size.
+    """
+
+    def __init__(self, *args: Any, features: Features, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.features = features
+        self.rows = np.zeros((self.buffer_size, self.n_envs, len(features.columns)))
+        self.rules: Rules | None = None
+        self._shift, self._scale = 0.0, 1.0
+
+    def remember(self, step: Transitions, standardise: Standardiser) -> None:
+        at = self.pos
+        self.observations[at], self.next_observations[at] = standardise(step.inputs), standardise(step.next_inputs)
+        self.actions[at] = step.outputs.reshape(self.n_envs, -1)
+        self.dones[at], self.timeouts[at] = step.ended, step.ended & ~step.terminated
+        self.rows[at] = step.rows
+        self.rewards[at] = self._score(self.rules, step.rows, step.terminated) if self.rules else step.own_rewards
+        self.full, self.pos = self.full or at + 1 == self.buffer_size, (at + 1) % self.buffer_size
+
+    def relabel(self, rules: Rules | None) -> None:
+        """Score every stored step, and every later one, by `rules`. None keeps the environment's own reward."""
+        size = self.size()
+        terminated = (self.dones[:size] > self.timeouts[:size]).ravel()
+        if rules:
+            rows = self.rows[:size].reshape(-1, len(self.features.columns))
+            self.rewards[:size] = self._score(rules, rows, terminated).reshape(size, -1)
+        self.rules = rules
+        every = self.rewards[:size].ravel().astype(np.float64)
+        every[terminated] *= 1 - self.gamma  # an ending, as a reward per step
+        self._shift, self._scale = float(every.mean()), float(max(every.std(), np.ptp(every) / 10)) or 1.0
+
+    def sample(self, batch_size: int, env: Any = None) -> ReplayBufferSamples:
+        batch = super().sample(batch_size)
+        assert batch.discounts is not None
+        steps = (1 - (1 - batch.dones) * batch.discounts) / (1 - self.gamma)  # that the summed reward covers
+        return batch._replace(rewards=(batch.rewards - self._shift * steps) / self._scale)
+
+    def state(self) -> dict[str, Any]:
+        size = self.size()
+        return {"position": self.pos} | {name: getattr(self, name)[:size] for name in _ARRAYS}
+
+    def restore(self, state: dict[str, NDArray[Any]]) -> None:
+        for name in _ARRAYS:
+            getattr(self, name)[: len(state[name])] = state[name]
+        self.pos, self.full = int(state["position"]), len(state["rows"]) == self.buffer_size
+        cut = self.dones[self.pos - 1] == 0  # the episodes under way will not go on
+        self.dones[self.pos - 1, cut] = self.timeouts[self.pos - 1, cut] = 1
+
+    def _score(self, rules: Rules, rows: Floats, terminated: NDArray[np.bool_]) -> Floats:
+        """A step that terminates also earns all the resting steps after it."""
+        try:
+            rewards = rules.evaluate(self.features.named(rows))[1]
+            if terminated.any():
+                rested = self.features.resting(rows[terminated])
+                resting = rules.evaluate(self.features.named(rested) | {"ended": np.ones(len(rested))})[1]
+                rewards[terminated] += self.gamma / (1 - self.gamma) * resting
+        except RewardError as error:
+            raise RunError(f"By step {(self.size() + 1) * self.n_envs:,} of training: {error}") from error
+        return rewards

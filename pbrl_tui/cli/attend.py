@@ -1,0 +1,105 @@
+"""Sees a run through: on screen in a terminal, and with plain progress anywhere else."""
+
+import json
+import os
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Any
+
+from pbrl_tui.errors import InputError, RunError
+from pbrl_tui.settings import Settings
+
+if TYPE_CHECKING:
+    from pbrl_tui.store.run import Run, Status
+
+PRINT_EVERY = 2.0
+
+
+def has_terminal() -> bool:
+    return sys.stdin.isatty() and sys.stdout.isatty()
+
+
+def require_terminal(settings: Settings, *, screen: bool) -> None:
+    if getattr(settings, "teacher", None) == "human" and not (screen and has_terminal()):
+        raise InputError(
+            "A human teacher needs the screen, and so a terminal and no --json. "
+            "Over SSH, connect with `ssh -t`; or use a simulated teacher, such as --teacher oracle."
+        )
+
+
+@contextmanager
+def results_only() -> Iterator[None]:
+    """Whatever an environment prints meanwhile, from Python or from C, goes to stderr."""
+    sys.stdout.flush()
+    real = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(real, 1)
+        os.close(real)
+
+
+def carry_out(run: "Run", *, screen: bool = True) -> dict[str, Any]:
+    """Start or resume `run`, stay with it, and return its summary. A person may leave before it has finished."""
+    from pbrl_tui.engine.runs import execute, launch, summarise
+
+    if screen and has_terminal():
+        if run.status().state != "finished":
+            launch(run)
+        from pbrl_tui.tui.app import show
+
+        show(run)
+    elif run.live:
+        progress = _Progress(run)
+        while (status := run.status()).state == "running":
+            progress(status)
+            time.sleep(0.25)
+    elif run.status().state != "finished":
+        if run.kind != "teach" or run.labels.used < run.settings.labels:
+            require_terminal(run.settings, screen=screen)
+        with results_only():
+            return execute(run, _Progress(run))
+    if (status := run.status()).state == "failed":
+        raise RunError(f"{status.message}\nAll that was recorded is kept. Go on with `pbrl open {run.folder}`.")
+    return summarise(run)
+
+
+def conclude(run: "Run", summary: dict[str, Any], as_json: bool) -> None:
+    """Print what a run has come to."""
+    if as_json:
+        print(json.dumps(summary))
+        return
+    if version := run.versions.latest():
+        print(version.text)
+        print(f"Rules: {summary['rules_file']}")
+    if summary.get("return") is not None:
+        measure = "the true rules" if run.truth else "the environment's own reward"
+        spread = f" ± {summary['return_sd']:.4g}" if "return_sd" in summary else ""
+        print(f"Score: {summary['return']:.5g}{spread} an episode, by {measure}")
+    if summary.get("success") is not None:
+        print(f"Success: {summary['success']:.0%}")
+    state = "still running" if run.live and summary["state"] != "finished" else summary["state"]
+    print(f"Run: {run.folder} ({state}). Open it with `pbrl open {run.folder}`.")
+
+
+class _Progress:
+    """A line on stderr every few seconds."""
+
+    def __init__(self, run: "Run") -> None:
+        self._run, self._printed = run, 0.0
+
+    def __call__(self, status: "Status") -> None:
+        if time.monotonic() < self._printed + PRINT_EVERY or status.state != "running":
+            return
+        self._printed = time.monotonic()
+        parts = [status.message]
+        if status.step:
+            parts.append(f"step {status.step:,}" + (f" of {status.steps:,}" if status.steps else ""))
+        if self._run.kind == "teach":
+            parts.append(f"{self._run.labels.used} of {self._run.settings.labels} labels")
+        with suppress(OSError):  # a dropped line must not end the run
+            print(", ".join(parts), file=sys.stderr, flush=True)

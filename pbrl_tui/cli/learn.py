@@ -1,0 +1,90 @@
+"""`teach`, `coach` and `train`: each is shorthand for a script of one step."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pbrl_tui.cli.attend import carry_out, conclude, require_terminal, results_only
+from pbrl_tui.cli.options import Env, EnvArgs, Json, Out, Sets, assignments, environment, flag, gather
+from pbrl_tui.errors import InputError
+from pbrl_tui.settings import Coach, Settings, Teach, Train
+
+commands = typer.Typer()
+
+
+@commands.command()
+def teach(
+    env: Annotated[str | None, Env.__metadata__[0]] = None,  # type: ignore[attr-defined]
+    labels: Annotated[str | None, flag(Teach, "labels")] = None,
+    learner: Annotated[str | None, flag(Teach, "learner")] = None,
+    teacher: Annotated[str | None, flag(Teach, "teacher")] = None,
+    from_: Annotated[str | None, flag(Teach, "from")] = None,
+    steps: Annotated[str | None, flag(Teach, "steps")] = None,
+    seed: Annotated[str | None, flag(Teach, "seed")] = None,
+    env_args: EnvArgs = None,
+    sets: Sets = None,
+    out: Out = None,
+    as_json: Json = False,
+) -> None:
+    """Choose the better of two clips; get reward rules and an agent trained on them."""
+    if not (env or from_):
+        raise InputError("Name an environment, as in `pbrl teach pendulum`, or recorded episodes with --from.")
+    flags = {"labels": labels, "learner": learner, "teacher": teacher, "from": from_, "steps": steps, "seed": seed}
+    _start(Teach, flags, env, env_args, sets, out, as_json)
+
+
+@commands.command()
+def coach(
+    env: Env,
+    cues: Annotated[str | None, flag(Coach, "cues")] = None,
+    algo: Annotated[str | None, flag(Coach, "algo")] = None,
+    teacher: Annotated[str | None, flag(Coach, "teacher")] = None,
+    steps: Annotated[str | None, flag(Coach, "steps")] = None,
+    seed: Annotated[str | None, flag(Coach, "seed")] = None,
+    env_args: EnvArgs = None,
+    sets: Sets = None,
+    out: Out = None,
+    as_json: Json = False,
+) -> None:
+    """Shape a policy live, by tapping + and - as it acts."""
+    flags = {"cues": cues, "algo": algo, "teacher": teacher, "steps": steps, "seed": seed}
+    _start(Coach, flags, env, env_args, sets, out, as_json)
+
+
+@commands.command()
+def train(
+    env: Env,
+    reward: Annotated[str | None, flag(Train, "reward")] = None,
+    steps: Annotated[str | None, flag(Train, "steps")] = None,
+    seed: Annotated[str | None, flag(Train, "seed")] = None,
+    env_args: EnvArgs = None,
+    sets: Sets = None,
+    out: Out = None,
+    as_json: Json = False,
+) -> None:
+    """Train an agent on rules, or on the environment's own reward."""
+    _start(Train, {"reward": reward, "steps": steps, "seed": seed}, env, env_args, sets, out, as_json)
+
+
+def _start(
+    step: type[Settings],
+    flags: dict[str, str | None],
+    env: str | None,
+    env_args: list[str] | None,
+    sets: list[str] | None,
+    out: Path | None,
+    as_json: bool,
+) -> None:
+    others = assignments(sets)
+    where = environment(env, env_args, others) if env else None
+    settings = gather(step, flags, others)
+
+    from pbrl_tui.engine.create import create
+    from pbrl_tui.envs.load import locate
+
+    with results_only():
+        where = where and locate(where)
+        require_terminal(settings, screen=not as_json)
+        run = create(settings, where, out)
+    conclude(run, carry_out(run, screen=not as_json), as_json)

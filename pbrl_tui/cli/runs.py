@@ -1,0 +1,91 @@
+"""`runs`, `open` and `stop`."""
+
+import json
+import time
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pbrl_tui.cli.attend import carry_out, conclude
+from pbrl_tui.cli.options import Json
+from pbrl_tui.errors import PbrlError, RunError
+
+commands = typer.Typer()
+Folder = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder, or its name under runs/.")]
+STOP_WITHIN = 120.0
+
+
+@commands.command()
+def runs(
+    root: Annotated[Path, typer.Argument(metavar="[FOLDER]", help="Where to look.")] = Path("runs"),
+    as_json: Annotated[bool, typer.Option("--json", help="Print a list of summary objects.")] = False,
+) -> None:
+    """List runs and their state, the latest first."""
+    from rich.console import Console
+    from rich.table import Column, Table
+
+    from pbrl_tui.engine.runs import summarise
+    from pbrl_tui.store.run import Run, find_runs
+
+    summaries = []
+    for folder in find_runs(root):
+        try:
+            summaries.append(summarise(Run(folder)))
+        except PbrlError as error:
+            summaries.append({"run": str(folder), "state": "unreadable", "error": str(error)})
+    if as_json:
+        print(json.dumps(summaries))
+    elif not summaries:
+        print(f"There are no runs in {root}. Start one with `pbrl teach pendulum`.")
+    else:
+        words = (Column(name, overflow="fold") for name in ("run", "kind", "env", "state"))
+        numbers = (Column(name, justify="right") for name in ("labels", "steps", "return"))
+        table = Table(*words, *numbers, box=None, pad_edge=False)
+        for summary in summaries:
+            cells = (
+                summary.get(str(column.header), summary.get("cues") if column.header == "labels" else None)
+                for column in table.columns
+            )
+            table.add_row(*("" if c is None else f"{c:.4g}" if isinstance(c, float) else str(c) for c in cells))
+        console = Console(markup=False, emoji=False, highlight=False)
+        console.width = console.width if console.is_terminal else 1000
+        console.print(table)
+
+
+@commands.command("open")
+def open_run(
+    folder: Folder,
+    labels: Annotated[int | None, typer.Option(metavar="N", min=1, help="Take this many more labels.")] = None,
+    steps: Annotated[int | None, typer.Option(metavar="N", min=1, help="Train for this many more steps.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Come back to a run: attach to it, resume it, look into it or extend it."""
+    from pbrl_tui.engine.create import extend
+    from pbrl_tui.store.run import Run
+
+    run = Run(_find(folder))
+    extend(run, labels, steps)
+    conclude(run, carry_out(run, screen=not as_json), as_json)
+
+
+@commands.command()
+def stop(folder: Folder) -> None:
+    """Make a run's engine save and exit. `pbrl open` resumes it."""
+    from pbrl_tui.store.run import Run
+
+    run = Run(_find(folder))
+    if not run.live:
+        print(f"{run.folder} is not running: it is {run.status().state}.")
+        return
+    run.request_stop()
+    deadline = time.monotonic() + STOP_WITHIN
+    while run.live:
+        if time.monotonic() > deadline:
+            raise RunError(f"{run.folder} has not stopped yet. It will, as soon as its environment returns.")
+        time.sleep(0.05)
+    print(f"{run.folder} is saved and {run.status().state}. Go on with `pbrl open {run.folder}`.")
+
+
+def _find(folder: Path) -> Path:
+    return "runs" / folder if not folder.exists() and ("runs" / folder).is_dir() else folder

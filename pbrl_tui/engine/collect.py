@@ -1,0 +1,30 @@
+"""`collect`: record episodes, to be labelled later."""
+
+import numpy as np
+
+from pbrl_tui.agents.arena import FIRST_TRAINING_SEED
+from pbrl_tui.engine.evaluate import agent_for, rollouts, score
+from pbrl_tui.engine.session import Session, Summary
+from pbrl_tui.engine.train import LEAST_STEPS
+from pbrl_tui.engine.trainer import Trainer
+from pbrl_tui.settings import Collect
+
+
+def collect(session: Session) -> Summary:
+    run, task = session.run, session.task
+    settings: Collect = run.settings
+    if len(run.episodes):
+        return dict(run.get("summary", {}))
+    if settings.policy == "pilot":
+        with Trainer(session, own_reward=True, store=False, film=not task.repeatable and task.renders) as trainer:
+            summary = trainer.finish(LEAST_STEPS)
+            trainer.train(0, settings.episodes)
+        spread = np.linspace(0, len(trainer.unstored) - 1, settings.episodes).round().astype(int)
+        episodes, steps = zip(*(trainer.unstored[i] for i in spread), strict=True)
+    else:
+        session.report("Playing episodes")
+        seeds = np.random.default_rng(settings.seed).integers(FIRST_TRAINING_SEED, 2**31, settings.episodes)
+        episodes = tuple(rollouts(task, agent_for(task, settings.policy), seeds.tolist()))
+        steps, summary = tuple(np.cumsum([len(episode) for episode in episodes])), score(task, episodes, run.truth)
+    run.episodes.add(episodes, steps)
+    return summary | {"episodes": len(episodes)}

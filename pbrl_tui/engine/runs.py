@@ -1,0 +1,106 @@
+"""Carries a run out: in this process, or in one that outlives the terminal."""
+
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from importlib import import_module
+
+from pbrl_dsl import SourceError
+from pbrl_tui.engine.create import create, extend
+from pbrl_tui.engine.session import Progress, Session, Stopped, Summary
+from pbrl_tui.errors import PbrlError, RunError
+from pbrl_tui.store.run import LOG, RULES, Run
+
+__all__ = ["create", "execute", "extend", "launch", "summarise", "work"]
+
+
+def execute(run: Run, progress: Progress | None = None, *, again: bool = False) -> Summary:
+    """Carry `run` out, or on, in this process. A finished run is left as it is, unless `again`."""
+    if again or run.status().state != "finished":
+        with run.claim():
+            _announce(run)
+            work(run, progress)
+    summary = summarise(run)
+    if summary["state"] != "finished":
+        raise RunError(f"{run.status().message} Go on with `pbrl open {run.folder}`.")
+    return summary
+
+
+def launch(run: Run) -> None:
+    """Start an engine for `run` in a process of its own, unless it has one."""
+    if run.live:
+        return
+    with run.claim() as lock, (run.folder / LOG).open("a") as log:
+        _announce(run)
+        print(f"Engine started {time.strftime('%F %T')}", file=log, flush=True)
+        engine = subprocess.Popen(
+            [sys.executable, "-u", "-P", "-m", "pbrl_tui.engine", run.folder.resolve()],
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            pass_fds=[lock.fileno()],
+            start_new_session=True,
+        )
+    threading.Thread(target=engine.wait, daemon=True).start()  # leaves no zombie
+
+
+def work(run: Run, progress: Progress | None = None) -> None:
+    """Run the loop of a claimed run, and store how it ended. engine/KIND.py holds the loop for each kind of run."""
+    session, started = Session(run, progress), time.monotonic()
+    try:
+        with _interruptible(session):
+            result = getattr(import_module(f"{__package__}.{run.kind}"), run.kind)(session)
+        run.put("summary", result | {"seconds": round(time.monotonic() - started, 2)})
+        session.report("Finished.", state="finished")
+    except Stopped as reason:
+        session.report(str(reason), state="stopped")
+    except Exception as error:
+        expected = isinstance(error, PbrlError | SourceError)
+        with suppress(RunError):  # a full disk cannot take even this
+            session.report(str(error) if expected else f"{type(error).__name__}: {error}", state="failed")
+        raise
+
+
+def summarise(run: Run) -> Summary:
+    """What a run has come to so far."""
+    status, version = run.status(), run.versions.latest()
+    summary = {"run": str(run.folder), "kind": run.kind, "env": run.environment and run.environment.id}
+    summary |= {"state": status.state, "steps": status.step}
+    if run.kind in ("teach", "fit"):
+        summary["labels"] = run.labels.used
+    if version:
+        summary |= {"rules": len(version.rules.rules), "rules_file": str(run.folder / RULES)}
+    return summary | (run.get("summary", {}) if status.state == "finished" else {})
+
+
+def _announce(run: Run) -> None:
+    status = replace(run.status(), state="running", message="Starting")
+    with run.database.transaction():
+        run.put("stop", False)
+        run.set_status(status)
+
+
+@contextmanager
+def _interruptible(session: Session) -> Iterator[None]:
+    """A first signal asks the loop to save and stop. A second does not wait."""
+
+    def interrupt(*_: object) -> None:
+        if session.interrupted:
+            raise KeyboardInterrupt
+        session.interrupted = True
+
+    signals = (
+        [signal.SIGINT, signal.SIGTERM, signal.SIGHUP] if threading.current_thread() is threading.main_thread() else []
+    )
+    # A signal that is ignored, as under nohup, stays so.
+    before = {each: signal.signal(each, interrupt) for each in signals if signal.getsignal(each) != signal.SIG_IGN}
+    try:
+        yield
+    finally:
+        for each, handler in before.items():
+            signal.signal(each, handler)

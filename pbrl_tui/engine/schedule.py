@@ -1,0 +1,73 @@
+"""When labels are asked for. Training never runs past a round until that round's labels are in."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from pbrl_tui.reward.paper import batch_sizes
+from pbrl_tui.settings import Teach
+
+import os, json
+
+T = json.loads(os.environ.get("TUNE", "{}"))
+STEPS_PER_LABEL = T.get("spl", 600)
+LEAST_STEPS = 16_000
+LABELLED_SHARE = T.get("share", 0.7)
+"""The last label comes this far through training, so some are left for behaviour that the agent finds late."""
+FIRST_SHARE = T.get("first", 0.2)
+"""The share of the labels that goes on random episodes."""
+
+
+class Round(NamedTuple):
+    """At `step`, with at least this many `episodes`, have `labels` labels in all; then refit."""
+
+    step: int
+    labels: int
+    episodes: int = 0
+    new_batch: bool = True
+    """False for a later part of one of the paper's batches."""
+
+
+def planned_steps(settings: Teach, horizon: int, start: Round) -> int:
+    """How long a run that goes on from `start` trains, unless it is still improving then."""
+    if settings.steps is not None:
+        return settings.steps
+    if settings.learner == "paper":
+        return start.step + 2 * settings.label_episodes * horizon
+    return start.step + max(STEPS_PER_LABEL * (settings.labels - start.labels), LEAST_STEPS)
+
+
+def rounds(settings: Teach, horizon: int, start: Round) -> list[Round]:
+    """The rounds that spend the rest of the budget, from `start`."""
+    budget = settings.labels - start.labels
+    if budget <= 0:
+        return []
+    span = 0 if settings.from_ else max(planned_steps(settings, horizon, start) - start.step, 0)
+    plan = _paper(settings, budget, horizon, span) if settings.learner == "paper" else _steady(budget, span)
+    return [each._replace(step=start.step + each.step, labels=start.labels + each.labels) for each in plan]
+
+
+def _steady(budget: int, span: int) -> list[Round]:
+    first = min(max(math.ceil(FIRST_SHARE * budget), 4), 20, budget)
+    count = min(round(T.get("rounds", 1.5) * math.sqrt(budget)), budget - first)
+    steps = np.linspace(0, LABELLED_SHARE * span, count + 1)
+    return [Round(int(s), round(n)) for s, n in zip(steps, np.linspace(first, budget, count + 1), strict=True)]
+
+
+def _paper(settings: Teach, budget: int, horizon: int, span: int) -> list[Round]:
+    """Section 4.5: a batch every f_l episodes, of the size in equation 14, with a refit every f_u labels.
+
+    Offline there is one batch. Where `steps` is too short for n_max episodes, the batches come closer together.
+    """
+    sizes = [budget] if settings.from_ else batch_sizes(budget, settings.label_episodes, settings.batch_episodes)
+    fits = span >= settings.label_episodes * horizon
+    plan, total = [], 0
+    for batch, size in enumerate(sizes, 1):
+        episodes = min(batch * settings.batch_episodes, settings.label_episodes)
+        step = min(episodes * horizon, span * batch // len(sizes))
+        every = settings.refit_every or (math.ceil(budget / 10) if settings.from_ else budget)
+        for done in range(0, size, every):
+            plan.append(Round(step, total + min(done + every, int(size)), episodes * fits, new_batch=not done))
+        total += int(size)
+    return plan

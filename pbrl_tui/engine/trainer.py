@@ -1,0 +1,211 @@
+"""Trains a run's agent on the run's current reward, and keeps the folder up to date as it goes."""
+
+import time
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from pbrl_dsl import Rules
+from pbrl_tui.agents.arena import COPIES, Arena, Transitions, Wanderer
+from pbrl_tui.agents.policy import Policy, Standardiser
+from pbrl_tui.engine.evaluate import fresh_seeds, returns, rollouts, score, trial_seeds
+from pbrl_tui.engine.session import Session, Stopped, Summary
+from pbrl_tui.envs.episode import Episode
+from pbrl_tui.errors import RunError
+from pbrl_tui.settings import Training
+from pbrl_tui.store.edits import adopt
+from pbrl_tui.store.files import load_arrays, save_arrays
+from pbrl_tui.store.run import CHECKPOINT, POLICY
+
+if TYPE_CHECKING:
+    from pbrl_tui.agents.agent import Agent
+
+WARM_UP_STEPS = 2000
+WARM_UP_EPISODES = 16
+ROUNDS = 8
+"""Steps that each copy of the task takes between bouts of learning."""
+TEND_EVERY = 0.2
+SAVE_EVERY = 5.0
+TRIAL_EPISODES = 16
+PATIENCE = 0.25
+"""Left to itself, training ends when this last share of it has brought no real gain."""
+REAL_GAIN = 0.02
+"""As a share of all that the agent has gained over its first, random episodes."""
+LONGEST = 4
+"""Nor does it run to more than this many times its planned length."""
+STORED_IN_FULL = 500_000
+"""After this many steps a falling share of episodes is stored, so a run never holds more than three times as many."""
+
+
+class Trainer:
+    """A context manager: however the run ends, all that can be saved is."""
+
+    def __init__(self, session: Session, *, own_reward: bool = False, film: bool = False, store: bool = True) -> None:
+        """`own_reward` declares a baseline that learns the true reward. Without `store`, episodes stay in `unstored`."""
+        self._session, self._run, self._task = session, session.run, session.task
+        self._settings: Training = session.run.settings
+        self._own_reward, self._store = own_reward, store
+        checkpoint = self._run.folder / CHECKPOINT
+        self._saved: dict[str, Any] = load_arrays(checkpoint) if store and checkpoint.is_file() else {}
+        self.step = self._saved_step = int(self._saved.get("step", 0))
+        self.planned = 0
+        self.on_tend: Callable[[], None] = lambda: None
+        """Called a few times a second while the agent trains."""
+        self.unstored: list[tuple[Episode, int]] = []
+        self._rng = np.random.default_rng([self._settings.seed, self.step, len(self._run.episodes)])
+        self.arena = Arena(self._task, self._rng, own_reward=own_reward and not self._run.truth, film=film)
+        self._wanderer = Wanderer(self._task.actions, self._rng, longest=max(self._task.horizon // 4, 1))
+        self._warm_up: list[Transitions] = []
+        self._revision = -1
+        self._credit = self._tended = 0.0
+        self._save_at = time.monotonic() + SAVE_EVERY
+
+    def __enter__(self) -> Self:
+        self._threads = threadpool_limits(1)
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        try:
+            self._flush()
+            if kind is None or issubclass(kind, Stopped | RunError):
+                self.save(policy=kind is not None)
+        finally:
+            self.arena.close()
+            self._threads.restore_original_limits()
+
+    def warm_up(self, episodes: int = WARM_UP_EPISODES) -> None:
+        """Wander at random, for the first pairs and the first batches, unless a checkpoint has done so."""
+        if self._saved or self.step:
+            return
+        episodes = min(episodes, max(COPIES, 4 * WARM_UP_STEPS // self._task.horizon))
+        while self.step < WARM_UP_STEPS or len(self.unstored) < episodes:
+            self._session.report("Playing random episodes", self.step, self.planned)
+            self._warm_up.append(self.arena.step(self._wanderer.alone()))
+            self._count(COPIES)
+            if self._session.interrupted:
+                self._session.check()
+        self.arena.film(copies=2)
+        self._flush()
+
+    @cached_property
+    def agent(self) -> "Agent":
+        """The first use loads torch."""
+        from pbrl_tui.agents.agent import Agent
+
+        self.warm_up()
+        if self._saved:
+            self._standardise = Standardiser(self._saved["centre"], self._saved["scale"])
+        else:
+            self._standardise = Standardiser.of(np.concatenate([step.next_inputs for step in self._warm_up]))
+        agent = Agent(self.arena, self._wanderer, self._standardise, self._settings, self._rng)
+        if self._saved:
+            agent.restore(self._saved)
+        agent.remember(self._warm_up)
+        self._saved, self._warm_up = {}, []
+        return agent
+
+    def train(self, until: int, episodes: int = 0) -> None:
+        """Train up to step `until`, and on until the run has this many `episodes`."""
+        while self.step < until or (episodes and len(self._run.episodes) + len(self.unstored) < episodes):
+            self._follow()
+            self.agent.advance(ROUNDS)
+            self._count(ROUNDS * COPIES)
+            if time.monotonic() > self._tended + TEND_EVERY:
+                self._tend()
+        self._flush()
+
+    def finish(self, least: int) -> Summary:
+        """Train on to `steps`, or else to `least` and then while it helps. Keep the best policy under the last rules."""
+        self.warm_up()
+        self.arena.film(copies=0)
+        fixed = self._settings.steps
+        self.planned = max(least if fixed is None else fixed, self.step)
+        longest = self.planned * LONGEST if fixed is None else self.planned
+        stride = max(self.planned // 25, 2 * self._task.horizon)
+        revision, best, best_return = -1, self._kept(), -np.inf
+        while True:
+            self._tend()
+            self._follow()
+            if revision != self._revision:  # new rules: judge the best policy afresh, and allow time to adapt
+                revision, gained_at = self._revision, self.step
+                floor = self._trial(None)
+                best_return = mark = self._trial(best) if best else -np.inf
+            policy = self.agent.policy()
+            earned = self._trial(policy)
+            self._session.record("trial_return", self.step, earned)
+            if earned >= best_return:
+                best, best_return = policy, earned
+                best.save(self._run.folder / POLICY)
+                self._run.put("best_step", self.step)
+            if earned > mark + REAL_GAIN * abs(earned - floor):
+                mark, gained_at = earned, self.step
+            if fixed is None:
+                self.planned = min(max(self.planned, round(gained_at / (1 - PATIENCE))), longest)
+            if self.step >= self.planned:
+                break
+            self.train(min(self.step + stride, self.planned))
+        self._session.report("Scoring the agent", self.step, self.step)
+        episodes = rollouts(self._task, best, fresh_seeds(0, self._settings.evaluation))
+        return {"rules_return": round(best_return, 4)} | score(self._task, episodes, self._run.truth)
+
+    def save(self, *, policy: bool = True) -> None:
+        """Write a checkpoint, if the agent has learnt anything since the last."""
+        started = time.monotonic()
+        if self._store and "agent" in vars(self) and self.step != self._saved_step:
+            state = {"step": self.step, **asdict(self._standardise), **self.agent.state()}
+            save_arrays(self._run.folder / CHECKPOINT, state)
+            self._saved_step = self.step
+            if policy and self._run.get("best_step") is None:
+                self.agent.policy().save(self._run.folder / POLICY)
+        self._save_at = time.monotonic() + max(SAVE_EVERY, 30 * (time.monotonic() - started))
+
+    def save_if_due(self) -> None:
+        if time.monotonic() > self._save_at:
+            self.save()
+
+    def _follow(self) -> None:
+        """Bring the agent up to the run's latest reward."""
+        if (revision := len(self._run.versions)) != self._revision:
+            version = self._run.versions.get(revision)
+            self._rules: Rules | None = self._run.truth if self._own_reward else version and version.rules
+            self.agent.follow(self._rules)
+            self._revision = revision
+
+    def _trial(self, policy: Policy | None) -> float:
+        """The mean return of a policy, or of random actions, by the reward that the agent trains on."""
+        episodes = rollouts(self._task, policy, trial_seeds(TRIAL_EPISODES))
+        return float(returns(self._task, episodes, self._rules).mean())
+
+    def _kept(self) -> Policy | None:
+        return Policy.load(self._run.folder / POLICY) if self._run.get("best_step") is not None else None
+
+    def _count(self, steps: int) -> None:
+        self.step += steps
+        for episode in self.arena.finished:
+            if self._own_reward and not self._run.truth and not np.isfinite(np.sum(episode.rewards)):
+                raise RunError(f"{self._task.id} gave a reward that is NaN or infinite. Mend it, or train on rules.")
+            self._credit += min(STORED_IN_FULL / self.step, 1) ** 1.5
+            if self._credit >= 1:
+                self._credit -= 1
+                self.unstored.append((episode, self.step))
+        self.arena.finished.clear()
+
+    def _flush(self) -> None:
+        if self._store and self.unstored:
+            episodes, steps = zip(*self.unstored, strict=True)
+            self.unstored = []
+            self._run.episodes.add(episodes, steps)
+
+    def _tend(self) -> None:
+        with self._run.database.transaction():
+            self._flush()
+            self._session.report("Training", self.step, max(self.planned, self.step))
+        self._session.check()
+        adopt(self._run)
+        self.on_tend()
+        self.save_if_due()
+        self._tended = time.monotonic()
