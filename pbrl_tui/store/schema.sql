@@ -1,4 +1,4 @@
-CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL); -- values are JSON
+CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL /* JSON */);
 
 CREATE TABLE episodes (
   id INTEGER PRIMARY KEY, -- 0, 1, 2, ...
