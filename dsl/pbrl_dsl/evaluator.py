@@ -59,7 +59,8 @@ OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
 OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
 MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
 
-_TESTS = {**OPERATORS, "!=": lambda left, right: (left < right) | (left > right)}  # plain != would hold for NaN
+_TESTS = dict(OPERATORS)
+_TESTS["!="] = lambda left, right: (left < right) | (left > right)  # plain != would hold for NaN
 _FEW_ROWS = 8  # up to here, a row at a time beats NumPy's cost per call
 _CHUNK_ROWS, _CHUNK_VALUES = 2**15, 2**22  # a chunk's columns stay in the cache, and its terms within 32 MB
 

@@ -32,7 +32,7 @@ def format_source(text: str, path: str = "<rules>") -> str:
         list(group) for filled, group in groupby(lines, lambda line: bool(line.code or line.comment)) if filled
     ]
     written: list[str] = []
-    for previous, paragraph in pairwise([None, *paragraphs]):
+    for previous, paragraph in pairwise([[], *paragraphs]):
         if previous and not previous[-1].code.endswith("{") and paragraph[0].code != "}":
             written.append("")
         for _, neighbours in groupby(paragraph, lambda line: line.depth):
@@ -70,7 +70,7 @@ def _keywords(statement: list[Token]) -> set[Token]:
         if statement[0].text in ("export", "report"):
             found.add(statement[2])
         for before, token in pairwise(statement[1:]):
-            if token.text == "in" and before.type == "NAME" and before not in found:
+            if token.text == "in" and (before.type in ("NAME", "STRING") or before.text == ")") and before not in found:
                 found.add(token)
     return found
 

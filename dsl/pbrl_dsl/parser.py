@@ -160,11 +160,11 @@ def _statement(tokens: list[Token]) -> s.Statement | Diagnostic:
         terminal = terminals.get(token.text)
         if terminal and token.type == "NAME" and token.text not in _OPERATOR_WORDS:
             is_assigned = position == 0 and len(tokens) > 1 and tokens[1].text == "="
-            terminal = terminal if terminal in state.choices() and not is_assigned else None
+            terminal = terminal if terminal in state.choices() and not is_assigned else None  # type: ignore[no-untyped-call]
         try:
             if token.type == "STRING":
                 json.loads(token.text, strict=False)
-            statement: s.Statement = state.feed_token(Token(terminal, *token[1:]) if terminal else token)  # type: ignore[arg-type,no-untyped-call]
+            statement: s.Statement = state.feed_token(Token(terminal, *token[1:]) if terminal else token)  # type: ignore[arg-type]
         except UnexpectedToken:
             spelling = {name: text for text, name in terminals.items()}
             return explain([*tokens, end], position, {spelling.get(name, name) for name in state.accepts()})  # type: ignore[no-untyped-call]
@@ -206,8 +206,8 @@ class _Tree(Transformer[Token, s.Statement]):
     def heading(self, keyword: Token, value: s.Expression) -> s.Statement:
         return s.Heading(keyword.span, keyword.text, value)
 
-    def env(self, keyword: Token, id_: s.Name | s.Text, arguments: s.Items | None) -> s.Statement:
-        return s.Env(keyword.span, id_, arguments.operands if arguments else ())
+    def env(self, keyword: Token, id_: s.Name | s.Text, arguments: s.Items | None, folder: Any) -> s.Statement:
+        return s.Env(keyword.span, id_, arguments.operands if arguments else (), folder)
 
     def listing(self, keyword: Token, words: tuple[s.Name | s.Text, ...]) -> s.Statement:
         return s.Listing(keyword.span, keyword.text, words)
@@ -295,3 +295,4 @@ class _Tree(Transformer[Token, s.Statement]):
     conjunction = disjunction
     product = power = sum
     arguments = items
+    folder = spread

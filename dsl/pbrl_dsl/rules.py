@@ -170,7 +170,7 @@ class Rules:
     def _explain(self, failure: NotFinite, step: Mapping[str, float]) -> RewardError:
         rule = self.rules[failure.rule]
         culprit = rule.condition if failure.reward is None and rule.condition else rule.value
-        reads = [name for name in Evaluator({**self.derived}, [(None, culprit, False)]).needs if name in step]
+        reads = [name for name in Evaluator(self.derived, [(None, culprit, False)]).needs if name in step]
         problem = "compares a NaN" if failure.reward is None else f"gives a reward of {failure.reward}"
         values = " where " + ", ".join(f"{name} = {step[name]:g}" for name in reads[:8]) if reads else ""
         message = f"{self.path}:{rule.line}: rule {failure.rule + 1} ({rule}) {problem}{values}"
@@ -232,9 +232,11 @@ def _examine(source: Source, features: Collection[str] | None) -> tuple[Checker,
                     checker.error(
                         "misplaced", statement, "this rule is outside any block", "Put it in reward NAME { }."
                     )
-            case s.Step(name=s.Name() as name, call=value) if not isinstance(value, s.Call):
+            case s.Step(name=s.Name() as name):
                 checker.error("slip", name, "a derived feature starts with feature", f"Write feature {name} = ...")
-            case s.Let() | s.Step() | s.Sweep() | s.Write() | s.Expect():
+            case s.Let(name=name):
+                checker.error("misplaced", statement, "let belongs in a script", f"Write feature {name} = ... instead.")
+            case s.Step() | s.Sweep() | s.Write() | s.Expect():
                 hint = "A rules file holds a header, feature and ignore lines, and one reward block."
                 checker.error("misplaced", statement, "this belongs in a script, not among rules", hint)
         if isinstance(statement, s.Heading | s.Env | s.Reward):

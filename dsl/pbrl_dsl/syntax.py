@@ -175,6 +175,7 @@ class Listing(Statement):
 class Env(Statement):
     id: Name | Text
     arguments: tuple[Expression, ...]
+    folder: Expression | None
 
 
 @dataclass

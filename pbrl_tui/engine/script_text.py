@@ -12,11 +12,13 @@ def experiment_text(settings: Settings, environment: Environment | None) -> str:
     lines = ["pbrl 1"]
     if environment:
         arguments = f"({_keywords(environment.args)})" if environment.args else ""
-        lines.append(f"env {quote(environment.id)}{arguments}")
+        is_module = ":" in environment.id and ".py:" not in environment.id
+        folder = f" in {quote(environment.folder)}" if is_module else ""
+        lines.append(f"env {quote(environment.id)}{arguments}{folder}")
         for name, value in values(environment).items():
             if value:
                 lines.append(f"{name} {', '.join(map(_word, value)) if isinstance(value, tuple) else value}")
-    lines += ["", f"run = {step}("]
+    lines += ["", f"{step}("]
     for name, value in values(settings).items():
         lines.append(f"  {name} = {value if value in declared(type(settings))[name].choices else _literal(value)},")
     return "\n".join([*lines, ")", ""])
