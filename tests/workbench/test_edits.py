@@ -1,0 +1,173 @@
+"""reward.pbrl and the stored versions, under saves, refits, races and kills."""
+
+import subprocess
+import sys
+import threading
+
+import numpy as np
+import pytest
+
+from pbrl_tui.envs.episode import Episode
+from pbrl_tui.envs.features import Features
+from pbrl_tui.errors import InputError
+from pbrl_tui.settings import Fit, Train
+from pbrl_tui.store import edits
+from pbrl_tui.store.files import write_text
+from pbrl_tui.store.run import RULES, Run
+from pbrl_tui.store.versions import Version
+
+LEARNT = "reward r {\n  when x < 1 -> -1\n  otherwise  -> 0\n}\n"
+
+
+def make(folder, settings):
+    run = Run.create(folder, settings, None, Features(("x",), ()), 3)
+    run.episodes.add([Episode(np.array([[0.0, 1], [1, 2], [2, 3]]))], [3])
+    edits.publish(run, Version(1, LEARNT, "learner"))
+    return run
+
+
+@pytest.fixture
+def run(tmp_path):
+    return make(tmp_path / "run", Fit())
+
+
+def text(run):
+    return (run.folder / RULES).read_text()
+
+
+def edit(run, old, new):
+    (run.folder / RULES).write_text(text(run).replace(old, new))
+
+
+def refit(run):
+    """As a learner would: the pins stay, and the rest is new."""
+    edits.adopt(run)
+    latest = run.versions.latest()
+    lines = [f"{rule}\n" for rule in latest.rules.rules if rule.pinned]
+    learnt = f"reward r {{\n{''.join(lines)}otherwise -> {latest.revision}\n}}\n"
+    return edits.publish(run, Version(latest.revision + 1, learnt, "learner"))
+
+
+def pins(run):
+    return [rule.then for rule in run.versions.latest().rules.rules if rule.pinned]
+
+
+def test_a_save_becomes_a_version_and_the_file_shows_its_pin_and_revision(run):
+    edit(run, "-1", "-5")
+    edits.adopt(run)
+    edits.adopt(run)
+    latest = run.versions.latest()
+    assert (latest.revision, latest.rules.revision, latest.author, pins(run)) == (2, 2, "person", ["-5"])
+    assert text(run) == latest.text
+    assert edits.needs_refit(run)
+
+
+def test_a_refit_that_began_before_a_save_must_be_done_again(run):
+    edit(run, "-1", "-5")
+    assert not edits.publish(run, Version(2, LEARNT, "learner"))
+    assert refit(run)
+    assert pins(run) == ["-5"]
+
+
+@pytest.mark.parametrize(
+    ("bad", "cause"), [("-> -1 +", "reward.pbrl:3"), ("-> speed", "speed"), ("-> 1 / x", "inf"), ("-> \udcff", "UTF-8")]
+)
+def test_an_edit_with_errors_stays_in_its_file_until_it_is_mended(run, bad, cause):
+    good, path = text(run), run.folder / RULES
+    broken = good.replace("-> -1", bad).encode(errors="surrogateescape")
+    path.write_bytes(broken)
+    assert refit(run) and refit(run)
+    assert path.read_bytes() == broken
+    assert cause in edits.problem(run)
+    path.write_text(good.replace("-1", "-5"))
+    edits.adopt(run)
+    assert edits.problem(run) is None
+    assert [rule.then for rule in run.versions.latest().rules.rules] == ["-5", "2"]
+
+
+def test_saving_an_old_revision_unchanged_changes_nothing(run):
+    old = text(run)
+    refit(run)
+    (run.folder / RULES).write_text(old)
+    edits.adopt(run)
+    assert (len(run.versions), text(run)) == (2, run.versions.latest().text)
+
+
+def test_a_deleted_file_comes_back(run):
+    (run.folder / RULES).unlink()
+    edits.adopt(run)
+    assert text(run) == run.versions.get(1).text
+
+
+def test_with_no_learner_an_edit_stands_as_written(tmp_path):
+    run = make(tmp_path / "run", Train())
+    edit(run, "  otherwise", "  when x < 2 -> 7\n  otherwise")
+    edits.adopt(run)
+    assert [str(rule) for rule in run.versions.latest().rules.rules[:2]] == ["when x < 1 -> -1", "when x < 2 -> 7"]
+
+
+def test_a_restored_version_stands_and_an_edit_with_errors_is_kept_aside(run):
+    refit(run)
+    edit(run, "otherwise", "otherwis")
+    edits.restore(run, 1)
+    assert text(run) == run.versions.get(1).text.replace("revision 1", "revision 3")
+    assert "otherwis " in (run.folder / edits.REFUSED).read_text()
+    assert not edits.needs_refit(run) and edits.problem(run) is None
+    with pytest.raises(InputError, match="no revision 9"):
+        edits.restore(run, 9)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux can exchange two files")
+def test_a_save_in_the_instant_before_the_file_is_replaced_survives(run, monkeypatch):
+    exchange = edits._exchange
+
+    def late(swap, path):
+        monkeypatch.undo()
+        write_text(path, text(run).replace("-1", "-5"))
+        exchange(swap, path)
+
+    monkeypatch.setattr(edits, "_exchange", late)
+    refit(run)
+    edits.adopt(run)
+    assert pins(run) == ["-5"]
+
+
+@pytest.mark.parametrize("where", ["_show", "_exchange", "_read"])
+def test_an_edit_survives_a_kill_at_any_stage(run, where):
+    edit(run, "-1", "-5")
+    script = f"""
+import os, sys
+from pbrl_tui.store import edits
+from pbrl_tui.store.run import Run
+real = edits.{where}
+def dying(first, *rest):
+    if {where != "_read"} or str(first).endswith("swap"):
+        os.kill(os.getpid(), 9)
+    return real(first, *rest)
+edits.{where} = dying
+edits.adopt(Run(sys.argv[1]))
+"""
+    assert subprocess.run([sys.executable, "-c", script, run.folder]).returncode == -9
+    edits.adopt(run)
+    assert (len(run.versions), pins(run), text(run)) == (2, ["-5"], run.versions.latest().text)
+
+
+def test_no_save_is_lost_to_a_learner_that_never_rests(run):
+    done = threading.Event()
+
+    def learn():
+        other = Run(run.folder)
+        while not done.wait(0.002):
+            refit(other)
+
+    learner = threading.Thread(target=learn)
+    learner.start()
+    try:
+        for number in range(8):
+            added = f"when x == {number} -> {100 + number}\notherwise"
+            write_text(run.folder / RULES, text(run).replace("otherwise", added))
+            edits.adopt(run)
+    finally:
+        done.set()
+        learner.join()
+    assert sorted(pins(run)) == [str(100 + number) for number in range(8)]
