@@ -3,13 +3,14 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import gymnasium
 import numpy as np
+from numpy.typing import ArrayLike
 
 from pbrl_dsl import RESERVED
 from pbrl_tui.envs.spaces import Actions, Floats, Observations
@@ -17,6 +18,7 @@ from pbrl_tui.errors import InputError
 
 TABLE_COLUMNS = frozenset({"episode", "step", "reward", "terminated", "truncated", "horizon", "ended"})
 
+_METADATA = ("observation_names", "action_names")
 _LANDER = "x y vx vy angle spin left_leg right_leg"
 _KNOWN = {
     "Acrobot": ("cos_theta1 sin_theta1 cos_theta2 sin_theta2 theta1_dot theta2_dot", ""),
@@ -48,6 +50,14 @@ class Features:
     def columns(self) -> tuple[str, ...]:
         return self.names + tuple(f"next.{name}" for name in self.observed)
 
+    def spelt(self, names: Collection[str]) -> "Features":
+        """The same features, in the letter case that `names` have."""
+        wanted = {name.removeprefix("next.") for name in names}
+        spelling = {name.lower(): name for name in wanted.difference(self.names)}
+        cases = Counter(name.lower() for name in self.names)
+        new = [spelling.get(n.lower(), n) if cases[n.lower()] == 1 and n not in wanted else n for n in self.names]
+        return Features(tuple(new[: len(self.observed)]), tuple(new[len(self.observed) :]))
+
     def named(self, rows: Floats) -> dict[str, Any]:
         """(..., columns) rows, as the rules read them."""
         return dict(zip(self.columns, rows.T, strict=True))
@@ -62,7 +72,7 @@ class Features:
 def identifier(name: str) -> str:
     """A name as people write it, such as 'Joint 1 (rad)', in the form that rules use: joint_1_rad."""
     if not (name.isascii() and name.isidentifier()):
-        letters = "".join(_spelt(letter) for letter in unicodedata.normalize("NFKD", name))
+        letters = "".join(_spelt(letter) for letter in unicodedata.normalize("NFKD", name.casefold()))
         name = re.sub(r"[^a-z0-9]+", "_", letters.lower()).strip("_")
     return f"obs_{name}" if name in RESERVED or name in TABLE_COLUMNS or not name.isidentifier() else name
 
@@ -75,13 +85,28 @@ def _spelt(letter: str) -> str:
 
 def name_features(env: gymnasium.Env[Any, Any], names: Sequence[str] = (), info: Sequence[str] = ()) -> Features:
     """Name an environment's features: from `names`, else its metadata, else our table, else by position."""
-    observed, acted = Observations.of(env.observation_space).names, Actions.of(env.action_space).names
-    ours = type(env.unwrapped).__module__.startswith("gymnasium.") and env.spec is not None
-    known = _KNOWN.get(env.spec.name, ("", "")) if ours and env.spec else ("", "")
-    for default, key, listed in zip((observed, acted), ("observation_names", "action_names"), known, strict=True):
-        better = env.metadata.get(key) or listed.split()
-        if len(better) == len(default):
-            default[:] = better
+    standard = env.spec and type(env.unwrapped).__module__.startswith("gymnasium.")
+    metadata = {**(known_names(env.spec.id) if standard and env.spec else {}), **env.metadata}
+    return name_spaces(env.observation_space, env.action_space, metadata, names, info)
+
+
+def known_names(env_id: str) -> dict[str, list[str]]:
+    """Readable names for one of Gymnasium's own tasks, in the form of an environment's metadata."""
+    listed = _KNOWN.get(env_id.rpartition("-v")[0], ("", ""))
+    return {key: words.split() for key, words in zip(_METADATA, listed, strict=True)}
+
+
+def name_spaces(
+    observation_space: gymnasium.Space[Any],
+    action_space: gymnasium.Space[Any],
+    metadata: Mapping[str, Any],
+    names: Sequence[str] = (),
+    info: Sequence[str] = (),
+) -> Features:
+    observed, acted = Observations.of(observation_space).names, Actions.of(action_space).names
+    for default, key in zip((observed, acted), _METADATA, strict=True):
+        if len(metadata.get(key) or ()) == len(default):
+            default[:] = metadata.get(key, ())
     if names and len(names) not in (len(observed), len(observed) + len(acted)):
         raise InputError(
             f"names lists {len(names)} names, but the observation has {len(observed)} values "
@@ -95,6 +120,6 @@ def name_features(env: gymnasium.Env[Any, Any], names: Sequence[str] = (), info:
     return Features(tuple(every[: len(observed)]), tuple(every[len(observed) :]))
 
 
-def step_row(before: Floats, action: Any, extras: Sequence[float], after: Floats) -> Floats:
+def step_row(before: Floats, action: Any, extras: Sequence[float] = (), after: ArrayLike = ()) -> Floats:
     """One step's values, in the order of `Features.columns`."""
     return np.concatenate((before, action, extras, after), axis=None, dtype=np.float64)

@@ -93,7 +93,7 @@ def _only_environment(module: ModuleType) -> str:
     ids = [
         spec.id
         for spec in gymnasium.registry.values()
-        if spec.entry_point in classes or str(spec.entry_point).startswith(f"{module.__name__}:")
+        if any(spec.entry_point is each for each in classes) or str(spec.entry_point).startswith(f"{module.__name__}:")
     ]
     found = ["make_env"] if hasattr(module, "make_env") else ids or [each.__name__ for each in classes]
     if len(found) != 1:

@@ -1,0 +1,178 @@
+"""`fit`, `score` and `export`: rules from tables, tables from rules, and both from a run."""
+
+import json
+import sys
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from pbrl_tui.cli.options import Sets, assignments, flag, gather
+from pbrl_tui.errors import InputError
+from pbrl_tui.settings import Environment, Learning, declared
+
+if TYPE_CHECKING:
+    from pbrl_dsl import Rules
+    from pbrl_tui.explain.raters import Agreement
+    from pbrl_tui.store.recording import Recording
+
+commands = typer.Typer()
+
+MOST_RATERS_SHOWN = 20
+
+Episodes = Annotated[Path, typer.Argument(metavar="EPISODES", help="A CSV file, a run folder or a Minari data set.")]
+Force = Annotated[bool, typer.Option("--force", help="Replace a file even if it has been edited.")]
+Horizon = Annotated[
+    str | None,
+    typer.Option(
+        metavar="N",
+        help="The step until which a terminated episode rests.",
+        show_default="the episodes' own, else the rules', else the longest episode",
+    ),
+]
+
+
+def _file(what: str) -> Any:
+    return typer.Option(metavar="FILE", help=what, show_default=False)
+
+
+@commands.command()
+def fit(
+    episodes: Episodes,
+    labels: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="LABELS...", help="CSV files or run folders to pool. Given only runs, all of theirs."),
+    ] = None,
+    out: Annotated[Path | None, _file("Where to write the rules, in place of stdout.")] = None,
+    learner: Annotated[str | None, flag(Learning, "learner")] = None,
+    seed: Annotated[str | None, flag(Learning, "seed")] = None,
+    horizon: Horizon = None,
+    sets: Sets = None,
+    force: Force = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one summary object.")] = False,
+) -> None:
+    """Learn rules from recorded episodes and labels."""
+    others = assignments(sets)
+    horizon = others.pop("horizon", horizon)
+    settings = gather(Learning, {"learner": learner, "seed": seed}, others)
+
+    from pbrl_dsl import Rules
+    from pbrl_tui.explain.raters import agreement
+    from pbrl_tui.reward import learners
+    from pbrl_tui.store.export import check_target, exporting, rules_at
+    from pbrl_tui.store.recording import rewards
+    from pbrl_tui.store.run import Run, is_run
+    from pbrl_tui.store.tables import pool, read_episodes, read_labels
+
+    if out:
+        check_target(out, force=force)
+    kept = rules_at(Path(settings.rules)) if settings.rules else None
+    sources = labels or []
+    if all(map(is_run, [episodes, *sources])):
+        sources = [episodes, *sources]
+    elif not sources:
+        raise InputError("Name the labels too: pbrl fit EPISODES LABELS --out RULES.")
+    recording = pool(_with_horizon(read_episodes(episodes, kept.horizon if kept else None), horizon), sources)
+    found = read_labels(sources, recording)
+    if not found:
+        raise InputError(f"There are no labels in {', '.join(map(str, sources))}.")
+    steps = _suited(recording, kept).steps()
+    environment = Run(episodes).environment if is_run(episodes) else None
+    env = environment.id if environment else kept.env if kept else None
+    text = learners.fit(steps, found, settings, kept=kept).text(env=env, horizon=recording.horizon)
+    rules = Rules.parse(text)
+    agreed = agreement(found, steps, rewards(rules, steps)[1])
+    if out:
+        with exporting(out, force=force) as file:
+            file.write(text)
+    if as_json:
+        summary = {"episodes": steps.episodes, "steps": int(steps.lengths.sum()), "rules": len(rules.rules)}
+        print(json.dumps(summary | ({"rules_file": str(out)} if out else {"text": text}) | asdict(agreed)))
+        return
+    print(text, end="", flush=True)
+    print("", *_described(agreed), *([f"Rules: {out}"] if out else []), sep="\n", file=sys.stderr)
+
+
+@commands.command()
+def score(
+    rules: Annotated[Path, typer.Argument(metavar="RULES", help="A rules file or a run folder.")],
+    episodes: Episodes,
+    per_step: Annotated[bool, typer.Option("--per-step", help="Print each row's rule and reward.")] = False,
+    horizon: Horizon = None,
+) -> None:
+    """Print, as CSV, the return that rules give to each recorded episode."""
+    from pbrl_tui.store.export import rules_at
+    from pbrl_tui.store.recording import rewards
+    from pbrl_tui.store.tables import episode_ids, read_table, write_rows
+
+    checked = rules_at(rules)
+    table = read_table(episodes, checked.horizon)
+    recording = _suited(_with_horizon(table.recording, horizon), checked)
+    steps, ids = recording.steps(), episode_ids(recording)
+    rule, reward = rewards(checked, steps)
+    if per_step:
+        rows = steps.offsets[table.episode] + table.place
+        names = [ids[episode] for episode in table.episode.tolist()]
+        cells = zip(names, table.step.tolist(), (rule[rows] + 1).tolist(), reward[rows].tolist(), strict=True)
+        write_rows(sys.stdout, ["episode", "step", "rule", "reward"], cells)
+    else:
+        write_rows(sys.stdout, ["episode", "return"], zip(ids, steps.totals(reward).tolist(), strict=True))
+
+
+@commands.command()
+def export(
+    folder: Annotated[Path, typer.Argument(metavar="RUN", help="A run folder.")],
+    rules: Annotated[Path | None, _file("Write the rules.")] = None,
+    episodes: Annotated[Path | None, _file("Write the episodes that the latest fit saw, as CSV.")] = None,
+    labels: Annotated[Path | None, _file("Write the labels as CSV.")] = None,
+    minari: Annotated[str | None, typer.Option(metavar="ID", help="Write the episodes as a Minari data set.")] = None,
+    everything: Annotated[bool, typer.Option("--all", help="Include the episodes since the latest fit.")] = False,
+    force: Force = False,
+) -> None:
+    """Write a run's rules, episodes or labels for fit, score and train. With no option, print the rules."""
+    from pbrl_tui.store.export import export_run, rules_at
+    from pbrl_tui.store.run import Run
+
+    run = Run(folder)
+    if not (rules or episodes or labels or minari):
+        print(rules_at(run.folder).text, end="")
+        return
+    for line in export_run(run, rules, episodes, labels, minari, everything=everything, force=force):
+        print(line, file=sys.stderr)
+
+
+def _with_horizon(recording: "Recording", horizon: str | None) -> "Recording":
+    return replace(recording, horizon=declared(Environment)["horizon"].convert(horizon) or recording.horizon)
+
+
+def _suited(recording: "Recording", rules: "Rules | None") -> "Recording":
+    """`recording` with its features spelt as in `rules`, which must find all that they need there."""
+    if rules:
+        recording = replace(recording, features=recording.features.spelt(rules.features or rules.needs))
+        rules.require(recording.features.columns)
+    return recording
+
+
+def _described(agreed: "Agreement") -> list[str]:
+    def share(value: float | None) -> str:
+        return "-" if value is None else f"{value:.0%}"
+
+    lines = [f"Labels: {agreed.labels:,}. Ties: {agreed.ties:,}. Pairs decided both ways: {agreed.contradictions:,}."]
+    if agreed.with_rules is not None:
+        lines.append(
+            f"The rules agree with {share(agreed.with_rules)} of the decided labels, which they were fitted to."
+        )
+    if agreed.groups > 1:
+        lines.append(f"The labels form {agreed.groups:,} unconnected groups of episodes; only features relate them.")
+    if len(agreed.raters) > 1:
+        raters = sorted(agreed.raters, key=lambda rater: -rater.labels)
+        lines.append("labels   ties  with rules  with others  on shared  rater")
+        lines += [
+            f"{r.labels:6}{r.ties:7}{share(r.with_rules):>12}{share(r.with_others):>13}{r.shared:11}  "
+            + (repr(r.name)[1:-1] or "(no name)")
+            for r in raters[:MOST_RATERS_SHOWN]
+        ]
+        if len(raters) > MOST_RATERS_SHOWN:
+            lines.append(f"--json lists all {len(raters):,} raters.")
+    return lines

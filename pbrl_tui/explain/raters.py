@@ -1,0 +1,80 @@
+"""How well a set of labels hangs together: who agrees with whom, and which episodes were never compared."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pbrl_tui.reward.steps import Floats, Label, Steps
+
+
+@dataclass(frozen=True)
+class Rater:
+    name: str
+    labels: int
+    ties: int
+    with_rules: float | None
+    """The share of this rater's decided labels that the rules order the same way. Equal returns count as half."""
+    shared: int
+    """How many of this rater's decided labels are on a pair that someone else decided too."""
+    with_others: float | None
+    """Over those labels, the mean share of the others' labels that take the same side."""
+
+
+@dataclass(frozen=True)
+class Agreement:
+    labels: int
+    ties: int
+    contradictions: int
+    """Pairs that have been decided both ways."""
+    groups: int
+    """Sets of episodes that no chain of labels joins. Only their features relate one set to another."""
+    with_rules: float | None
+    raters: list[Rater]
+
+
+def agreement(labels: Sequence[Label], steps: Steps, rewards: Floats) -> Agreement:
+    """`rewards` holds what the rules give to each row of `steps`."""
+    lefts, rights = [label.left for label in labels], [label.right for label in labels]
+    sides = np.sign([label.preference - 0.5 for label in labels])
+    left, right = steps.totals(rewards, lefts), steps.totals(rewards, rights)
+    matches = (1 + sides * np.sign(left - right) * ~np.isclose(left, right, 1e-12, 0)) / 2
+
+    verdicts = {
+        i: (a, b)[:: int(side)] for i, (a, b, side) in enumerate(zip(lefts, rights, sides, strict=True)) if side
+    }
+    everyone = Counter(verdicts.values())
+    given: dict[str, list[int]] = defaultdict(list)
+    for i, label in enumerate(labels):
+        given[label.rater].append(i)
+    raters = []
+    for name, own in given.items():
+        decided = [i for i in own if i in verdicts]
+        mine = Counter(verdicts[i] for i in decided)
+        votes = [[everyone[v] - mine[v] for v in (verdicts[i], verdicts[i][::-1])] for i in decided]
+        shares = [same / (same + other) for same, other in votes if same + other]
+        ties = len(own) - len(decided)
+        raters.append(Rater(name, len(own), ties, _mean(matches[decided]), len(shares), _mean(shares)))
+    contradictions = sum(a != b and (b, a) in everyone for a, b in everyone) // 2
+    ties = len(labels) - len(verdicts)
+    return Agreement(len(labels), ties, contradictions, _groups(labels), _mean(matches[sides != 0]), raters)
+
+
+def _groups(labels: Sequence[Label]) -> int:
+    """Union-find over the labelled episodes. SciPy's takes longer to import than this takes to run."""
+    parents = {clip.episode: clip.episode for label in labels for clip in label[:2]}
+
+    def root(episode: int) -> int:
+        while parents[episode] != episode:
+            parents[episode] = parents[parents[episode]]
+            episode = parents[episode]
+        return episode
+
+    for label in labels:
+        parents[root(label.left.episode)] = root(label.right.episode)
+    return len(set(map(root, parents)))
+
+
+def _mean(values: Sequence[float] | Floats) -> float | None:
+    return float(np.mean(values)) if len(values) else None
