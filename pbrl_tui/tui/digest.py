@@ -1,0 +1,62 @@
+"""What a run has learnt so far, worked out for the panels beside the clips."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pbrl_dsl import Rules
+from pbrl_tui.envs.episode import Episode
+from pbrl_tui.errors import RunError
+from pbrl_tui.reward.progress import Progress, progress
+from pbrl_tui.store.labels import Pair
+from pbrl_tui.store.recording import Recording, rewards
+from pbrl_tui.store.run import Run
+
+_MOST_EPISODES = 400
+_MOST_STEPS = 100_000
+_POINTS = 40
+
+
+@dataclass(frozen=True)
+class Digest:
+    rules: Rules | None
+    progress: Progress
+    latest: Pair | None
+    """The newest labelled pair."""
+    curve: tuple[list[float], list[float]]
+    """Steps, and the mean return of the episodes around each."""
+
+
+class Digester:
+    """Works from an even sample of the episodes, so that a long run costs no more to watch than a short one."""
+
+    def __init__(self, run: Run, *, true_reward: bool) -> None:
+        self._run, self._true_reward = run, true_reward
+        self._sample: dict[int, Episode] = {}
+        self._stride = 1
+
+    def read(self) -> Digest:
+        version, labelled = self._run.versions.latest(), self._run.labels.labelled()
+        rules = version.rules if version and (version.labels or version.author == "person") else None
+        history = [(pair.predicted, pair.preference) for pair in labelled if pair.preference is not None]
+        return Digest(rules, progress(history), labelled[-1] if labelled else None, self._curve(rules))
+
+    def _curve(self, rules: Rules | None) -> tuple[list[float], list[float]]:
+        run, ended_at = self._run, self._run.episodes.ended_at()
+        if not any(ended_at) or not (rules or self._true_reward):
+            return [], []
+        while len(ended_at) > self._stride * max(min(_MOST_EPISODES, _MOST_STEPS * len(ended_at) // max(ended_at)), 8):
+            self._stride *= 2
+        numbers = range(0, len(ended_at), self._stride)
+        self._sample = {n: self._sample.get(n) or replace(run.episodes[n], film=()) for n in numbers}
+        recording = Recording(run.features, run.horizon, list(self._sample.values()))
+        steps = recording.steps()
+        try:
+            earned = rewards(rules, steps)[1] if rules and not self._true_reward else recording.true_rewards(run.truth)
+        except RunError:  # the engine meets the same step, and reports it
+            earned = None
+        if earned is None:
+            return [], []
+        points = np.column_stack([ended_at[:: self._stride], steps.totals(earned)])
+        means = np.array([part.mean(axis=0) for part in np.array_split(points, min(-(-len(points) // 4), _POINTS))])
+        return means[:, 0].tolist(), means[:, 1].tolist()

@@ -1,0 +1,23 @@
+"""The process that draws clips for the interface. It keeps SDL, and whatever an environment prints, off the terminal.
+
+Each line on its input lists, as JSON, every `Shot` still wanted. Each line on its output is a JSON note: a `shot`
+with the `problem` that ended it, or with the `shape` of the RGB bytes that follow.
+"""
+
+from typing import NamedTuple
+
+
+class Shot(NamedTuple):
+    """Some frames of an episode, as two by two samples for each cell of a pane."""
+
+    episode: int
+    start: int
+    stop: int
+    stride: int
+    rows: int
+    columns: int
+    close: bool
+
+    @property
+    def frames(self) -> range:
+        return range(self.start, self.stop, self.stride)

@@ -1,0 +1,181 @@
+"""Watches a run: its agent's first episode beside its latest, its rules, its learning curve and its result."""
+
+import asyncio
+from time import monotonic
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Container
+from textual.widgets import Static
+
+from pbrl_tui.engine.runs import launch
+from pbrl_tui.errors import PbrlError
+from pbrl_tui.reward.steps import Clip
+from pbrl_tui.store import edits
+from pbrl_tui.store.run import Run
+from pbrl_tui.tui.chart import Chart, Line
+from pbrl_tui.tui.clips import PLAYER_KEYS, ClipPlayer
+from pbrl_tui.tui.digest import Digest, Digester
+from pbrl_tui.tui.page import Bar, KeyBar, Page, TitleBar, plain
+from pbrl_tui.tui.panels import RulesPanel, meter
+from pbrl_tui.tui.theme import BAD, GOOD, MUTED, WARN
+
+POLL = 0.1
+_DWELL = 6.0  # seconds that a watched clip stays before a newer one takes its place
+_DIGEST_EVERY = 0.7
+_LINGER = 2.0
+
+
+class TrainingScreen(Page):
+    HELP = """
+    The agent is training. On the left is the run's first episode, and on the right its latest, which still has some
+    random exploration in it. The curve shows the mean return of its episodes against the steps taken.
+
+    The training runs in a process of its own, so it goes on if you quit or the line drops.
+    """
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "resume", "resume", tooltip="Start the engine again from where it stopped"),
+        *PLAYER_KEYS,
+    ]
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (140, "-wide")]  # noqa: RUF012 - Textual's own attributes
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (36, "-tall")]  # noqa: RUF012
+
+    def __init__(self, run: Run) -> None:
+        super().__init__(run)
+        self.settings = run.settings
+        self.status = run.status()
+        self.digest: Digest | None = None
+        self.trouble = ""
+        """Why the person's last action failed, if it did."""
+        self._attended = getattr(self.settings, "teacher", None) == "human"
+        self._taught = run.kind == "teach" or bool(getattr(self.settings, "reward", None))
+        self._true_reward = not self._attended and not getattr(self.settings, "reward", None)
+        self._digester = Digester(run, true_reward=self._true_reward)
+        self._watched: tuple[Clip, ...] = ()
+        self._watched_at = 0.0
+        self._ended_at: float | None = None
+        self._noticed = Text()
+        self.player, self._title, self._line = ClipPlayer(run), TitleBar(), Bar()
+        self._notice, self._chart = (
+            Static(id="notice"),
+            Chart("The curve starts once the agent trains.", classes="panel"),
+        )
+        own = "None: the agent learns the environment's own reward."
+        self._rules = RulesPanel("The rules appear after the first labels." if self._taught else own)
+        self._chart.border_title = "True return" if self._true_reward else "Return by these rules"
+
+    def compose(self) -> ComposeResult:
+        yield self._title
+        with Container(id="stage"):
+            yield self.player
+            yield Container(self._rules, self._chart, id="panels")
+        yield self._notice
+        yield self._line
+        yield KeyBar()
+
+    def on_mount(self) -> None:
+        self.player.prepare([])  # starts the studio, while the engine plays the first episodes
+        self.poll()
+        self.set_interval(POLL, self.poll)
+        self.run_worker(self._keep_digest())
+
+    def poll(self) -> None:
+        """Bring everything up to date with the run folder."""
+        if not self.is_active and self._watched:
+            return
+        before, self.status = self.status, self.run.status()
+        if before.state != self.status.state:
+            self.refresh_bindings()
+        self.show_clips()
+        environment = self.run.environment
+        name = environment.id.rpartition("/")[2] if environment else self.run.folder.name
+        heading, detail = self.heading()
+        self._title.show(Text.assemble((heading, "bold"), (f"  {plain(name)}", MUTED)), detail)
+        self._line.show(self.result() or self.remark(), self._engine())
+        if (notice := self._trouble()) != self._noticed:
+            self._noticed, self._notice.display = notice, bool(notice)
+            self._notice.update(notice)
+        if self.status.state in ("running", "waiting") or self._attended or not self.is_active:
+            self._ended_at = None
+        elif monotonic() > (ended_at := self._ended_at or monotonic()) + _LINGER:
+            self.app.exit()
+        else:
+            self._ended_at = ended_at
+
+    def show_clips(self) -> None:
+        if episodes := len(self.run.episodes):
+            self.watch_clips((Clip(0), Clip(episodes - 1)), ("first episode", "latest episode"))
+        else:
+            self.player.clear("Playing the first episodes…")
+
+    def watch_clips(self, clips: tuple[Clip, ...], titles: tuple[str, ...]) -> None:
+        """Play `clips`, once those before them have had their turn."""
+        due = monotonic() > self._watched_at + _DWELL and not self.player.paused
+        if clips != self.player.clips and (due or self.player.clips != self._watched or not self._watched):
+            self._watched, self._watched_at = clips, monotonic()
+            self.player.play(*clips, titles=titles)
+
+    def heading(self) -> tuple[str, Text]:
+        """The two ends of the title bar."""
+        status = self.status
+        words = {"finished": "Finished", "failed": "Failed", "stopped": "Stopped"}.get(status.state, "Training")
+        return words, meter(status.step, status.steps, 16) if status.steps else Text()
+
+    def remark(self) -> Text:
+        """The line under the clips."""
+        return Text()
+
+    def result(self) -> Text:
+        if self.status.state != "finished":
+            return Text()
+        summary, words = self.run.get("summary", {}), "Done."
+        if summary.get("return") is not None:
+            words += (
+                f" The agent scores {summary['return']:,.5g} by the {'true' if self.run.truth else 'task’s own'} reward"
+            )
+            words += (
+                f" and succeeds {summary['success']:.0%} of the time." if summary.get("success") is not None else "."
+            )
+        return Text(words, f"bold {GOOD}")
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "resume" or self.status.state in ("stopped", "failed")
+
+    def action_resume(self) -> None:
+        try:
+            launch(self.run)
+            self.trouble = ""
+        except (PbrlError, OSError) as error:
+            self.trouble = f"The engine could not start: {error}"
+        self.poll()
+
+    def _engine(self) -> Text:
+        status = self.status
+        if status.state == "running" and status.message != "Training":
+            return Text(plain(status.message), MUTED)
+        return Text(f"step {status.step:,}" if status.step else "", MUTED)
+
+    def _trouble(self) -> Text:
+        status = self.status
+        if self.trouble:
+            return Text(plain(self.trouble), BAD)
+        if status.state == "failed":
+            return Text.assemble((plain(status.message), BAD), "\nAll that was stored is safe. Enter tries again.")
+        if status.state == "stopped":
+            return Text(f"{plain(status.message)} Enter goes on.", WARN)
+        if report := edits.problem(self.run):
+            first = plain(report.partition("\n")[0])
+            return Text(f"reward.pbrl has errors, so the last good reward trains on: {first}", WARN)
+        return Text()
+
+    async def _keep_digest(self) -> None:
+        digested = None
+        while True:
+            state = (self.run.labels.edition, len(self.run.versions), len(self.run.episodes))
+            if state != digested:
+                digested, self.digest = state, await asyncio.to_thread(self._digester.read)
+                self._rules.show(self.digest.rules)
+                self._chart.plot(Line(*self.digest.curve))
+            await asyncio.sleep(_DIGEST_EVERY)

@@ -1,0 +1,30 @@
+"""A teach run with pairs waiting and no engine, for looking at screens without paying for training."""
+
+from contextlib import closing, contextmanager
+
+import numpy as np
+
+from pbrl_tui.engine.create import create
+from pbrl_tui.envs.task import Player, Task
+from pbrl_tui.reward.steps import Clip
+from pbrl_tui.settings import Environment, Teach
+from pbrl_tui.store.run import Status
+
+
+@contextmanager
+def staged(folder, env="Pendulum-v1", pairs=6, *, horizon=None, policy=None, seed=0, **settings):
+    """Holds the run's lock meanwhile, so that `pbrl open` takes it for attended. `policy` takes the bare environment."""
+    run = create(Teach(rater="tester", **settings), Environment(id=env, horizon=horizon), folder)
+    task, rng = Task(run.environment), np.random.default_rng(seed)
+    with closing(Player(task)) as player:
+
+        def act(observation):
+            return policy(player.env, observation) if policy else task.random_action(rng)
+
+        episodes = [player.play(act, 1000 * seed + i) for i in range(2 * pairs)]
+    run.episodes.add(episodes, np.cumsum([len(episode) for episode in episodes]))
+    for i in range(pairs):
+        run.labels.offer(Clip(2 * i), Clip(2 * i + 1))
+    with run.claim():
+        run.set_status(Status("waiting", "Waiting for your labels"))
+        yield run
