@@ -29,7 +29,7 @@ BATCH = T.get("batch", 256)
 RETURN_STEPS = T.get("n", 3)
 TARGET_RATE = T.get("tau", 0.03)
 MOST_BUFFER_BYTES = 2**30
-WANDER = np.geomspace(0.002, 0.05, COPIES) * T.get("wander", 1)
+WANDER = np.array([0, 0, 0, 0, 0.003, 0.01, 0.02, 0.05]) * T.get("wander", 1)
 """Each copy's chance, at each step, of starting to wander: some show the policy as it is, and some explore."""
 
 

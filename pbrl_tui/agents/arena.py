@@ -12,6 +12,7 @@ from pbrl_tui.envs.spaces import Actions, Floats
 from pbrl_tui.envs.task import Player, Task
 
 COPIES = 8
+LONGEST_WANDER = 50
 FIRST_TRAINING_SEED = 2**24
 """Evaluation uses lower seeds, so its episodes are fresh."""
 
@@ -78,8 +79,8 @@ class Wanderer:
     This is the εz-greedy rule of Dabney, Ostrovski and Barreto. Fresh noise at every step would cancel itself out.
     """
 
-    def __init__(self, actions: Actions, rng: np.random.Generator, longest: int) -> None:
-        self._actions, self._rng, self._longest = actions, rng, longest
+    def __init__(self, actions: Actions, rng: np.random.Generator, horizon: int) -> None:
+        self._actions, self._rng, self._longest = actions, rng, min(1 + horizon // 4, LONGEST_WANDER)
         self._held = self._draw()
         self._left = np.zeros(COPIES, int)
 

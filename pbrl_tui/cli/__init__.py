@@ -1,5 +1,6 @@
 """The `pbrl` command: parse, call, print. Results go to stdout and everything else to stderr."""
 
+import gc
 import os
 import sys
 from importlib import import_module
@@ -47,3 +48,5 @@ def main() -> None:
     except (PbrlError, RewardError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(error.exit_status)
+    finally:
+        gc.freeze()  # spares the exit a last sweep over all of torch's objects

@@ -70,6 +70,10 @@ def carry_out(run: "Run", *, screen: bool = True) -> dict[str, Any]:
 
 def conclude(run: "Run", summary: dict[str, Any], as_json: bool) -> None:
     """Print what a run has come to."""
+    from pbrl_tui.store.edits import problem
+
+    if report := problem(run):
+        print(f"{report}\nThat edit was not used: the last good reward stands.", file=sys.stderr)
     if as_json:
         print(json.dumps(summary))
         return
@@ -101,5 +105,7 @@ class _Progress:
             parts.append(f"step {status.step:,}" + (f" of {status.steps:,}" if status.steps else ""))
         if self._run.kind == "teach":
             parts.append(f"{self._run.labels.used} of {self._run.settings.labels} labels")
+        if self._run.get("refused"):
+            parts.append("reward.pbrl has errors, so the last good reward trains on")
         with suppress(OSError):  # a dropped line must not end the run
             print(", ".join(parts), file=sys.stderr, flush=True)

@@ -64,7 +64,7 @@ def open_run(
     from pbrl_tui.engine.create import extend
     from pbrl_tui.store.run import Run
 
-    run = Run(_find(folder))
+    run = Run(find_run(folder))
     extend(run, labels, steps)
     conclude(run, carry_out(run, screen=not as_json), as_json)
 
@@ -74,7 +74,7 @@ def stop(folder: Folder) -> None:
     """Make a run's engine save and exit. `pbrl open` resumes it."""
     from pbrl_tui.store.run import Run
 
-    run = Run(_find(folder))
+    run = Run(find_run(folder))
     if not run.live:
         print(f"{run.folder} is not running: it is {run.status().state}.")
         return
@@ -87,5 +87,5 @@ def stop(folder: Folder) -> None:
     print(f"{run.folder} is saved and {run.status().state}. Go on with `pbrl open {run.folder}`.")
 
 
-def _find(folder: Path) -> Path:
+def find_run(folder: Path) -> Path:
     return "runs" / folder if not folder.exists() and ("runs" / folder).is_dir() else folder

@@ -2,7 +2,7 @@
 
 import itertools
 import time
-from dataclasses import replace
+from dataclasses import asdict, replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -14,8 +14,9 @@ from pbrl_tui.envs.task import Task
 from pbrl_tui.errors import InputError, suggest
 from pbrl_tui.settings import Collect, Environment, Fit, Settings, Teach, declared, resolve, values
 from pbrl_tui.store.edits import publish
+from pbrl_tui.store.export import rules_at
 from pbrl_tui.store.files import write_text
-from pbrl_tui.store.run import EXPERIMENT, RULES, Run
+from pbrl_tui.store.run import EXPERIMENT, Run
 from pbrl_tui.store.versions import Version
 
 RUNS = Path("runs")
@@ -42,7 +43,7 @@ def create(settings: Settings, environment: Environment | None, out: Path | None
         needs = "episodes and labels" if isinstance(settings, Fit) else "an environment"
         raise InputError(f"{type(settings).__name__.lower()} needs {needs}.")
     rules = {
-        name: load_rules(Path(given[name]))
+        name: rules_at(Path(given[name]))
         for name, setting in declared(type(settings)).items()
         if setting.source == "rules" and given[name]
     }
@@ -63,6 +64,7 @@ def create(settings: Settings, environment: Environment | None, out: Path | None
     with run.database.transaction():
         if task:
             run.put("fps", task.fps)
+            run.put("actions", asdict(task.actions))
         if recording:
             run.episodes.add(recording.episodes, [0] * len(recording.episodes), recording.names)
             run.labels.add(labels)
@@ -94,11 +96,6 @@ def extend(run: Run, labels: int | None = None, steps: int | None = None) -> Non
             run.put("extended", {"step": status.step, "labels": run.labels.used})
         run.set_status(replace(status, state="stopped", message="Extended."))
     write_text(run.folder / EXPERIMENT, experiment_text(settings, run.environment))
-
-
-def load_rules(path: Path) -> Rules:
-    """The rules in a file, or in a run folder."""
-    return Rules.load(path / RULES if path.is_dir() else path)
 
 
 def _check(given: dict[str, Any], rules: dict[str, Rules], names: tuple[str, ...], columns: tuple[str, ...]) -> None:

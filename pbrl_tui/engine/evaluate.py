@@ -11,13 +11,13 @@ from pbrl_dsl import Rules
 from pbrl_tui.agents.arena import COPIES, FIRST_TRAINING_SEED, greedy, play
 from pbrl_tui.agents.load import Predictor, load_policy
 from pbrl_tui.agents.policy import Policy
-from pbrl_tui.engine.create import load_rules
 from pbrl_tui.engine.session import Summary
 from pbrl_tui.envs.episode import Episode
 from pbrl_tui.envs.spaces import Floats
 from pbrl_tui.envs.task import Player, Task
 from pbrl_tui.errors import InputError
 from pbrl_tui.settings import Environment, Evaluate
+from pbrl_tui.store.export import rules_at
 from pbrl_tui.store.recording import Recording, rewards
 from pbrl_tui.store.run import Run
 
@@ -26,7 +26,7 @@ def evaluate(settings: Evaluate, environment: Environment) -> Summary:
     if settings.agent is None:
         raise InputError("evaluate needs an agent: a run, or random.")
     task = Task(environment)
-    rules = load_rules(Path(settings.reward)) if settings.reward else None
+    rules = rules_at(Path(settings.reward)) if settings.reward else None
     if rules:
         rules.require(task.features.columns)
     episodes = rollouts(task, agent_for(task, settings.agent), fresh_seeds(settings.seed, settings.episodes))

@@ -11,7 +11,7 @@ from pbrl_tui.reward.choice import choose
 from pbrl_tui.reward.learners import Fitted
 from pbrl_tui.reward.steps import Clip, Steps
 from pbrl_tui.settings import Teach
-from pbrl_tui.store.edits import adopt
+from pbrl_tui.store.edits import adopt, needs_refit
 from pbrl_tui.store.recording import rewards
 from pbrl_tui.teachers.teacher import teacher_of
 
@@ -94,9 +94,8 @@ class Lesson:
 
     def refit(self) -> None:
         """Learn the rules again, unless they already rest on the labels as they stand."""
-        latest, log = self._run.versions.latest(), self._run.labels
-        current = latest and latest.author == "learner" and latest.edition == log.edition
-        if not current or (self._fitted is None and log.used < self._settings.labels):
+        adopt(self._run)
+        if needs_refit(self._run):
             self._fitted = refit(self._run, self._current_steps(), self.step)
 
     def _current_steps(self) -> Steps:

@@ -58,7 +58,7 @@ class Trainer:
         self.unstored: list[tuple[Episode, int]] = []
         self._rng = np.random.default_rng([self._settings.seed, self.step, len(self._run.episodes)])
         self.arena = Arena(self._task, self._rng, own_reward=own_reward and not self._run.truth, film=film)
-        self._wanderer = Wanderer(self._task.actions, self._rng, longest=max(self._task.horizon // 4, 1))
+        self._wanderer = Wanderer(self._task.actions, self._rng, self._task.horizon)
         self._warm_up: list[Transitions] = []
         self._revision = -1
         self._credit = self._tended = 0.0
@@ -125,7 +125,8 @@ class Trainer:
         fixed = self._settings.steps
         self.planned = max(least if fixed is None else fixed, self.step)
         longest = self.planned * LONGEST if fixed is None else self.planned
-        stride = max(self.planned // 25, 2 * self._task.horizon)
+        stride = max(self.planned // 25, TRIAL_EPISODES * self._task.horizon // 2)
+        self.train(self.planned // 2)
         revision, best, best_return = -1, self._kept(), -np.inf
         while True:
             self._tend()

@@ -30,7 +30,7 @@ class Training(Seeded):
     steps: int | None = setting(
         None, "Steps to train for; by default, until the agent stops improving.", low=0, high=10**9
     )
-    gamma: float = setting(0.98, "The agent's discount.", low=0, high=0.9999)
+    gamma: float = setting(0.99, "The agent's discount.", low=0, high=0.9999)
     learning_rate: float = setting(2e-3, "The agent's learning rate.", low=1e-8, high=1)
     width: int = setting(64, "Units in each of the agent's two hidden layers.", low=1, high=4096)
     updates: int = setting(1, "Gradient steps for every 8 environment steps.", low=1, high=256)

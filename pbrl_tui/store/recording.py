@@ -43,10 +43,11 @@ class Recording:
         return max(self.horizon - len(episode), 0) if episode.terminated else 0
 
 
-def rewards(rules: Rules, steps: Steps) -> tuple[Ints, Floats]:
+def rewards(rules: Rules, steps: Steps, names: Sequence[str] = ()) -> tuple[Ints, Floats]:
     """Each row's rule and reward. A reward that is not finite is reported with its episode and step."""
     try:
         return rules.evaluate(steps.columns)
     except RewardError as error:
         episode = int(np.searchsorted(steps.offsets, error.row, side="right")) - 1
-        raise RunError(f"At step {error.row - steps.offsets[episode]} of episode {episode}: {error}") from error
+        step = error.row - steps.offsets[episode]
+        raise RunError(f"At step {step} of episode {names[episode] if names else episode}: {error}") from error
