@@ -1,0 +1,152 @@
+"""Which pairs of clips to ask about."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from pbrl_tui.reward.paper import optimistic_returns, pair_probabilities
+from pbrl_tui.reward.problem import Mask, Problem
+from pbrl_tui.reward.steps import Clip, Floats, Steps
+from pbrl_tui.reward.tree import Tree
+
+if TYPE_CHECKING:
+    from pbrl_tui.reward.learners import Fitted
+
+Pair = tuple[Clip, Clip]
+SHORTLIST = 2000
+FOCUS = 1.0
+
+
+def choose(
+    how: str,
+    fitted: "Fitted | None",
+    steps: Steps,
+    candidates: Sequence[Clip],
+    asked: Sequence[Pair],
+    count: int,
+    rng: np.random.Generator,
+    *,
+    fresh_from: int = 0,
+    optimism: float = 2.0,
+) -> list[Pair]:
+    """Up to `count` pairs of `candidates` that have not been `asked`: informative, optimistic or random ones.
+
+    `steps` may have grown since the fit. Episodes from `fresh_from` on are the newest batch.
+    """
+    clips = list(dict.fromkeys(candidates))
+    number = {clip: index for index, clip in enumerate(clips)}
+    unasked = ~np.eye(len(clips), dtype=bool)
+    for left, right in asked:
+        if left in number and right in number:
+            unasked[number[left], number[right]] = unasked[number[right], number[left]] = False
+    count = min(count, int(unasked.sum()) // 2)
+    if count <= 0:
+        return []
+    shown = {clip for pair in asked for clip in pair}
+    seen = np.array([clip in shown for clip in clips])
+    fresh = np.array([clip.episode >= fresh_from for clip in clips])
+
+    if how == "random":
+        pairs = _best(rng.random(unasked.shape), unasked, count)
+    elif how == "optimistic":
+        returns = np.zeros(len(clips))
+        if fitted:
+            problem = fitted.problem(steps, clips)
+            returns = optimistic_returns(*_components(fitted.tree, problem), optimism) + problem.known
+        pairs = _optimistic(returns, unasked, seen, fresh, count, rng)
+    elif fitted and fitted.belief:
+        problem = fitted.problem(steps, clips)
+        mean, covariance = fitted.belief.utilities(problem)
+        scale = fitted.record["scale"]
+        mean += scale["unit"] * (problem.known + scale["level"] * problem.totals())
+        pairs = _informative(mean, covariance, unasked, fresh, count, rng)
+    else:
+        pairs = _informative(np.zeros(len(clips)), _resemblance(steps, clips), unasked, fresh, count, rng)
+    return [(clips[i], clips[j]) for i, j in pairs]
+
+
+def _best(scores: Floats, allowed: Mask, count: int) -> list[tuple[int, int]]:
+    left, right = np.nonzero(np.triu(allowed))
+    best = np.argsort(-scores[left, right], kind="stable")[:count]
+    return list(zip(left[best].tolist(), right[best].tolist(), strict=True))
+
+
+def _components(tree: Tree, problem: Problem) -> tuple[Floats, Floats, Floats]:
+    """Each clip's steps in each leaf, and each leaf's mean and variance."""
+    rows = tree.rows(problem.columns)
+    counts = np.array([problem.totals(rows=each) for each in rows.values()]).T
+    return counts, np.array([tree.leaves[n].value for n in rows]), np.array([tree.leaves[n].spread ** 2 for n in rows])
+
+
+def _optimistic(
+    returns: Floats, unasked: Mask, seen: Mask, fresh: Mask, count: int, rng: np.random.Generator
+) -> list[tuple[int, int]]:
+    """Section 4.5 of the paper. Where it would halt with pairs unasked, the rule that forbids them gives way."""
+    pairs = []
+    for _ in range(count):
+        allowed = unasked
+        for wanted in (fresh[:, None] | fresh, seen[:, None]):
+            if (allowed & wanted).any():
+                allowed = allowed & wanted
+        i, j = divmod(int(rng.choice(allowed.size, p=pair_probabilities(returns, allowed).ravel())), len(returns))
+        unasked[i, j] = unasked[j, i] = False
+        seen[[i, j]] = True
+        pairs.append((i, j))
+    return pairs
+
+
+def _resemblance(steps: Steps, clips: Sequence[Clip]) -> Floats:
+    """A covariance of utilities that needs no labels: that of a reward linear in each feature and in its magnitude."""
+    table = np.column_stack([steps.columns[name] for name in (*steps.features, "ended")])
+    table = np.hstack([table, np.abs(table)])
+    sums = steps.totals((table - table.mean(axis=0)) / np.maximum(table.std(axis=0), 1e-12), clips)
+    sums -= sums.mean(axis=0)
+    return np.asarray(sums @ sums.T * (9 * len(sums) / max(np.sum(sums**2), 1e-12)))
+
+
+def _informative(
+    mean: Floats, covariance: Floats, unasked: Mask, fresh: Mask, count: int, rng: np.random.Generator
+) -> list[tuple[int, int]]:
+    """Pairs whose labels should most reduce the doubt about how the clips that matter compare.
+
+    Those are the new clips and the ones that may be best. Each pair is chosen as if the earlier ones were answered.
+    """
+    hope = mean + np.sqrt(np.maximum(_centred(covariance, np.full(len(mean), 1 / len(mean))).diagonal(), 0))
+    matter = np.exp(FOCUS * (hope - hope.max()) / max(hope.std(), 1e-9))
+    matter = matter / matter.sum() + fresh / max(fresh.sum(), 1)
+    matter /= matter.sum()
+    covariance = _centred(covariance, matter)
+    left, right = np.nonzero(np.triu(unasked))
+    order = rng.permutation(len(left))  # breaks ties
+    left, right = left[order], right[order]
+    reach = covariance * matter @ covariance
+    uses = np.zeros(len(mean))
+    pairs = []
+    for _ in range(count):
+        variance = np.maximum(_gaps(covariance, left, right), 0) + 1
+        # How much of a normal observation of the gap a yes or no is worth: 2/π at even odds, and less as they lengthen.
+        worth = 2 / np.pi * np.exp(-0.5 * (mean[left] - mean[right]) ** 2 / variance) / variance
+        gains = (worth * _gaps(reach, left, right) + 1e-9) / (1 + uses[left] + uses[right]) ** 0.5
+        best = int(gains.argmax())
+        i, j = int(left[best]), int(right[best])
+        pairs.append((i, j))
+        uses[[i, j]] += 1
+        change = np.sqrt(worth[best]) * (covariance[i] - covariance[j])
+        echo = covariance @ (matter * change) - change * (change @ (matter * change)) / 2
+        reach -= np.outer(change, echo) + np.outer(echo, change)
+        covariance -= np.outer(change, change)
+        gains[best] = -np.inf
+        keep = np.argsort(-gains, kind="stable")[: min(len(gains) - 1, SHORTLIST + 20 * count)]
+        left, right = left[keep], right[keep]
+    return pairs
+
+
+def _centred(covariance: Floats, weights: Floats) -> Floats:
+    """The covariance of each utility less their weighted mean."""
+    shared = covariance @ weights
+    return np.asarray(covariance - shared - shared[:, None] + weights @ shared)
+
+
+def _gaps(covariance: Floats, left: "np.ndarray", right: "np.ndarray") -> Floats:
+    return np.asarray(covariance[left, left] + covariance[right, right] - 2 * covariance[left, right])

@@ -1,0 +1,69 @@
+"""A tree, and what a person has kept, as a rules file."""
+
+from collections.abc import Iterator
+from itertools import takewhile
+
+from pbrl_dsl import Interval, Rules, format_source, quote
+from pbrl_dsl.diagnostics import source_lines
+from pbrl_dsl.parser import split_statements
+from pbrl_tui.reward.tree import Leaf, Tree
+
+
+def condition(tree: Tree, node: int) -> str:
+    """When a step reaches `node`, with the tests on each feature merged."""
+    tests = [(split, passed) for split, passed in tree.path(node) if split.equal]
+    settled = {split.feature for split, passed in tests if passed}
+    return " and ".join(
+        ["ended"] * tree.rests(node)
+        + [Interval(*bounds).describe(name) for name, bounds in tree.ranges(node).items()]
+        + [
+            f"{split.feature} {'==' if passed else '!='} {_number(split.threshold)}"
+            for split, passed in tests
+            if passed or split.feature not in settled
+        ]
+    )
+
+
+def write(tree: Tree, features: tuple[str, ...], kept: Rules | None, header: dict[str, str | int | None]) -> str:
+    lines = ["pbrl 1"]
+    lines += [f"{k} {quote(v) if isinstance(v, str) else v}" for k, v in header.items() if v is not None]
+    lines += [f"features {', '.join(features)}"] * bool(features)
+    pins = []
+    if kept:
+        lines += ["", *_definitions(kept)]
+        source = source_lines(kept.text)
+        for rule in kept.rules:
+            if rule.pinned:
+                pins += [*_comments_above(source, rule.line), f"{rule} {_comment(rule.comment)}"]
+    lines += ["", f"reward {kept.name if kept else 'learnt'} {{", *pins]
+    learnt = sorted((item for item in tree.leaves.items() if item[1].rule), key=lambda item: item[1].rule)
+    for node, leaf in learnt:
+        lines.append(f"{'otherwise' if node == learnt[-1][0] else f'when {condition(tree, node)}'} -> {_then(leaf)}")
+    return format_source("\n".join([*lines, "}", ""]))
+
+
+def _definitions(kept: Rules) -> Iterator[str]:
+    """The `feature` and `ignore` lines as they were typed."""
+    source = source_lines(kept.text)
+    for statement in split_statements(kept.text):
+        if statement and statement[0].text in ("feature", "ignore"):
+            first, last = statement[0].span.line, statement[-1].span.line
+            yield from [*_comments_above(source, first), *source[first - 1 : last]]
+
+
+def _comments_above(source: list[str], line: int) -> list[str]:
+    return list(takewhile(lambda text: text.lstrip().startswith("#"), reversed(source[: line - 1])))[::-1]
+
+
+def _comment(text: str) -> str:
+    return f"# {text}" if text else ""
+
+
+def _then(leaf: Leaf) -> str:
+    spread = f" +- {_number(leaf.spread)}" if leaf.spread else ""
+    share = f"{leaf.share:.0%}" if leaf.share >= 0.01 else "under 1%"
+    return f"{_number(leaf.value)}{spread}  # {share} of steps, {leaf.labels} label{'s' * (leaf.labels != 1)}"
+
+
+def _number(value: float) -> str:
+    return repr(float(value) + 0.0).removesuffix(".0")
