@@ -36,7 +36,7 @@ class ScriptScope(Scope):
         if not text.isprintable() or len(text) > 4096 or any(len(part.encode()) > 255 for part in text.split("/")):
             raise mistake("no-file", node, "this cannot be a path")
         path = self.path(text)
-        if path not in self.written and not self.vocabulary.exists(path):
+        if path not in self.written and not path.exists():
             nearby = [each.name for each in path.parent.glob("*")]
             hint = did_you_mean(path.name, nearby) or "Paths are relative to the script."
             raise mistake("no-file", node, f"there is no file or run {path}", hint)
@@ -67,15 +67,12 @@ class ScriptScope(Scope):
     def gives(self, value: Stored) -> tuple[str, ...]:
         """What `value` may hold."""
         if isinstance(value, Outcome):
-            return self.vocabulary.verbs[value.verb].gives
+            return value.gives
         if isinstance(value, File) and value.path.suffix != ".pbrl":
             return ("rules", "episodes", "labels", "policy")
         return ("rules",) if isinstance(value, File | Inline) else ("results",)
 
     def require(self, node: s.Expression, value: Stored, sort: str) -> None:
         if sort not in self.gives(value):
-            makers = [name for name, verb in self.vocabulary.verbs.items() if sort in verb.gives]
-            hint = (
-                f"Only these steps make {sort}: {', '.join(makers)}." if makers else "Name rules, episodes or labels."
-            )
+            hint = f"It holds {', '.join(self.gives(value)) or 'only its scores'}."
             raise mistake("type", node, f"{value} holds no {sort}", hint)

@@ -7,6 +7,7 @@ from pbrl_dsl import syntax as s
 from pbrl_dsl.diagnostics import MOST_DIAGNOSTICS, Diagnostic, Span, did_you_mean
 from pbrl_dsl.evaluator import CONSTANTS, FUNCTIONS, constant, is_condition
 from pbrl_dsl.ranges import TooIntricate, boxes
+from pbrl_dsl.shadows import shadowed
 from pbrl_dsl.tokens import is_name
 
 VERSION = 1
@@ -27,6 +28,7 @@ class Checker:
         self._present = {"ended"}  # names that have no `next.`
         self._undefined: dict[str, Span] = {}
         self._excused: set[str] = set()
+        self._sound_rules: list[s.When] = []
 
     def error(self, code: str, node: s.Node, message: str, hint: str = "") -> None:
         self.found.append(Diagnostic(code, node.span, message, hint))
@@ -52,6 +54,7 @@ class Checker:
 
     def reward(self, block: s.Reward) -> None:
         last: s.When | None = None
+        self._sound_rules = []
         for rule in block.body:
             if isinstance(rule, s.When):
                 if last:
@@ -59,13 +62,20 @@ class Checker:
                     self.error("after-otherwise", rule, message, "Move it above otherwise, which must come last.")
                 elif rule.condition is None:
                     last = rule
+                before = len(self.found)
                 self._rule(rule)
+                if len(self.found) == before < MOST_DIAGNOSTICS:
+                    self._sound_rules.append(rule)
             elif not isinstance(rule, s.Broken):
                 self.error("misplaced", rule, "a reward block holds only rules", "Move this line above the block.")
         ending = [each for each in block.body[-1:] if isinstance(each, s.Broken) and "when" not in each.words]
         if not last and not ending:
             hint = "End the block with a rule for every other step, such as: otherwise -> 0"
             self.error("no-otherwise", s.Node(block.closing or block.span), "this reward has no otherwise", hint)
+
+    def warnings(self) -> list[Diagnostic]:
+        """What is odd about the rules that had no error."""
+        return list(shadowed(self._sound_rules, self.sees_rests))
 
     def sees_rests(self, rule: s.When) -> bool:
         nodes = filter(None, (rule.condition, rule.value))

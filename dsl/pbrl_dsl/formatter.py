@@ -83,7 +83,7 @@ def _spaced(tokens: list[Token], position: int, keywords: set[Token]) -> bool:
     if before.text in _OPENING or token.text in (*_CLOSING, ","):
         return False
     if ".." in (before.text, token.text):
-        return before.text.endswith(".") and before.type == "NUMBER"  # `1...5` would read as `1 .. .5`
+        return before.text.endswith(".") and before.type == "NUMBER"  # the point of `1.` must not join the two
     if token.text == "(" and ends_value(before):
         return False
     if before.text in ("-", "+") and (position == 1 or not ends_value(tokens[position - 2])):

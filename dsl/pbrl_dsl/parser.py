@@ -83,27 +83,24 @@ def split_statements(text: str) -> Iterator[list[Token]]:
         complete = False
         for token in tokenize(line, number):
             if token.type != "COMMENT":
+                opens_block = token.text == "{" and last not in ("=", ",", "(", "[")
                 last = token.text
                 closes_block = last == "}" and "}" not in brackets
                 if tokens and (complete or closes_block):
                     yield tokens
                     tokens, brackets = [], []
-                complete = closes_block or (last == "{" and bool(tokens) and tokens[0].text in ("reward", "sweep"))
+                complete = opens_block or closes_block
                 if last in _CLOSERS and not complete:
                     brackets.append(_CLOSERS[last])
                     _limit_depth(len(brackets), token.span)
                 elif brackets and last in _CLOSERS.values():
                     brackets.pop()
             tokens.append(token)
-        if not brackets or (last == "{" and len(brackets) == 1 and not _assigns(tokens)):
+        if complete or not brackets:
             yield tokens
             tokens, brackets = [], []
     if tokens:
         yield tokens
-
-
-def _assigns(tokens: list[Token]) -> bool:
-    return any(token.text == "=" for token in tokens[:3])
 
 
 def _limit_depth(depth: int, span: Span) -> None:

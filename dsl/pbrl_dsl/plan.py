@@ -39,6 +39,8 @@ class Verb:
     positional: tuple[str, ...] = ()
     required: tuple[str, ...] = ()
     needs_env: bool = True
+    offline: str = ""
+    """A setting with which the step needs no environment, and makes no policy."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,6 @@ class Vocabulary:
     """`horizon`, `names` and `info`."""
     features: Callable[[Mapping[str, Any]], Collection[str] | None]
     """An environment's features, if they can be known."""
-    exists: Callable[[Path], bool] = Path.exists
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,7 @@ class Outcome(Stored):
     """What the step of this name made."""
 
     verb: str
+    gives: tuple[str, ...]
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,6 @@ from pbrl_dsl.diagnostics import MOST_DIAGNOSTICS, Diagnostic, RewardError, Sour
 from pbrl_dsl.evaluator import Evaluator, Floats, NotFinite, Terms, constant
 from pbrl_dsl.parser import Source, parse, read_source
 from pbrl_dsl.ranges import Box, TooIntricate, boxes
-from pbrl_dsl.shadows import shadowed
 from pbrl_dsl.tokens import is_name
 
 
@@ -186,15 +185,8 @@ def check(text: str, path: str = "<rules>", features: Collection[str] | None = N
 
 
 def check_rules(source: Source, features: Collection[str] | None = None) -> list[Diagnostic]:
-    checker, block = _examine(source, features)
-    return in_order(checker.found + (warnings(checker, block) if block else []))
-
-
-def warnings(checker: Checker, block: s.Reward) -> list[Diagnostic]:
-    """What is odd about the rules of a checked block that have no error."""
-    faulty = {each.span.line for each in checker.found}
-    sound = [rule for rule in block.body if isinstance(rule, s.When) and rule.span.line not in faulty]
-    return list(shadowed(sound, checker.sees_rests))
+    checker, _ = _examine(source, features)
+    return in_order(checker.found + checker.warnings())
 
 
 def listed(statements: list[s.Statement], keyword: str) -> tuple[str, ...]:

@@ -119,7 +119,7 @@ class _Planner:
         """Take a new name. Until it is given a value, lines that read it are passed over."""
         if not is_name(name.text) or "." in name.text or name.text in (*LITERALS, RESULTS, "earlier"):
             raise mistake("reserved", name, f"{name} cannot name a value", "Choose another name.")
-        if name.text in self.scope.variables and self.scope.variables[name.text] is not UNKNOWABLE:
+        if name.text in self.pending or self.scope.variables.get(name.text, UNKNOWABLE) is not UNKNOWABLE:
             raise mistake("duplicate", name, f"{name} is already defined", "Choose another name.")
         self.scope.variables[name.text] = UNKNOWABLE
 
@@ -218,14 +218,19 @@ class _Planner:
             arguments = self.arguments(name.text, call)
         if self.step_lines.setdefault(name.text, name.span) != name.span:
             raise mistake("duplicate", name, f"{name} is already defined", "Choose another name.")
-        self.scope.variables[name.text] = p.Outcome(name.text, called)
         verb = self.vocabulary.verbs[called]
+        offline = arguments.get(verb.offline) is not None
+        gives = tuple(each for each in verb.gives if not (offline and each == "policy"))
+        self.scope.variables[name.text] = p.Outcome(name.text, called, gives)
         self.pending.update(f"{name}.{result}" for result in verb.results)
         environment = dict(self.stage.environment) if "id" in self.stage.environment else None
-        if not environment and verb.needs_env and "from" not in arguments and not self.lenient:
+        if not environment and verb.needs_env and not offline and not self.lenient:
             raise mistake(
                 "no-env", call.function, f"{called} needs an environment", 'Name one above: env "Pendulum-v1"'
             )
+        if not environment and self.stage.environment and not self.lenient:
+            hint = "Name the environment above, or remove them: a table states its own horizon and names."
+            raise mistake("no-env", call.function, "horizon, names and info have no env to apply to", hint)
         return p.Perform(name.text, called, arguments, environment)
 
     def arguments(self, step: str, call: s.Call) -> dict[str, Any]:
@@ -242,6 +247,9 @@ class _Planner:
                     hint = did_you_mean(name, verb.settings) or f"It has {', '.join(verb.settings)}."
                     raise mistake("unknown-setting", keyword, f"{called} has no setting {name}", hint)
                 arguments[name] = UNKNOWABLE
+                for read in (each for each in node.names() if each.text in self.pending):
+                    hint = "Settings are fixed before anything runs. Only expect and let can read results."
+                    raise mistake("type", read, f"{read} is not known yet", hint)
                 arguments[name] = self.scope.argument(node, verb.settings[name])
         arguments |= self.overrides.settings(step, verb, self.scope, bare=self.plan.shorthand)
         for name in verb.required:

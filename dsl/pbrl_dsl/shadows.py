@@ -1,33 +1,61 @@
-"""Rules that can never fire, because earlier rules take every step that they match."""
+"""What is left of a rule once the rules above it have taken their steps. If nothing is, it can never fire."""
 
+import math
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pbrl_dsl import syntax as s
 from pbrl_dsl.diagnostics import Diagnostic
-from pbrl_dsl.ranges import MOST_BOXES, NO, Box, TooIntricate, boxes, overlap, subtract
+from pbrl_dsl.ranges import NO, Box, Interval, TooIntricate, boxes, overlap, subtract
 
-_INDEXED_AXES = 32
+_INDEXED_AXES = 64
+_MOST_CUTS = 20_000
 
 
 class BoxIndex:
-    """Finds the boxes that may meet a given one, without trying each in turn."""
+    """Finds the boxes that meet a given one, without trying each in turn."""
 
-    def __init__(self, held: Sequence[Box]) -> None:
-        axes = list(dict.fromkeys(name for box in held for name in box))[:_INDEXED_AXES]
-        self._bounds = {name: np.tile([[-np.inf], [np.inf]], len(held)) for name in axes}
+    def __init__(self, held: Sequence[Box], cuts: int = _MOST_CUTS) -> None:
+        """`cuts` bounds the work of all calls to `uncovered`, which can grow exponentially with the features."""
+        self.held, self._cuts = held, cuts
+        axes = Counter(name for box in held for name in box).most_common(_INDEXED_AXES)
+        self._bounds = {name: np.tile([[-np.inf], [np.inf]], len(held)) for name, _ in axes}
         for position, box in enumerate(held):
             for name in box.keys() & self._bounds.keys():
-                self._bounds[name][:, position] = box[name].low, box[name].high
-        self._count = len(held)
+                self._bounds[name][:, position] = _closed(box[name])
 
-    def near(self, box: Box, before: int | None = None) -> list[int]:
-        touches = np.ones(self._count, bool)[:before]
+    def meeting(self, box: Box, among: NDArray[np.bool_] | None = None) -> Iterator[tuple[int, Box]]:
+        """The position of each box that meets `box`, last first, and what the two share."""
+        touches = np.ones(len(self.held), bool) if among is None else among.copy()
         for name in box.keys() & self._bounds.keys():
-            low, high = self._bounds[name][:, :before]
-            touches &= (low <= box[name].high) & (box[name].low <= high)
-        return np.flatnonzero(touches).tolist()
+            (lows, highs), (low, high) = self._bounds[name][:, : len(touches)], _closed(box[name])
+            touches &= (lows <= high) & (low <= highs)
+        for position in np.flatnonzero(touches)[::-1]:
+            if (shared := overlap(box, self.held[position])) is not None:
+                yield int(position), shared
+
+    def uncovered(self, box: Box, among: NDArray[np.bool_], covers: set[int] | None = None) -> Iterator[Box]:
+        """Disjoint pieces of `box` that no box marked in `among` holds. Those that took a part go into `covers`."""
+        pending = [box]
+        while pending:
+            piece = pending.pop()
+            if (met := next(self.meeting(piece, among), None)) is None:
+                yield piece
+                continue
+            self._cuts -= 1
+            if self._cuts < 0:
+                raise TooIntricate
+            if covers is not None:
+                covers.add(met[0])
+            pending += subtract(piece, self.held[met[0]])
+
+
+def _closed(interval: Interval) -> tuple[float, float]:
+    low = math.nextafter(interval.low, math.inf) if interval.excludes_low else interval.low
+    return low, interval.high if interval.includes_high else math.nextafter(interval.high, -math.inf)
 
 
 def region(condition: s.Expression | None, sees_rests: bool) -> list[Box]:
@@ -47,27 +75,19 @@ def shadowed(rules: Sequence[s.When], sees_rests: Callable[[s.When], bool]) -> I
             matched = region(rule.condition, sees_rests(rule))
         except TooIntricate:
             continue
-        if rule.condition and matched:
-            tested.append((rule, matched, len(held)))
+        if rule.condition and matched and len(held) < _MOST_CUTS:
+            tested.append((rule, rule.condition.span, matched, len(held)))
             held += matched
             owners += [rule] * len(matched)
-    index = BoxIndex(held)
-    for rule, matched, before in tested:
-        lines = set()
-        for box in matched:
-            left = [box]
-            for position in reversed(index.near(box, before)[-MOST_BOXES:]):
-                if rule.pinned or not owners[position].pinned:
-                    rest = [piece for part in left for piece in subtract(part, held[position])]
-                    if rest != left:
-                        lines.add(owners[position].span.line)
-                    left = rest
-                    if not 0 < len(left) < MOST_BOXES:
-                        break
-            if left:
-                break
-        else:
-            assert rule.condition
-            where = f"line{'s' * (len(lines) > 1)} {', '.join(map(str, sorted(lines)[:8]))}"
-            hint = f"The first match wins, and its steps all go to {where}. Move it up, or remove it."
-            yield Diagnostic("shadowed", rule.condition.span, "this rule can never fire", hint, "warning")
+    index, pinned = BoxIndex(held), np.array([owner.pinned for owner in owners])
+    for rule, span, matched, before in tested:
+        covers: set[int] = set()
+        try:
+            if any(True for box in matched for _ in index.uncovered(box, ~pinned[:before] | rule.pinned, covers)):
+                continue
+        except TooIntricate:
+            return
+        lines = sorted({owners[position].span.line for position in covers})
+        where = f"line{'s' * (len(lines) > 1)} {', '.join(map(str, lines[:8]))}{', ...' * (len(lines) > 8)}"
+        hint = f"The first match wins, and its steps all go to {where}. Move it up, or remove it."
+        yield Diagnostic("shadowed", span, "this rule can never fire", hint, "warning")

@@ -8,7 +8,7 @@ from pbrl_dsl import syntax as s
 from pbrl_dsl.checker import Checker
 from pbrl_dsl.diagnostics import Diagnostic
 from pbrl_dsl.formatter import format_source
-from pbrl_dsl.rules import listed, warnings
+from pbrl_dsl.rules import listed
 from pbrl_dsl.values import Scope
 
 
@@ -35,7 +35,7 @@ class Stage:
         if block is None:
             return checker.found
         checker.reward(block)
-        return checker.found + warnings(checker, block)
+        return checker.found + checker.warnings()
 
     def rules_text(self, block: s.Reward | None) -> str:
         """A rules file with these definitions and `block`, which must have passed `check`."""

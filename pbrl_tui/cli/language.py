@@ -1,0 +1,176 @@
+"""`check`, `fmt`, `diff` and `run`: the commands for .pbrl files."""
+
+import json
+import sys
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from pbrl_dsl import SourceError
+from pbrl_tui.cli.attend import carry_out, conclude, require_terminal, results_only
+from pbrl_tui.cli.options import Json, assignments
+from pbrl_tui.errors import InputError
+
+if TYPE_CHECKING:
+    from pbrl_tui.engine.sweep_results import Results
+    from pbrl_tui.store.run import Run
+
+commands = typer.Typer()
+Files = Annotated[list[Path], typer.Argument(metavar="FILE...", help="Rules files or scripts.")]
+Reward = Annotated[Path, typer.Argument(metavar="RULES", help="A rules file, or a run.")]
+Variables = Annotated[
+    list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help="A let, a sweep's variable, or STEP.SETTING.")
+]
+
+
+@commands.command()
+def check(files: Files, sets: Variables = None) -> None:
+    """Find the mistakes in rules files and scripts, without running anything."""
+    from pbrl_tui.engine.script_check import examine
+
+    counts = []
+    for file in files:
+        findings = examine(file, assignments(sets))
+        counts.append(sum(len(report.diagnostics) for report in findings.reports))
+        if findings.reports:
+            _say(f"{findings}\n")
+    if any(counts):
+        _say(f"Found {_counted(sum(counts), 'mistake')} in {_counted(sum(map(bool, counts)), 'file')}.")
+        raise typer.Exit(SourceError.exit_status)
+    print(f"No mistakes in {_counted(len(files), 'file')}.")
+
+
+@commands.command()
+def fmt(
+    files: Files,
+    only_check: Annotated[bool, typer.Option("--check", help="Change nothing; exit 1 if a file would change.")] = False,
+) -> None:
+    """Lay out rules files and scripts in the standard way."""
+    from pbrl_dsl import format_source, read_source
+
+    status = 0
+    for file in files:
+        try:
+            text = read_source(file)
+            formatted = format_source(text, str(file))
+        except SourceError as error:
+            _say(f"{error}\n")
+            status = error.exit_status
+            continue
+        if formatted != text and only_check:
+            print(f"Would format {file}")
+            status = status or 1
+        elif formatted != text:
+            from pbrl_tui.store.files import write_text
+
+            target = file.resolve()
+            mode = target.stat().st_mode
+            write_text(target, formatted)
+            target.chmod(mode)
+            print(f"Formatted {file}")
+    raise typer.Exit(status)
+
+
+@commands.command()
+def diff(old: Reward, new: Reward) -> None:
+    """Say where two rewards differ, in words and ranges."""
+    from pbrl_dsl import Rules
+    from pbrl_tui.explain.diff import diff as compare
+
+    print(
+        "\n".join(
+            compare(*(Rules.load(each / "reward.pbrl" if each.is_dir() else each) for each in (old, new))).lines()
+        )
+    )
+
+
+@commands.command()
+def run(
+    script: Annotated[Path, typer.Argument(metavar="SCRIPT", help="A .pbrl script.")],
+    sets: Variables = None,
+    seed: Annotated[str | None, typer.Option(metavar="N", help="The same as --set seed=N.")] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="FOLDER", help="Where results go.", show_default="runs/ and the script's name"),
+    ] = None,
+    jobs: Annotated[
+        int | None, typer.Option("--jobs", "-j", min=1, metavar="N", help="Cells at once.", show_default="one a core")
+    ] = None,
+    cluster: Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler, for sweeps.")] = None,
+    force: Annotated[bool, typer.Option("--force", help="Let export overwrite files that have been edited.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Run an experiment script. A second time, it does only what is missing."""
+    from pbrl_tui.engine.script_check import examine
+
+    with results_only():
+        findings = examine(script, assignments(sets) | ({"seed": seed} if seed else {}), load_code=True)
+    if findings.reports:
+        _say(f"{findings}\n")
+    if not findings.usable:
+        raise typer.Exit(SourceError.exit_status)
+    if findings.plan is None:
+        raise InputError(f"{script} holds rules, and no steps. Train on it with `pbrl train ENV --reward {script}`.")
+
+    from pbrl_tui.engine.create import RUNS
+    from pbrl_tui.engine.script import Experiment, Options
+
+    def attend(run: "Run") -> dict[str, object]:
+        return carry_out(run, screen=getattr(run.settings, "teacher", None) == "human" and not as_json)
+
+    folder = out or RUNS / script.stem
+    experiment = Experiment(findings.plan, findings.text, folder, Options(jobs, cluster, force, attend, _say))
+    steps = list(experiment.steps())
+    for step in steps:
+        if step.needs_person and not step.record.exists():
+            require_terminal(step.settings, screen=not as_json)
+    if findings.plan.shorthand and steps and steps[0].verb != "evaluate":
+        with results_only():
+            made = experiment.single_run(out)
+        conclude(made, carry_out(made, screen=not as_json), as_json)
+        return
+    with nullcontext() if any(step.needs_person for step in steps) and not as_json else results_only():
+        results = experiment.run()
+    if as_json:
+        print(json.dumps({"folder": str(folder), **results.data()}))
+    else:
+        _print_results(results, folder)
+    for failure in results.failures():
+        _say(f"error: {failure}")
+    raise typer.Exit(0 if results.succeeded else 1)
+
+
+def _print_results(results: "Results", folder: Path) -> None:
+    from rich.console import Console
+    from rich.table import Column, Table
+
+    console = Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 10_000)
+    for name in results.headline:
+        if name in results.measures:
+            print(f"{name} = {results.measures[name]:.5g}")
+    if results.cells:
+        figures = [Column(name, justify="right") for name in ("n", "mean", "95% interval", "failed")]
+        table = Table(
+            *(Column(name, overflow="fold") for name in (*results.axes, "measure")), *figures, box=None, pad_edge=False
+        )
+        for row in results.table():
+            if row.measure in (*results.headline, ""):
+                mean = "" if row.mean is None else f"{row.mean:.5g}"
+                interval = "" if row.low is None else f"{row.low:.5g} to {row.high:.5g}"
+                where = [row.where.get(axis, "") for axis in results.axes]
+                table.add_row(*where, row.measure, str(row.n), mean, interval, str(row.failed))
+        console.print(table)
+    if results.expectations:
+        met = sum(each.met for each in results.expectations)
+        print(f"{met} of {_counted(len(results.expectations), 'expectation')} met.")
+    print(f"Results: {folder / 'results.csv' if results.cells else folder}")
+
+
+def _say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"

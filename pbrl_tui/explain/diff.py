@@ -1,0 +1,203 @@
+"""Where two rewards differ. It compares what they pay, not how they are written."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pbrl_dsl import Interval, Rule, Rules
+from pbrl_dsl import syntax as s
+from pbrl_dsl.ranges import ANYTHING, NO, YES, Box, TooIntricate
+from pbrl_dsl.shadows import BoxIndex, region
+
+MOST_PIECES = 50_000
+_GIVEN = "the environment's own"
+Ranges = dict[str, tuple[Interval, ...]]
+"""For each feature or compared expression, the intervals that it may lie in."""
+
+
+@dataclass(frozen=True)
+class Payment:
+    """What a reward pays somewhere. A resting step that no rule matches has no `rule`, and is paid 0."""
+
+    text: str
+    constant: float | None
+    rule: int | None
+    """Counts from 1."""
+
+
+@dataclass(frozen=True)
+class Change:
+    ranges: Ranges
+    where: str
+    """The same as a condition; empty for everywhere."""
+    before: Payment
+    after: Payment
+
+    def __str__(self) -> str:
+        old, new = self.before, self.after
+        verb = "changes"
+        if old.constant is not None and new.constant is not None:
+            verb = "rises" if new.constant > old.constant else "falls"
+        rules = " -> ".join(dict.fromkeys(f"rule {each.rule}" if each.rule else "no rule" for each in (old, new)))
+        place = f"Where {self.where}" if self.where else "Everywhere"
+        return f"{place}: the reward {verb} from {old.text} to {new.text} ({rules})."
+
+
+@dataclass(frozen=True)
+class Difference:
+    changes: list[Change]
+    """Disjoint regions, in the order of the second reward's rules."""
+    notes: list[str]
+    """What differs apart from the payments: definitions, pins, ignored features."""
+    exact: bool = True
+    """False if the conditions were too intricate to compare as ranges. The notes then list the rules that differ."""
+
+    def lines(self) -> list[str]:
+        same = ["Both give the same reward on every step."] if self.exact and not self.changes else []
+        return [*same, *map(str, self.changes), *self.notes]
+
+
+def diff(old: Rules, new: Rules) -> Difference:
+    redefined = _redefined(old, new)
+    notes = list(_notes(old, new, redefined))
+    try:
+        regions = _regions(_pieces(old, set()), _pieces(new, redefined))
+    except TooIntricate:
+        notes = ["These conditions are too intricate to compare as ranges.", *_edited_rules(old, new), *notes]
+        return Difference([], notes, exact=False)
+    rests = any(rule.resting for rule in (*old.rules, *new.rules))
+    flags = old.flags | new.flags | {f"{name}'" for name in new.flags}
+    changes = []
+    for (before, after), found in sorted(
+        regions.items(), key=lambda item: [each.rule or math.inf for each in item[0][::-1]]
+    ):
+        for ranges in _merged(found):
+            shown = {name: each for name, each in ranges.items() if rests or name != "ended"}
+            changes.append(Change(shown, _describe(shown, flags), before, after))
+    return Difference(changes, notes)
+
+
+def _redefined(old: Rules, new: Rules) -> set[str]:
+    """The names that mean something else in the new rules. They are written there with a prime."""
+    found: set[str] = set()
+    for name, node in new.derived.items():
+        reads = {each.text.removeprefix("next.") for each in node.names()}
+        if name in old.derived and (str(old.derived[name]) != str(node) or reads & found):
+            found.add(name)
+    return found | (old.derived.keys() & new.needs) | (new.derived.keys() & old.needs)
+
+
+def _primed(node: s.Expression, names: set[str]) -> s.Expression:
+    if isinstance(node, s.Name):
+        return replace(node, text=f"{node}'") if node.text.removeprefix("next.") in names else node
+    return replace(node, operands=tuple([_primed(each, names) for each in node.operands])) if names else node
+
+
+def _pieces(rules: Rules, redefined: set[str]) -> list[tuple[Box, Payment]]:
+    """Every step, in disjoint boxes, with what the rules pay there."""
+    claims: list[tuple[Box, Payment]] = []
+    for number, rule in enumerate(rules.rules, 1):
+        payment = Payment(str(_primed(rule.value, redefined)), rule.constant, number)
+        claims += [
+            (box, payment) for box in region(rule.condition and _primed(rule.condition, redefined), rule.resting)
+        ]
+    claims.append(({"ended": YES}, Payment("0", 0.0, None)))
+    index = BoxIndex([box for box, _ in claims], MOST_PIECES)
+    return [
+        (piece, payment)
+        for position, (box, payment) in enumerate(claims)
+        for piece in index.uncovered(box, np.ones(position, bool))
+    ]
+
+
+def _regions(
+    old: list[tuple[Box, Payment]], new: list[tuple[Box, Payment]]
+) -> dict[tuple[Payment, Payment], list[Box]]:
+    index, met = BoxIndex([box for box, _ in new]), 0
+    regions = defaultdict(list)
+    for box, before in old:
+        for position, shared in index.meeting(box):
+            after = new[position][1]
+            if before.constant != after.constant or (before.constant is None and before.text != after.text):
+                regions[before, after].append(shared)
+            if (met := met + 1) > 4 * MOST_PIECES:
+                raise TooIntricate
+    return regions
+
+
+def _merged(found: list[Box]) -> list[Ranges]:
+    """Join regions that differ in the range of one feature alone, until none do."""
+    regions: list[Ranges] = [
+        {name: (interval,) for name, interval in box.items() if interval != ANYTHING} for box in found
+    ]
+    count = math.inf
+    while len(regions) < count:
+        count = len(regions)
+        for axis in dict.fromkeys(name for each in regions for name in each) if count > 1 else ():
+            alike = defaultdict(list)
+            for each in regions:
+                alike[frozenset(item for item in each.items() if item[0] != axis)].append(each)
+            regions = []
+            for group in alike.values():
+                joined = _joined([interval for each in group for interval in each.get(axis, [ANYTHING])])
+                regions.append({name: it for name, it in (group[0] | {axis: joined}).items() if it != (ANYTHING,)})
+    return regions
+
+
+def _joined(intervals: list[Interval]) -> tuple[Interval, ...]:
+    joined: list[Interval] = []
+    for interval in sorted(intervals, key=lambda each: each.start):
+        if joined and joined[-1].stop >= interval.start:
+            joined[-1] = Interval.between(joined[-1].start, max(joined[-1].stop, interval.stop))
+        else:
+            joined.append(interval)
+    return tuple(joined)
+
+
+def _describe(ranges: Ranges, flags: frozenset[str]) -> str:
+    tests = []
+    for name, intervals in sorted(ranges.items(), key=lambda item: item[0] != "ended"):
+        is_flag = name.removeprefix("next.") in flags or any(f" {each} " in name for each in ("<", ">", "=="))
+        first, last = intervals[0], intervals[-1]
+        if is_flag and intervals in ((YES,), (NO,)) and not name.startswith("if("):
+            tests.append(name if first == YES else f"not {name}")
+        elif len(intervals) == 2 and (first.low, first.high, last.high) == (-math.inf, last.low, math.inf):
+            tests.append(Interval(last.low, last.low).describe(name).replace(" == ", " != "))
+        else:
+            either = " or ".join(each.describe(name) for each in intervals)
+            tests.append(f"({either})" if len(intervals) > 1 and len(ranges) > 1 else either)
+    return " and ".join(tests)
+
+
+def _notes(old: Rules, new: Rules, redefined: set[str]) -> Iterator[str]:
+    for name in {**old.derived, **new.derived}:
+        was, now = old.derived.get(name), new.derived.get(name)
+        if name in redefined:
+            meaning = _primed(now, redefined) if now else _GIVEN
+            yield f"{name} has changed: {name} is {was or _GIVEN}, and the new {name}' is {meaning}."
+        elif not (was and now):
+            yield f"{'New' if now else 'Removed'} feature: {name} = {now or was}"
+    yield from (f"Now ignored: {name}" for name in new.ignored if name not in old.ignored)
+    yield from (f"No longer ignored: {name}" for name in old.ignored if name not in new.ignored)
+    pins = {_written(rule): rule.pinned for rule in old.rules}
+    for rule in new.rules:
+        if pins.get(_written(rule), rule.pinned) != rule.pinned:
+            yield f"{'Now pinned' if rule.pinned else 'No longer pinned'}: {_written(rule)}"
+    for name, before, after in (("environment", old.env, new.env), ("horizon", old.horizon, new.horizon)):
+        if before and after and before != after:
+            yield f"The {name} was {before!r}, and is now {after!r}."
+
+
+def _edited_rules(old: Rules, new: Rules) -> list[str]:
+    was, now = (dict.fromkeys(map(_written, each.rules)) for each in (old, new))
+    edits = [f"Removed: {each}" for each in was if each not in now] + [
+        f"Added: {each}" for each in now if each not in was
+    ]
+    return edits or [f"They have the same rules, in {'the same' if list(was) == list(now) else 'another'} order."]
+
+
+def _written(rule: Rule) -> str:
+    return str(replace(rule, pinned=False, spread=None))
