@@ -11,21 +11,19 @@ from PIL import Image, ImageDraw
 
 SIZE = 84
 HALF_ROOM, HALF_BLOCK = 5.0, 0.5
-EYE, BLOCK_HEIGHT, WALL_HEIGHT = 0.7, 1.0, 2.0
+EYE, BLOCK_HEIGHT, STONE_HEIGHT, WALL_HEIGHT = 0.7, 1.0, 1.7, 2.0
 TILE = 2.5
-HALF_VIEW = np.pi / 4
+HALF_VIEW = np.radians(35)  # Minecraft's field of view is 70°
 
-# Broad, flat colours: a terminal sends only the cells that change. Each surface but the sky has two shades.
-SKY, FLOOR, GOLD, WALLS = 0, 1, 3, 5
+# Broad, flat colours: a terminal sends only the cells that change. Floor, gold and stone have two shades each.
+SKY, FLOOR, GOLD, STONE, TRIMS = 0, 1, 3, 5, 7
 PALETTE = np.array(
     [
-        (175, 215, 255),
-        *((95, 135, 95), (95, 155, 95)),
-        *((255, 215, 0), (235, 175, 0)),
-        *((175, 95, 95), (135, 65, 65)),  # east: brick
-        *((95, 95, 175), (65, 65, 135)),  # north: slate
-        *((168, 168, 168), (128, 128, 128)),  # west: stone
-        *((0, 135, 135), (0, 95, 95)),  # south: teal
+        (95, 135, 175),
+        *((95, 135, 95), (95, 157, 95)),
+        *((255, 215, 0), (235, 185, 0)),
+        *((128, 128, 128), (108, 108, 108)),
+        *((175, 95, 95), (95, 95, 175), (168, 168, 168), (50, 135, 135)),  # atop the east, north, west and south walls
     ],
     dtype=np.uint8,
 )
@@ -53,7 +51,8 @@ def first_person(x: float, y: float, heading: float) -> NDArray[np.uint8]:
     hit = eye + rays * depth
     wall = axis + 2 * (np.where(axis, *hit[::-1]) < 0)
     panel = np.floor(np.where(axis, *hit) / TILE).astype(int) & 1
-    _stand(surface, depth, WALL_HEIGHT, WALLS + 2 * wall + panel)
+    _stand(surface, depth, WALL_HEIGHT, TRIMS + wall)
+    _stand(surface, depth, STONE_HEIGHT, STONE + panel)
 
     entries, exits = (-onward * HALF_BLOCK - eye) / rays, (onward * HALF_BLOCK - eye) / rays
     depth = entries.max(axis=0)
@@ -77,7 +76,7 @@ def from_above(x: float, y: float, heading: float, trail: Iterable[tuple[float, 
         return (SIZE - 1) / 2 + scale * east, (SIZE - 1) / 2 - scale * north
 
     picture = np.full((SIZE, SIZE, 3), 28, dtype=np.uint8)
-    picture[:, -rim:], picture[:rim], picture[:, :rim], picture[-rim:] = PALETTE[WALLS::2]
+    picture[:, -rim:], picture[:rim], picture[:, :rim], picture[-rim:] = PALETTE[TRIMS:]
     image = Image.fromarray(picture)
     pen = ImageDraw.Draw(image)
     pen.line([at(*point) for point in trail], fill=(95, 135, 95), width=3)

@@ -1,0 +1,148 @@
+"""What happened in a coaching run: every step, every cue, and the learner as it stood before each cue."""
+
+import io
+import json
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pbrl_tui.store.run import Run
+
+Array = NDArray[np.floating]
+State = dict[str, Array]
+
+_SCHEMA = """
+CREATE TABLE IF NOT EXISTS steps (
+  id INTEGER PRIMARY KEY, -- 0, 1, 2, ...
+  episode INTEGER NOT NULL,
+  seconds REAL NOT NULL,
+  action INTEGER NOT NULL, -- its place in the list of actions that policy.npz holds
+  features BLOB NOT NULL, -- little-endian float32, as are the probabilities
+  probabilities BLOB NOT NULL,
+  reward REAL, -- the environment's own
+  measures TEXT NOT NULL -- the numbers in `info`, as JSON
+);
+CREATE TABLE IF NOT EXISTS cues (
+  id INTEGER PRIMARY KEY,
+  sign INTEGER NOT NULL CHECK (sign IN (-1, 1)),
+  step INTEGER NOT NULL, -- the step credited
+  seen INTEGER NOT NULL,
+  credit TEXT NOT NULL, -- JSON
+  time REAL NOT NULL,
+  undone INTEGER, -- NULL while it stands; else the number of steps that had been taken when it was undone
+  before BLOB NOT NULL -- the learner's weights and optimiser just before it, as .npz
+);
+CREATE TABLE IF NOT EXISTS learner (id INTEGER PRIMARY KEY CHECK (id = 0), state BLOB NOT NULL)
+"""
+
+
+@dataclass(frozen=True)
+class Step:
+    """All that a learner may know of a step."""
+
+    episode: int
+    seconds: float
+    """When its outcome came on screen, on a clock that skips long pauses."""
+    action: int
+    features: Array
+    probabilities: Array
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What only reports may know of a step."""
+
+    reward: float
+    measures: Mapping[str, float]
+
+
+@dataclass(frozen=True)
+class Cue:
+    sign: int
+    """1 for good, -1 for bad."""
+    seen: int
+    """The step on screen when the key went down."""
+    credit: tuple[float, ...]
+    """The cue's share for each step up to and including `seen`, oldest first."""
+
+    @property
+    def steps(self) -> range:
+        """The steps that `credit` speaks of."""
+        return range(self.seen + 1 - len(self.credit), self.seen + 1)
+
+    @property
+    def step(self) -> int:
+        """The step with the largest share."""
+        return self.steps[self.credit.index(max(self.credit))]
+
+
+class CueLog:
+    def __init__(self, run: Run) -> None:
+        self._database = run.database
+        for statement in _SCHEMA.split(";\n"):
+            self._database.write(statement)
+
+    def cues(self) -> list[Cue]:
+        """The cues that stand, in the order given."""
+        rows = self._database.query("SELECT sign, seen, credit FROM cues WHERE undone IS NULL ORDER BY id")
+        return [Cue(sign, seen, tuple(json.loads(credit))) for sign, seen, credit in rows]
+
+    def steps(self) -> list[Step]:
+        rows = self._database.query("SELECT episode, seconds, action, features, probabilities FROM steps ORDER BY id")
+        return [Step(*row[:3], np.frombuffer(row[3], "<f4"), np.frombuffer(row[4], "<f4")) for row in rows]  # type: ignore[call-arg]
+
+    def column(self, name: Literal["episode", "seconds", "action", "reward"]) -> NDArray[Any]:
+        """One value for each step."""
+        values = [value for (value,) in self._database.query(f"SELECT {name} FROM steps ORDER BY id")]
+        return np.array(values, int if name in ("episode", "action") else float)
+
+    def measures(self) -> dict[str, Array]:
+        """Each number that the environment put in `info`, for each step; NaN where a step lacked it."""
+        rows = [json.loads(text) for (text,) in self._database.query("SELECT measures FROM steps ORDER BY id")]
+        names = dict.fromkeys(name for row in rows for name in row)
+        return {name: np.array([row.get(name, np.nan) for row in rows]) for name in names}
+
+    def state(self, cues: int | None = None) -> State | None:
+        """The learner as last saved, or as it last stood with only the first `cues` cues."""
+        earlier = "SELECT before FROM cues WHERE undone IS NULL ORDER BY id LIMIT 1 OFFSET ?"
+        packed = None if cues is None else self._database.value(earlier, cues)
+        packed = packed or self._database.value("SELECT state FROM learner")
+        return dict(np.load(io.BytesIO(packed), allow_pickle=False)) if packed else None
+
+    def undone(self) -> list[range]:
+        """For each undone cue, the steps from the first that it credited until it was undone."""
+        rows = self._database.query("SELECT seen, credit, undone FROM cues WHERE undone IS NOT NULL")
+        return [range(seen + 1 - len(json.loads(credit)), undone) for seen, credit, undone in rows]
+
+    def save(self, first: int, steps: Sequence[Step], outcomes: Sequence[Outcome], state: State) -> None:
+        """Add steps, numbered from `first`, together with the learner as it stands after them."""
+        rows = [
+            (number, step.episode, step.seconds, step.action)
+            + (step.features.astype("<f4").tobytes(), step.probabilities.astype("<f4").tobytes())
+            + (outcome.reward, json.dumps(outcome.measures))
+            for number, (step, outcome) in enumerate(zip(steps, outcomes, strict=True), first)
+        ]
+        with self._database.transaction():
+            self._database.write_many("INSERT INTO steps VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
+            self._database.write("REPLACE INTO learner VALUES (0, ?)", _pack(state))
+
+    def add(self, cue: Cue, before: State) -> None:
+        self._database.write(
+            "INSERT INTO cues VALUES (NULL, ?, ?, ?, ?, ?, NULL, ?)",
+            *(cue.sign, cue.step, cue.seen, json.dumps(cue.credit), time.time(), _pack(before)),
+        )
+
+    def undo(self, keep: int, now: int) -> None:
+        """Undo all but the first `keep` cues, `now` steps into the run. They stay on record."""
+        later = "SELECT id FROM cues WHERE undone IS NULL ORDER BY id LIMIT -1 OFFSET ?"
+        self._database.write(f"UPDATE cues SET undone = ? WHERE id IN ({later})", now, keep)
+
+
+def _pack(state: State) -> bytes:
+    file = io.BytesIO()
+    np.savez(file, allow_pickle=False, **state)
+    return file.getvalue()
