@@ -17,7 +17,7 @@ from stable_baselines3.common.utils import polyak_update
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 from pbrl_dsl import Rules
-from pbrl_tui.agents.arena import COPIES, Arena, Transitions, Wanderer
+from pbrl_tui.agents.arena import COPIES, STRIDE, Arena, Transitions, Wanderer
 from pbrl_tui.agents.memory import Memory
 from pbrl_tui.agents.policy import FURTHEST_INPUT, Policy, Standardiser
 from pbrl_tui.settings import Training
@@ -29,7 +29,7 @@ BATCH = T.get("batch", 256)
 RETURN_STEPS = T.get("n", 3)
 TARGET_RATE = T.get("tau", 0.03)
 MOST_BUFFER_BYTES = 2**30
-WANDER = np.array([0, 0, 0, 0, 0.003, 0.01, 0.02, 0.05]) * T.get("wander", 1)
+WANDER = np.array([0, 0, 0.003, 0.01, 0.04]) * T.get("wander", 1)
 """Each copy's chance, at each step, of starting to wander: some show the policy as it is, and some explore."""
 
 
@@ -41,7 +41,7 @@ class Agent:
         torch.set_flush_denormal(True)
         torch.distributions.Distribution.set_default_validate_args(False)
         self._arena, self._wanderer, self._standardise, self._rng = arena, wanderer, standardise, rng
-        self._updates = settings.updates
+        self._updates = settings.updates * STRIDE // 10
         self.model = _model(arena, settings, int(rng.integers(2**31)))
         self.model.set_logger(Logger(None, []))
         assert isinstance(self.model.replay_buffer, Memory)
@@ -55,23 +55,24 @@ class Agent:
         """From now on, and for all that it remembers, the reward is `rules`."""
         self.memory.relabel(rules)
 
-    def advance(self, rounds: int) -> None:
-        """Step every copy of the task `rounds` times, then learn."""
+    def advance(self) -> None:
+        """Take `STRIDE` steps, then learn."""
         policy = self.policy()
-        for _ in range(rounds):
+        for _ in range(STRIDE // COPIES):
             outputs = policy.outputs(self._standardise(self._arena.inputs), self._rng)
             self.remember([self._arena.step(self._wanderer.disturb(outputs, WANDER))])
         if isinstance(self.model, SAC):
-            self.model.train(rounds * self._updates, BATCH)
+            self.model.train(self._updates, BATCH)
             return
-        for _ in range(rounds * self._updates):
+        for _ in range(T.get("dq", 2) * self._updates):  # an update of DQN costs under half one of SAC
             self.model.train(1, BATCH)
-            polyak_update(self.model.q_net.parameters(), self.model.q_net_target.parameters(), TARGET_RATE)
+            polyak_update(self.model.q_net.parameters(), self.model.q_net_target.parameters(), T.get("dtau", 0.01))
 
     def policy(self) -> Policy:
         """The policy as it is now."""
         if isinstance(self.model, SAC):
             actor = self.model.actor
+            assert isinstance(actor.log_std, torch.nn.Linear)
             heads = zip(actor.mu.parameters(), actor.log_std.parameters(), strict=True)
             tensors = [*actor.latent_pi.parameters(), *(torch.cat(pair) for pair in heads)]
         else:
@@ -101,7 +102,7 @@ class Agent:
             optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
         self.memory.restore(under("memory/"))
 
-    def _tensors(self) -> dict[str, torch.Tensor]:
+    def _tensors(self) -> dict[str, Any]:
         entropy = {"log_ent_coef": self.model.log_ent_coef} if isinstance(self.model, SAC) else {}
         return self.model.policy.state_dict() | entropy
 

@@ -11,7 +11,9 @@ from pbrl_tui.envs.episode import Episode
 from pbrl_tui.envs.spaces import Actions, Floats
 from pbrl_tui.envs.task import Player, Task
 
-COPIES = 8
+COPIES = 5
+STRIDE = 10 * COPIES
+"""Steps between an agent's bouts of learning."""
 LONGEST_WANDER = 50
 FIRST_TRAINING_SEED = 2**24
 """Evaluation uses lower seeds, so its episodes are fresh."""
@@ -109,7 +111,8 @@ class Wanderer:
 def play(players: Sequence[Player], act: Callable[[list[Any]], Sequence[Any]], seeds: Sequence[int]) -> list[Episode]:
     """One episode for each seed, several at a time. `act` turns observations into actions."""
     episodes: dict[int, Episode] = {}
-    idle, queue, busy = list(players), list(enumerate(seeds))[::-1], {}
+    busy: dict[int, Player] = {}
+    idle, queue = list(players), list(enumerate(seeds))[::-1]
     while queue or busy:
         while queue and idle:
             number, seed = queue.pop()

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from pbrl_tui.cli.attend import carry_out, conclude, require_terminal, results_only
-from pbrl_tui.cli.options import Env, EnvArgs, Json, Out, Sets, assignments, environment, flag, gather
+from pbrl_tui.cli.options import ENV, Env, EnvArgs, Json, Out, Sets, assignments, environment, flag, gather
 from pbrl_tui.errors import InputError
 from pbrl_tui.settings import Coach, Settings, Teach, Train
 
@@ -15,7 +15,7 @@ commands = typer.Typer()
 
 @commands.command()
 def teach(
-    env: Annotated[str | None, Env.__metadata__[0]] = None,  # type: ignore[attr-defined]
+    env: Annotated[str | None, ENV] = None,
     labels: Annotated[str | None, flag(Teach, "labels")] = None,
     learner: Annotated[str | None, flag(Teach, "learner")] = None,
     teacher: Annotated[str | None, flag(Teach, "teacher")] = None,

@@ -12,10 +12,8 @@ from pbrl_tui.settings import Environment, Settings, declared, resolve
 
 S = TypeVar("S", bound=Settings)
 
-Env = Annotated[
-    str,
-    typer.Argument(metavar="ENV", help="A Gymnasium id such as pendulum, module:Id, module:factory or a .py file."),
-]
+ENV = typer.Argument(metavar="ENV", help="A Gymnasium id such as pendulum, module:Id, module:factory or a .py file.")
+Env = Annotated[str, ENV]
 EnvArgs = Annotated[
     list[str] | None, typer.Option("--env-arg", metavar="NAME=VALUE", help="An argument for the environment.")
 ]

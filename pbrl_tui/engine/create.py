@@ -1,6 +1,7 @@
 """Makes a run folder. Every input is checked first, and copied in, so that the folder stands alone."""
 
 import itertools
+import re
 import time
 from dataclasses import asdict, replace
 from importlib.util import find_spec
@@ -9,14 +10,17 @@ from typing import Any
 
 from pbrl_dsl import Rules
 from pbrl_tui.engine.script_text import experiment_text
-from pbrl_tui.envs.features import identifier
+from pbrl_tui.envs.features import Features
 from pbrl_tui.envs.task import Task
 from pbrl_tui.errors import InputError, suggest
+from pbrl_tui.reward.steps import Label
 from pbrl_tui.settings import Collect, Environment, Fit, Settings, Teach, declared, resolve, values
 from pbrl_tui.store.edits import publish
 from pbrl_tui.store.export import rules_at
 from pbrl_tui.store.files import write_text
+from pbrl_tui.store.recording import Recording
 from pbrl_tui.store.run import EXPERIMENT, Run
+from pbrl_tui.store.tables import read_episodes, read_labels
 from pbrl_tui.store.versions import Version
 
 RUNS = Path("runs")
@@ -24,42 +28,22 @@ RUNS = Path("runs")
 
 def create(settings: Settings, environment: Environment | None, out: Path | None = None) -> Run:
     """A new run, ready for `execute` or `launch`. It goes in `out`, or else in a new folder under runs/."""
-    given = values(settings)
     task = Task(environment) if environment and not isinstance(settings, Fit) else None
     environment = task.environment if task else environment
-    source = given.get("from") or (isinstance(settings, Fit) and settings.episodes)
-    recording, labels = None, []
-    if source:
-        from pbrl_tui.store.tables import read_episodes, read_labels
-
-        recording = read_episodes(Path(source))
-        if task and task.features != recording.features:
-            _refuse_other_features(task, recording.features.names, source)
-            environment = None  # the table lacks columns that replaying needs
-        if isinstance(settings, Fit) and settings.labels:
-            labels = read_labels([Path(settings.labels)], recording)
+    recording, labels = _recorded(settings, task)
     described = recording or task
-    if described is None or (isinstance(settings, Fit) and not settings.labels):
-        needs = "episodes and labels" if isinstance(settings, Fit) else "an environment"
-        raise InputError(f"{type(settings).__name__.lower()} needs {needs}.")
-    rules = {
-        name: rules_at(Path(given[name]))
-        for name, setting in declared(type(settings)).items()
-        if setting.source == "rules" and given[name]
-    }
-    _check(given, rules, described.features.names, described.features.columns)
-    if isinstance(settings, Teach) and recording and settings.teacher != "human" and not settings.truth:
-        if recording.true_rewards() is None:
-            raise InputError(
-                f"{source} has no reward column for the {settings.teacher} teacher. Add --set truth=RULES."
-            )
+    if described is None:
+        raise InputError(f"{type(settings).__name__.lower()} needs an environment.")
+    rules = _given_rules(settings, described.features)
+    if getattr(settings, "tensorboard", False) and not find_spec("tensorboard"):
+        raise InputError("tensorboard is not installed. Install it beside pbrl, with `pip install tensorboard`.")
 
-    inside = {name: f"given-{name}.pbrl" for name in rules}
+    paths = {name: f"given-{name}.pbrl" for name in rules}
     if recording:
-        inside |= {"episodes": ".", "labels": "."} if isinstance(settings, Fit) else {"from": "."}
+        paths |= {"episodes": ".", "labels": "."} if isinstance(settings, Fit) else {"from": "."}
     if isinstance(settings, Collect) and settings.policy not in ("random", "pilot"):
-        inside["policy"] = str(Path(settings.policy).resolve())
-    settings = resolve(type(settings), given | inside)
+        paths["policy"] = str(Run(settings.policy).folder.resolve())
+    settings = resolve(type(settings), values(settings) | paths)
     run = Run.create(out or _new_folder(environment), settings, environment, described.features, described.horizon)
     with run.database.transaction():
         if task:
@@ -69,7 +53,7 @@ def create(settings: Settings, environment: Environment | None, out: Path | None
             run.episodes.add(recording.episodes, [0] * len(recording.episodes), recording.names)
             run.labels.add(labels)
     for name, each in rules.items():
-        write_text(run.folder / inside[name], each.text)
+        write_text(run.folder / paths[name], each.text)
     if "reward" in rules:
         publish(run, Version(1, rules["reward"].text, "person"))
     write_text(run.folder / EXPERIMENT, experiment_text(settings, environment))
@@ -87,7 +71,7 @@ def extend(run: Run, labels: int | None = None, steps: int | None = None) -> Non
         raise InputError(f"{run.folder} has no agent. Train one with `pbrl train ENV --reward {run.folder}`.")
     more: dict[str, Any] = {"labels": settings.labels + labels} if labels else {}
     finished = status.state == "finished"
-    if steps or (finished and settings.steps is not None):
+    if steps or finished:
         more["steps"] = steps and max(status.step, 0 if finished else status.steps) + steps
     settings = resolve(type(settings), values(settings) | more)
     with run.claim(), run.database.transaction():
@@ -98,27 +82,50 @@ def extend(run: Run, labels: int | None = None, steps: int | None = None) -> Non
     write_text(run.folder / EXPERIMENT, experiment_text(settings, run.environment))
 
 
-def _check(given: dict[str, Any], rules: dict[str, Rules], names: tuple[str, ...], columns: tuple[str, ...]) -> None:
-    for each in rules.values():
-        each.require(columns)
-    known = [*columns, *(rules["rules"].derived if "rules" in rules else ())]
+def _recorded(settings: Settings, task: Task | None) -> tuple[Recording | None, list[Label]]:
+    """The episodes and labels that a run starts with."""
+    if not (isinstance(settings, Fit) or (isinstance(settings, Teach) and settings.from_)):
+        return None, []
+    if isinstance(settings, Fit):
+        if not (settings.episodes and settings.labels):
+            raise InputError("fit needs episodes and labels.")
+        recording = read_episodes(Path(settings.episodes))
+        return recording, read_labels([Path(settings.labels)], recording)
+    source = Path(str(settings.from_))
+    recording = read_episodes(source, task.horizon if task else None)
+    if len(recording.episodes) < 2 and not settings.clip:
+        raise InputError(f"{source} has only one episode. To compare clips of it, add --set clip=STEPS.")
+    if settings.teacher != "human" and not settings.truth and recording.true_rewards() is None:
+        raise InputError(f"{source} has no reward column for a simulated teacher to judge by. Add --set truth=RULES.")
+    if task and recording.features != task.features:
+        if not set(recording.features.names) & set(task.features.names):
+            raise InputError(
+                f"{source} has the features {', '.join(recording.features.names)}, but {task.id} has "
+                f"{', '.join(task.features.names)}. Name the environment that made these episodes, or none."
+            )
+        # Such rows cannot be checked against a replay, so they are shown as plots.
+        recording = replace(recording, episodes=[replace(episode, seed=None) for episode in recording.episodes])
+    return recording, []
+
+
+def _given_rules(settings: Settings, features: Features) -> dict[str, Rules]:
+    """The rules that the settings name, by setting, once they are known to suit these features."""
+    given = values(settings)
+    paths = {name: given[name] for name, each in declared(type(settings)).items() if each.source == "rules"}
+    rules = {}
+    for name in filter(paths.get, paths):
+        rules[name] = rules_at(Path(paths[name]))
+        rules[name].require(features.columns)
+    known = [*features.columns, *(rules["rules"].derived if "rules" in rules else ())]
     for name in given.get("features", ()):
         if name not in known:
-            raise InputError(f"There is no feature {name!r}.{suggest(name, known) or f' There are {names}.'}")
-    if given.get("tensorboard") and not find_spec("tensorboard"):
-        raise InputError("tensorboard is not installed. Install pbrl's extra of that name.")
-
-
-def _refuse_other_features(task: Task, names: tuple[str, ...], source: str) -> None:
-    if not set(names) & set(task.features.names):
-        raise InputError(
-            f"{source} has the features {', '.join(names)}, but {task.id} has {', '.join(task.features.names)}. "
-            "Name the environment that made these episodes, or none."
-        )
+            hint = suggest(name, known) or f" There are {', '.join(features.names)}."
+            raise InputError(f"There is no feature {name!r}.{hint}")
+    return rules
 
 
 def _new_folder(environment: Environment | None) -> Path:
-    name = identifier(Path(environment.id).name.lower()).replace("_", "-") if environment else "recorded"
+    name = re.sub(r"\W+", "-", Path(environment.id).name.lower()) if environment else "recorded"
     stem = f"{name}-{time.strftime('%m%d-%H%M')}"
     for count in itertools.count(1):
         folder = RUNS / (stem if count == 1 else f"{stem}-{count}")

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pbrl_dsl import Rules
-from pbrl_tui.agents.arena import COPIES, FIRST_TRAINING_SEED, greedy, play
+from pbrl_tui.agents.arena import FIRST_TRAINING_SEED, greedy, play
 from pbrl_tui.agents.load import Predictor, load_policy
 from pbrl_tui.agents.policy import Policy
 from pbrl_tui.engine.session import Summary
@@ -20,6 +20,8 @@ from pbrl_tui.settings import Environment, Evaluate
 from pbrl_tui.store.export import rules_at
 from pbrl_tui.store.recording import Recording, rewards
 from pbrl_tui.store.run import Run
+
+SIDE_BY_SIDE = 15
 
 
 def evaluate(settings: Evaluate, environment: Environment) -> Summary:
@@ -57,14 +59,14 @@ def trial_seeds(count: int) -> range:
 def rollouts(task: Task, policy: Predictor | None, seeds: Sequence[int]) -> list[Episode]:
     """An episode for each seed. With no policy, the actions are uniformly random."""
     with ExitStack() as stack:
-        players = [stack.enter_context(closing(Player(task))) for _ in seeds[: 2 * COPIES]]
+        players = [stack.enter_context(closing(Player(task))) for _ in seeds[:SIDE_BY_SIDE]]
         return play(players, _actor(task, policy, np.random.default_rng(seeds[:1])), seeds)
 
 
 def returns(task: Task, episodes: Sequence[Episode], rules: Rules | None) -> Floats:
     """Each episode's return by `rules`, resting steps included, or else by the environment's own reward."""
     if rules is None:
-        return np.array([np.sum(episode.rewards) for episode in episodes])
+        return np.array([episode.own_return for episode in episodes])
     steps = Recording(task.features, task.horizon, episodes).steps()
     return steps.totals(rewards(rules, steps)[1])
 

@@ -16,16 +16,20 @@ def fit(session: Session) -> Summary:
     return {}
 
 
-def refit(run: Run, steps: Steps, step: int) -> learners.Fitted:
-    """Learn from the labels as they stand, keeping whatever a person has pinned, and make that the run's reward."""
+def learn(run: Run, steps: Steps) -> learners.Fitted:
+    """Fit the labels as they stand, keeping whatever a person has pinned."""
     settings: Learning = run.settings
+    latest, learnt = run.versions.latest(), run.versions.latest("learner")
+    kept = latest.rules if latest else Rules.load(run.folder / settings.rules) if settings.rules else None
+    return learners.fit(steps, run.labels.current(), settings, kept=kept, previous=learnt.record if learnt else None)
+
+
+def refit(run: Run, steps: Steps, step: int) -> learners.Fitted:
+    """Learn, and make the result the run's reward. If a person saves an edit meanwhile, learn again around it."""
     while True:
         adopt(run)
-        latest, learnt = run.versions.latest(), run.versions.latest("learner")
-        kept = latest.rules if latest else Rules.load(run.folder / settings.rules) if settings.rules else None
-        edition, labels = run.labels.edition, run.labels.current()
-        fitted = learners.fit(steps, labels, settings, kept=kept, previous=learnt and learnt.record)
-        revision = latest.revision + 1 if latest else 1
-        text = fitted.text(env=run.environment and run.environment.id, horizon=run.horizon, revision=revision)
-        if publish(run, Version(revision, text, "learner", step, len(labels), steps.episodes, edition, fitted.record)):
+        revision, edition, labels = len(run.versions) + 1, run.labels.edition, len(run.labels.labelled())
+        fitted = learn(run, steps)
+        text = fitted.text(env=run.environment.id if run.environment else None, horizon=run.horizon, revision=revision)
+        if publish(run, Version(revision, text, "learner", step, labels, steps.episodes, edition, fitted.record)):
             return fitted

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pbrl_tui.engine.fit import refit
+from pbrl_tui.engine.fit import learn, refit
 from pbrl_tui.engine.session import Session, Stopped
 from pbrl_tui.reward.choice import choose
 from pbrl_tui.reward.learners import Fitted
@@ -51,6 +51,8 @@ class Lesson:
             return False
         steps, rng = self._current_steps(), np.random.default_rng([self._settings.seed, len(asked)])
         candidates = self._candidates(steps, rng)
+        if self._fitted is None and len(self._run.versions):  # a resumed run
+            self._fitted = learn(self._run, steps)
         options = {"fresh_from": self.fresh_from, "optimism": self._settings.optimism}
         pairs = choose(self._choice, self._fitted, steps, candidates, asked, wanted, rng, **options)
         if not pairs and self.fresh_from:  # the newest batch is used up

@@ -69,7 +69,7 @@ def work(run: Run, progress: Progress | None = None) -> None:
 def summarise(run: Run) -> Summary:
     """What a run has come to so far."""
     status, version = run.status(), run.versions.latest()
-    summary = {"run": str(run.folder), "kind": run.kind, "env": run.environment and run.environment.id}
+    summary: Summary = {"run": str(run.folder), "kind": run.kind, "env": run.environment and run.environment.id}
     summary |= {"state": status.state, "steps": status.step}
     if run.kind in ("teach", "fit"):
         summary["labels"] = run.labels.used

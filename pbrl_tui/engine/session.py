@@ -70,4 +70,4 @@ class Session:
             return None
         from torch.utils.tensorboard import SummaryWriter
 
-        return SummaryWriter(self.run.folder / "tensorboard")  # type: ignore[no-untyped-call]
+        return SummaryWriter(self.run.folder / "tensorboard")

@@ -44,7 +44,7 @@ def _online(session: Session, plan: list[Round], planned: int) -> Summary:
             trainer.save_if_due()
 
         trainer.planned, trainer.on_tend = planned, attend
-        trainer.warm_up()
+        trainer.warm_up(plan[0].episodes if plan else 0)
         for each in plan:
             if len(run.versions):  # until then there is no reward to train on
                 trainer.train(each.step, each.episodes)

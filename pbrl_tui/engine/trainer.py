@@ -10,7 +10,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from pbrl_dsl import Rules
-from pbrl_tui.agents.arena import COPIES, Arena, Transitions, Wanderer
+from pbrl_tui.agents.arena import COPIES, STRIDE, Arena, Transitions, Wanderer
 from pbrl_tui.agents.policy import Policy, Standardiser
 from pbrl_tui.engine.evaluate import fresh_seeds, returns, rollouts, score, trial_seeds
 from pbrl_tui.engine.session import Session, Stopped, Summary
@@ -25,12 +25,10 @@ if TYPE_CHECKING:
     from pbrl_tui.agents.agent import Agent
 
 WARM_UP_STEPS = 2000
-WARM_UP_EPISODES = 16
-ROUNDS = 8
-"""Steps that each copy of the task takes between bouts of learning."""
+WARM_UP_EPISODES = 20
 TEND_EVERY = 0.2
 SAVE_EVERY = 5.0
-TRIAL_EPISODES = 16
+TRIAL_EPISODES = 15
 PATIENCE = 0.25
 """Left to itself, training ends when this last share of it has brought no real gain."""
 REAL_GAIN = 0.02
@@ -45,10 +43,11 @@ class Trainer:
     """A context manager: however the run ends, all that can be saved is."""
 
     def __init__(self, session: Session, *, own_reward: bool = False, film: bool = False, store: bool = True) -> None:
-        """`own_reward` declares a baseline that learns the true reward. Without `store`, episodes stay in `unstored`."""
+        """`own_reward` declares a baseline on the true reward. Without `store`, episodes stay in `unstored`."""
         self._session, self._run, self._task = session, session.run, session.task
         self._settings: Training = session.run.settings
-        self._own_reward, self._store = own_reward, store
+        self._baseline = self._run.truth if own_reward else None
+        self._own_reward, self._store = own_reward and not self._baseline, store
         checkpoint = self._run.folder / CHECKPOINT
         self._saved: dict[str, Any] = load_arrays(checkpoint) if store and checkpoint.is_file() else {}
         self.step = self._saved_step = int(self._saved.get("step", 0))
@@ -57,7 +56,7 @@ class Trainer:
         """Called a few times a second while the agent trains."""
         self.unstored: list[tuple[Episode, int]] = []
         self._rng = np.random.default_rng([self._settings.seed, self.step, len(self._run.episodes)])
-        self.arena = Arena(self._task, self._rng, own_reward=own_reward and not self._run.truth, film=film)
+        self.arena = Arena(self._task, self._rng, own_reward=self._own_reward, film=film)
         self._wanderer = Wanderer(self._task.actions, self._rng, self._task.horizon)
         self._warm_up: list[Transitions] = []
         self._revision = -1
@@ -77,12 +76,12 @@ class Trainer:
             self.arena.close()
             self._threads.restore_original_limits()
 
-    def warm_up(self, episodes: int = WARM_UP_EPISODES) -> None:
+    def warm_up(self, episodes: int = 0) -> None:
         """Wander at random, for the first pairs and the first batches, unless a checkpoint has done so."""
         if self._saved or self.step:
             return
-        episodes = min(episodes, max(COPIES, 4 * WARM_UP_STEPS // self._task.horizon))
-        while self.step < WARM_UP_STEPS or len(self.unstored) < episodes:
+        episodes = episodes or min(WARM_UP_EPISODES, max(2 * COPIES, 4 * WARM_UP_STEPS // self._task.horizon))
+        while self.step < WARM_UP_STEPS or len(self.unstored) < episodes or self.step % STRIDE:
             self._session.report("Playing random episodes", self.step, self.planned)
             self._warm_up.append(self.arena.step(self._wanderer.alone()))
             self._count(COPIES)
@@ -112,14 +111,14 @@ class Trainer:
         """Train up to step `until`, and on until the run has this many `episodes`."""
         while self.step < until or (episodes and len(self._run.episodes) + len(self.unstored) < episodes):
             self._follow()
-            self.agent.advance(ROUNDS)
-            self._count(ROUNDS * COPIES)
+            self.agent.advance()
+            self._count(STRIDE)
             if time.monotonic() > self._tended + TEND_EVERY:
                 self._tend()
         self._flush()
 
     def finish(self, least: int) -> Summary:
-        """Train on to `steps`, or else to `least` and then while it helps. Keep the best policy under the last rules."""
+        """Train on to `steps`, or else to `least` and then while it helps. Keep the best policy by the last rules."""
         self.warm_up()
         self.arena.film(copies=0)
         fixed = self._settings.steps
@@ -172,7 +171,7 @@ class Trainer:
         """Bring the agent up to the run's latest reward."""
         if (revision := len(self._run.versions)) != self._revision:
             version = self._run.versions.get(revision)
-            self._rules: Rules | None = self._run.truth if self._own_reward else version and version.rules
+            self._rules: Rules | None = version.rules if version else self._baseline
             self.agent.follow(self._rules)
             self._revision = revision
 
@@ -187,7 +186,7 @@ class Trainer:
     def _count(self, steps: int) -> None:
         self.step += steps
         for episode in self.arena.finished:
-            if self._own_reward and not self._run.truth and not np.isfinite(np.sum(episode.rewards)):
+            if self._own_reward and not np.isfinite(episode.own_return):
                 raise RunError(f"{self._task.id} gave a reward that is NaN or infinite. Mend it, or train on rules.")
             self._credit += min(STORED_IN_FULL / self.step, 1) ** 1.5
             if self._credit >= 1:

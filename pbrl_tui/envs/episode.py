@@ -21,3 +21,8 @@ class Episode:
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    @property
+    def own_return(self) -> float:
+        """The sum of `rewards`, or NaN if they were not recorded."""
+        return float("nan" if self.rewards is None else self.rewards.sum())

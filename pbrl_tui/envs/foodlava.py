@@ -22,7 +22,7 @@ WALLS = ((0.0, 6.0, 3.0), (4.0, 10.0, 6.0))
 class FoodLava(gymnasium.Env[Vector, Vector]):
     """Walk out of the lava, round two walls and on to the food.
 
-    Observation: `x`, `y` in [0, 10]. Action: `move_x`, `move_y` in [-1, 1], times 0.25; a move across a wall is cancelled.
+    Observation: `x`, `y` in [0, 10]. Action: `move_x`, `move_y` in [-1, 1], times 0.25. Walls cancel a move.
     Reward: +1 for a step that starts on the food (x ≥ 8 and y ≥ 8), -1 for one that starts in the lava (y < 3).
     Start: anywhere. End: only the time limit.
     """

@@ -1,4 +1,4 @@
-"""A car that must drive to a goal, after Bewley and Lecue (2022). The paper does not give its reward; this one is ours."""
+"""A car that must drive to a goal, after Bewley and Lecue (2022). The paper gives no reward; this one is ours."""
 
 import cmath
 import math

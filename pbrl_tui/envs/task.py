@@ -103,7 +103,7 @@ class Player:
             self.observation, reward, terminated, truncated, info = self.env.step(given)
             after = task.observations.read(self.observation)
             row = step_row(self._before, action, read_info(info, task.environment.info), after)
-            self.rewards.append(float(reward))  # type: ignore[arg-type]
+            self.rewards.append(float(reward))
             if self._film:
                 self._film.append(self._photograph())
         if len(row) != len(task.features.columns):
@@ -112,8 +112,9 @@ class Player:
             )
         if not np.isfinite(row).all():
             column = int(np.isfinite(row).argmin())
+            name = task.features.columns[column].removeprefix("next.")
             raise RunError(
-                f"{task.id} gave {row[column]} for {task.features.columns[column].removeprefix('next.')} {self._where}. "
+                f"{task.id} gave {row[column]} for {name} {self._where}. "
                 "Make the environment return finite numbers, or end the episode before they diverge."
             )
         self.rows.append(row)

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from functools import cache
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
 from pbrl_tui.errors import InputError, suggest
@@ -80,7 +79,6 @@ class Seeded(Settings):
 S = TypeVar("S", bound=Settings)
 
 
-@cache
 def declared(step: type[Settings]) -> dict[str, Setting]:
     """The settings of `step`, by name."""
     found = {}
@@ -88,7 +86,7 @@ def declared(step: type[Settings]) -> dict[str, Setting]:
         if each.metadata:
             kind = tuple if get_origin(each.type) is tuple else (get_args(each.type) or (each.type,))[0]
             name = each.name.rstrip("_")
-            found[name] = Setting(name, kind, each.default, **each.metadata)  # type: ignore[arg-type]
+            found[name] = Setting(name, kind, each.default, **each.metadata)
     return found
 
 

@@ -1,6 +1,7 @@
 """A run's episodes."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from threading import Lock
 
 import numpy as np
@@ -27,7 +28,8 @@ class EpisodeLog:
     def __getitem__(self, number: int) -> Episode:
         """One episode, with its film if it has one."""
         film = self._database.query("SELECT jpeg FROM films WHERE episode = ? ORDER BY step", number)
-        return self._decode(*self._database.query(f"{_SELECT} WHERE id = ?", number)[0], tuple(f for (f,) in film))
+        row = self._database.query(f"{_SELECT} WHERE id = ?", number)[0]
+        return replace(self._decode(*row), film=tuple(jpeg for (jpeg,) in film))
 
     def add(self, episodes: Sequence[Episode], steps: Sequence[int], names: Sequence[str] = ()) -> None:
         """Store episodes that ended at these `steps` of the run."""
@@ -59,8 +61,6 @@ class EpisodeLog:
     def filmed(self) -> list[int]:
         return [number for (number,) in self._database.query("SELECT episode FROM films WHERE step = 0 ORDER BY 1")]
 
-    def _decode(
-        self, rows: bytes, terminated: int, rewards: bytes | None, seed: int | None, film: tuple[bytes, ...] = ()
-    ) -> Episode:
+    def _decode(self, rows: bytes, terminated: int, rewards: bytes | None, seed: int | None) -> Episode:
         table = np.frombuffer(rows, "<f8").reshape(-1, len(self._features.columns))
-        return Episode(table, bool(terminated), None if rewards is None else np.frombuffer(rewards, "<f8"), seed, film)
+        return Episode(table, bool(terminated), None if rewards is None else np.frombuffer(rewards, "<f8"), seed)

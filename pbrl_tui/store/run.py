@@ -104,7 +104,7 @@ class Run:
 
     @property
     def settings(self) -> Any:
-        """The `Teach`, `Coach`, `Train`, `Fit` or `Collect` settings, as they stand now. Paths are within the folder."""
+        """The settings of this kind of step, as they stand now. Paths in them are relative to the folder."""
         return resolve(STEPS[self.kind], self.get("settings"))
 
     @cached_property

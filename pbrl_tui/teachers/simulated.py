@@ -47,9 +47,10 @@ class Simulated:
         recording = run.episodes.recording()
         truth, steps = recording.true_rewards(run.truth), recording.steps()
         if truth is None or not np.isfinite(truth).all():
+            fault = "missing" if truth is None else "NaN or infinite"
             raise InputError(
-                f"The {self._name} teacher judges by the true reward, which is {'missing' if truth is None else 'NaN or infinite'} "
-                "in these episodes. Give it rules to judge by, with --set truth=RULES, or label the pairs yourself."
+                f"The {self._name} teacher judges by the true reward, which is {fault} in these episodes. "
+                "Give it rules to judge by, with --set truth=RULES, or label the pairs yourself."
             )
         returns = steps.totals(truth, [clip for pair in run.labels.offered() for clip in (pair.left, pair.right)])
         with run.database.transaction():
