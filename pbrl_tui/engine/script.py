@@ -196,6 +196,8 @@ class Experiment:
                 if source in self._fresh:
                     self.results.problems.append(str(refusal))
             except (PbrlError, SourceError) as error:
+                if not where:
+                    raise
                 self.results.problems.append(str(error))
 
     def _measure(self, action: p.Measure, where: dict[str, str], measures: dict[str, float]) -> None:

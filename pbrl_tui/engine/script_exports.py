@@ -22,6 +22,8 @@ def export(action: plan.Export, source: Path, results: Results, *, force: bool) 
     elif action.part == "labels":
         export_run(Run(source), labels=action.path, force=force)
     else:
-        text = results.table_csv() if action.part == "results" else rules_at(source).text
         with exporting(action.path, force=force) as file:
-            file.write(text)
+            if isinstance(action.source, plan.Inline):
+                file.write(action.source.text)
+            else:
+                file.write(results.table_csv() if action.part == "results" else rules_at(source).text)

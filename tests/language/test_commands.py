@@ -30,7 +30,7 @@ def test_fmt(command):
 
 def test_diff(command):
     Path("a.pbrl").write_text(RULES)
-    Path("b.pbrl").write_text(RULES.replace("> 1", "> 3"))
+    Path("b.pbrl").write_text(RULES.replace("x > 1", "x > 3"))
     assert command("diff a.pbrl b.pbrl")[:2] == (
         0,
         "Where 1 < x <= 3: the reward falls from 1 to 0 (rule 1 -> rule 2).\n",

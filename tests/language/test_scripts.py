@@ -23,7 +23,7 @@ class Steady(gymnasium.Env):
         self.pay, self.fault = pay, fault
 
     def reset(self, *, seed=None, options=None):
-        print("noise on stdout")
+        os.write(1, b"noise on stdout")
         return np.zeros(1, np.float32), {}
 
     def step(self, action):
