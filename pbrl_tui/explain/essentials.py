@@ -1,0 +1,121 @@
+"""What `pbrl explain` says: as data, and as text."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from pbrl_tui.explain.cards import Card, report_card
+from pbrl_tui.explain.charts import correlation
+from pbrl_tui.explain.coaching import cue_counts
+from pbrl_tui.explain.study import Study
+from pbrl_tui.explain.support import Dispute, RuleSupport
+from pbrl_tui.explain.tree import outline
+from pbrl_tui.explain.words import choice, count, figure, percent, printable
+
+FORMAT = 1
+MOST_LISTED = 5
+
+
+def essentials(study: Study) -> dict[str, Any]:
+    run, reading, truth = study.run, study.reading, study.evidence.truth
+    return {
+        "format": FORMAT,
+        "run": str(run.folder),
+        "kind": run.kind,
+        "env": run.environment and run.environment.id,
+        "state": run.status().state,
+        "episodes": study.evidence.steps.episodes,
+        "labels": len(study.evidence.pairs),
+        "cues": cue_counts(run),
+        "summary": run.get("summary", {}),
+        "revision": len(study.versions) or None,
+        "problem": study.problem,
+        "rules": [rule._asdict() for rule in study.rules],
+        "ignored": list(reading.rules.ignored) if reading else [],
+        "importance": [each._asdict() for each in study.importances],
+        "agreement": reading and reading.agreement,
+        "truth": truth and {"correlation": reading and correlation(reading, truth), "agreement": truth.agreement},
+        "contradicted": [each._asdict() for each in study.contradicted],
+        "suspects": [each._asdict() for each in study.suspects],
+        "cards": [card._asdict() for card in cards(study)],
+    }
+
+
+def cards(study: Study) -> list[Card]:
+    """The report cards of the best-looking episode, the best-looking suspect, and the last episode."""
+    if not (study.reading and len(returns := study.reading.returns)):
+        return []
+    episodes = [int(returns.argmax()), *(each.episode for each in study.suspects[:1]), len(returns) - 1]
+    return [report_card(study.reading, episode) for episode in dict.fromkeys(episodes)]
+
+
+def overview(study: Study) -> list[str]:
+    """The run in a few sentences."""
+    run, reading, truth = study.run, study.reading, study.evidence.truth
+    facts = [count(study.evidence.steps.episodes, "episode")] if run.kind != "coach" else []
+    facts += [count(len(study.evidence.pairs), "label")] if run.kind in ("teach", "fit") else []
+    facts += [f"{cues['good']:,} good and {count(cues['bad'], 'bad cue')}"] if (cues := cue_counts(run)) else []
+    facts += [f"{count(len(study.rules), 'rule')} at revision {len(study.versions)}"] if reading else ["no rules"]
+    task = f" on {run.environment.id}" if run.environment else ""
+    lines = [f"A {run.kind} run{task}, {run.status().state}: {', '.join(facts)}."]
+    if reading and reading.agreement is not None:
+        lines.append(f"The rules agree with {percent(reading.agreement)} of the labels that they were learnt from.")
+    if truth and truth.agreement is not None:
+        lines.append(f"The true reward agrees with {percent(truth.agreement)} of them.")
+    if reading and truth and (r := correlation(reading, truth)) is not None:
+        lines.append(f"Learnt and true returns have a correlation of {r:.2f}.")
+    if (score := run.get("summary", {}).get("return")) is not None:
+        lines.append(f"The mean true return on fresh episodes is {figure(score)}.")
+    if reading and reading.rules.ignored:
+        lines.append(f"Ignored: {', '.join(reading.rules.ignored)}.")
+    return lines
+
+
+def doubts(study: Study) -> list[str]:
+    """Everything that is flagged: features, then rules, then episodes."""
+    found = [each.doubt for each in study.importances if each.doubt]
+    found += _few([f"Rule {rule.number} rests on little. {rule.doubt}" for rule in study.rules if rule.doubt], "rule")
+    return found + _few([f"Episode {each.name} looks good. {each.doubt}" for each in study.suspects], "episode")
+
+
+def payment(rule: RuleSupport) -> str:
+    """A rule's mean and spread."""
+    return figure(rule.mean) + (f" ± {figure(rule.spread)}" if rule.spread is not None else "")
+
+
+def objection(label: Dispute) -> str:
+    returns = f"{figure(label.left_return)} v {figure(label.right_return)}"
+    return f"{label.left} v {label.right}: labelled {choice(label.preference)}, but scored {returns}."
+
+
+def as_text(study: Study) -> str:
+    sections = {
+        "reward.pbrl has errors, so the last good version stands": (study.problem or "").splitlines(),
+        "Rules": list(_table(study)) if study.reading else [],
+        "Feature importance": [", ".join(f"{i.feature} {percent(i.share)}" for i in study.importances)],
+        "Worth a look": doubts(study),
+        "Labels that the rules contradict": _few([objection(label) for label in study.contradicted], "label"),
+        **{card.headline: card.lines for card in cards(study)[:1]},
+    }
+    parts = ["\n  ".join([title, *lines]) for title, lines in sections.items() if any(lines)]
+    return printable("\n\n".join(["\n".join(overview(study)), *parts]))
+
+
+def _few(lines: list[str], noun: str) -> list[str]:
+    more = len(lines) - MOST_LISTED
+    return lines[:MOST_LISTED] + [f"And {count(more, f'more {noun}')}."] * (more > 0)
+
+
+def _table(study: Study) -> Iterator[str]:
+    rows = [("", "rule", "reward", "steps", "support" * bool(study.evidence.pairs), "")]
+    for lines, branch in outline(study.diagram):
+        if branch.rule is None:
+            rows.append((lines + branch.test, "", "", "", "", ""))
+        else:
+            rule = study.rules[branch.rule]
+            backing = str(rule.supporting) * bool(study.evidence.pairs)
+            flag = "pinned" if rule.pinned else "little evidence" * bool(rule.doubt)
+            rows.append((lines + branch.test, str(rule.number), payment(rule), percent(rule.share), backing, flag))
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for test, *figures, flag in rows:
+        cells = (cell.rjust(width) for cell, width in zip(figures, widths[1:], strict=False))
+        yield "  ".join([test.ljust(widths[0]), *cells, flag]).rstrip()

@@ -1,0 +1,124 @@
+"""What a run has recorded, and what any rules make of it."""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+
+from pbrl_dsl import Rules
+from pbrl_dsl.evaluator import Evaluator, NotFinite
+from pbrl_tui.reward.problem import Problem
+from pbrl_tui.reward.steps import Clip, Floats, Ints, Label
+from pbrl_tui.store.recording import rewards
+from pbrl_tui.store.run import Run
+
+ROUNDING = 1e-12
+"""Two returns tie if they differ by less than this share of all the reward on record."""
+
+
+class Evidence:
+    """A run's episodes and labels at one moment. Arrays over clips begin with the whole episodes, in order."""
+
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.pairs = run.labels.labelled()  # first, so that every episode they speak of is read
+        self.recording = run.episodes.recording()
+        self.steps = self.recording.steps()
+        labels = [Label(pair.left, pair.right, pair.preference or 0.0) for pair in self.pairs]
+        self.sums = Problem.of(self.steps, [], labels, also=[Clip(i) for i in range(self.steps.episodes)])
+        self.sides = np.sign(self.sums.preference - 0.5)
+        """(labels,) 1 where the left clip was preferred, -1 for the right, 0 for neither."""
+
+    @cached_property
+    def compared(self) -> Ints:
+        """(labels, 2) the episodes of each label."""
+        return np.array([(pair.left.episode, pair.right.episode) for pair in self.pairs], np.int64).reshape(-1, 2)
+
+    @cached_property
+    def truth(self) -> "Scores | None":
+        """By the true reward, where there is one. It is only ever shown: no flag rests on it."""
+        true = self.recording.true_rewards(self.run.truth) if self.steps.episodes else None
+        return Scores(self, true) if true is not None and np.isfinite(true).all() else None
+
+    def name(self, episode: int) -> str:
+        """An episode's id in the table that it came from, or else its number."""
+        return self.recording.names[episode] if self.recording.names else str(episode)
+
+    def rows(self, episode: int) -> slice:
+        return slice(*self.steps.offsets[episode : episode + 2].tolist())
+
+
+class Scores:
+    """A reward for each row of the evidence, summed over its episodes and held against its labels."""
+
+    def __init__(self, evidence: Evidence, reward: Floats) -> None:
+        self.evidence, self.reward = evidence, reward
+        self.totals = evidence.sums.totals(reward)
+        """(clips,)"""
+        self.returns = self.totals[: evidence.steps.episodes]
+        self.tolerance = ROUNDING * float(np.abs(reward) @ evidence.sums.weights)
+        gaps = evidence.sums.differences(self.totals)
+        self.gaps = np.where(np.abs(gaps) > self.tolerance, gaps, 0.0)
+        """(labels,) the left clip's return less the right's."""
+        self.verdicts = np.sign(self.gaps) * evidence.sides
+        """(labels,) 1 where the reward agrees with the label, -1 where it contradicts it, 0 where either sees a tie."""
+
+    @property
+    def agreement(self) -> float | None:
+        """The share of the labels that chose a side with which the reward agrees. Where it ties, that counts half."""
+        verdicts = self.verdicts[self.evidence.sides != 0]
+        return float(verdicts.mean() + 1) / 2 if len(verdicts) else None
+
+
+class Reading(Scores):
+    """The evidence as these rules score it. Raises `RunError` if a reward is not finite."""
+
+    def __init__(self, evidence: Evidence, rules: Rules) -> None:
+        self.rules = rules
+        self.index, reward = rewards(rules, evidence.steps)
+        """(rows,) each row's rule, from 0; -1 for a resting step that no rule matches."""
+        super().__init__(evidence, reward)
+
+    @cached_property
+    def columns(self) -> dict[str, Floats]:
+        """Every feature, derived ones included."""
+        return self.evidence.steps.columns | self.rules.derive(self.evidence.steps.columns)
+
+    @cached_property
+    def time(self) -> Floats:
+        """(clips, rules) the steps that each clip spends in each rule."""
+        return self._by_rule(1.0).round()
+
+    @cached_property
+    def earned(self) -> Floats:
+        """(clips, rules) the reward that each clip gets from each rule."""
+        return self._by_rule(self.reward)
+
+    @cached_property
+    def usual(self) -> float:
+        """The mean reward of a step."""
+        return float(self.returns.sum() / max(self.evidence.sums.weights.sum(), 1))
+
+    @cached_property
+    def pulls(self) -> Floats:
+        """(labels, rules) how far each rule, by paying other than the usual, favours the clip that was preferred."""
+        pulls = self.evidence.sums.differences(self.earned - self.usual * self.time) * self.evidence.sides[:, None]
+        return np.where(np.abs(pulls) > self.tolerance, pulls, 0.0)
+
+    def supposing(self, rows: Ints, values: Mapping[str, Floats]) -> tuple[Ints, Floats] | None:
+        """The rules and rewards of `rows`, if these features had these values. None if one would not be finite."""
+        derived = {name: node for name, node in self.rules.derived.items() if name not in values}
+        evaluator = Evaluator(derived, [(rule.condition, rule.value, rule.resting) for rule in self.rules.rules])
+        columns = {name: self.columns[name][rows] for name in ("ended", *evaluator.needs) if name in self.columns}
+        for name, value in values.items():
+            after = f"next.{name}"  # it moves with the feature
+            columns[after] = value + (columns[after] - self.columns[name][rows] if after in columns else 0)
+        try:
+            return evaluator.many(columns | dict(values))
+        except NotFinite:
+            return None
+
+    def _by_rule(self, values: Floats | float) -> Floats:
+        sums, kinds = self.evidence.sums, len(self.rules.rules) + 1
+        cells = np.bincount(sums.segment * kinds + self.index + 1, sums.weights * values, len(sums.segments) * kinds)
+        return sums.segments.totals(cells.reshape(-1, kinds)[:, 1:].astype(np.float64))

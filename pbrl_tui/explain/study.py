@@ -1,0 +1,70 @@
+"""Every view of a run, each computed when it is first asked for."""
+
+from functools import cached_property
+
+from pbrl_tui.explain import history, support
+from pbrl_tui.explain.evidence import Evidence, Reading
+from pbrl_tui.explain.maps import features_of
+from pbrl_tui.explain.tree import Branch, diagram
+from pbrl_tui.reward.tree import Tree
+from pbrl_tui.store.edits import problem
+from pbrl_tui.store.run import Run
+
+
+class Study:
+    """A run at one moment. Raises `RunError` if its rules give a reward that is not finite.
+
+    Views of the rules need a `reading`, which is None for a run that has no rules: a coached one, or a baseline.
+    """
+
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.versions = run.versions.all()
+        self.problem = problem(run)
+        self.evidence = Evidence(run)
+        self.reading = Reading(self.evidence, self.versions[-1].rules) if self.versions else None
+
+    @cached_property
+    def rules(self) -> list[support.RuleSupport]:
+        return support.rule_support(self.reading) if self.reading else []
+
+    @cached_property
+    def diagram(self) -> Branch:
+        if self.reading is None:
+            return Branch("")
+        record = self.versions[-1].record or {}
+        while "restored" in record:
+            record = self.versions[record["restored"] - 1].record or {}
+        return diagram(self.reading.rules, Tree.from_record(record["tree"]) if "tree" in record else None)
+
+    @cached_property
+    def importances(self) -> list[support.Importance]:
+        return support.importances(self.reading) if self.reading else []
+
+    @cached_property
+    def suspects(self) -> list[support.Suspect]:
+        return support.suspects(self.reading, self.rules) if self.reading else []
+
+    @cached_property
+    def contradicted(self) -> list[support.Dispute]:
+        """The labels that the rules contradict, by the widest margin first."""
+        if (reading := self.reading) is None:
+            return []
+        worst = support.by_disagreement(reading)[: int((reading.verdicts < 0).sum())]
+        return [support.dispute(reading, label) for label in worst.tolist()]
+
+    @cached_property
+    def axes(self) -> list[str]:
+        """The features that a map can show, the most important first. Empty if there is nothing to map."""
+        if self.reading is None or not len(self.evidence.steps):
+            return []
+        return features_of(self.reading, [each.feature for each in self.importances])
+
+    @cached_property
+    def timeline(self) -> list[history.Snapshot]:
+        return history.timeline(self.evidence, self.versions)
+
+    @cached_property
+    def lineages(self) -> list[history.Lineage]:
+        """Between neighbours in the `timeline`."""
+        return history.lineages(self.timeline)

@@ -1,0 +1,191 @@
+"""How well the labels back each rule, each feature and each good-looking episode."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from pbrl_dsl import Rules
+from pbrl_tui.explain.evidence import Reading, Scores
+from pbrl_tui.explain.words import count
+from pbrl_tui.reward.steps import Ints
+
+ENOUGH_LABELS = 5
+ENOUGH_EPISODES = 3
+GOOD_LOOKING = 0.1
+"""The share of episodes, from the top, that look good."""
+NOTICEABLE = 0.02
+"""The least importance for which a feature is worth a flag."""
+SIGNIFICANT = 1.645
+"""Standard errors by which scrambling a feature must lose labels: a one-sided sign test at 5%."""
+
+
+class RuleSupport(NamedTuple):
+    number: int
+    """From 1."""
+    when: str
+    then: str
+    pinned: bool
+    mean: float | None
+    """None if the rule is an expression that never fired."""
+    spread: float | None
+    """The learner's standard deviation or, for an expression, that of its rewards."""
+    share: float
+    """Of all recorded steps."""
+    supporting: int
+    opposing: int
+    """Labels whose preferred clip this rule favours, and those whose other clip it favours."""
+    episodes: int
+    """Labelled episodes in which it fires."""
+    doubt: str
+    """Why the rule rests on little evidence, if it does."""
+
+
+class Importance(NamedTuple):
+    feature: str
+    share: float
+    """Of the change in step rewards, squared, that comes of scrambling each feature in turn."""
+    agreement: float | None
+    """With the labels, once it is scrambled."""
+    doubt: str
+
+
+class Dispute(NamedTuple):
+    pair: int
+    left: str
+    right: str
+    preference: float
+    left_return: float
+    right_return: float
+    verdict: Literal["agrees", "contradicts", "ties"]
+    rater: str
+
+
+class Suspect(NamedTuple):
+    episode: int
+    name: str
+    learnt_return: float
+    doubt: str
+
+
+def rule_support(reading: Reading) -> list[RuleSupport]:
+    evidence, rules = reading.evidence, reading.rules.rules
+    time = reading.time[: evidence.steps.episodes]
+    visited = (time[np.unique(evidence.compared)] > 0).sum(axis=0).tolist()
+    supporting, opposing = (reading.pulls > 0).sum(axis=0).tolist(), (reading.pulls < 0).sum(axis=0).tolist()
+    shares = (time.sum(axis=0) / max(evidence.sums.weights.sum(), 1)).tolist()
+    found = []
+    for i, rule in enumerate(rules):
+        mean, spread = rule.constant, rule.spread
+        if mean is None and len(given := reading.reward[reading.index == i]):
+            mean, spread = float(given.mean()), float(given.std())
+        doubt = ""
+        if len(time) and not shares[i]:
+            doubt = "It fires on no recorded step."
+        elif evidence.pairs and not rule.pinned and len(rules) > 1:
+            if visited[i] < ENOUGH_EPISODES:
+                doubt = f"It fires in only {count(visited[i], 'labelled episode')}."
+            elif supporting[i] < ENOUGH_LABELS:
+                doubt = f"It has the support of only {count(supporting[i], 'label')}."
+        figures = mean, spread, shares[i], supporting[i], opposing[i], visited[i]
+        found.append(RuleSupport(i + 1, rule.when, rule.then, rule.pinned, *figures, doubt))
+    return found
+
+
+def mentioned(rules: Rules) -> list[str]:
+    """The features that the rules name, in order of appearance."""
+    nodes = (node for rule in rules.rules for node in (rule.condition, rule.value) if node)
+    names = dict.fromkeys(name.text.removeprefix("next.") for node in nodes for name in node.names())
+    return [name for name in names if name not in ("ended", "true", "false", "pi")]
+
+
+def importances(reading: Reading) -> list[Importance]:
+    """Permutation importance, the greatest first.
+
+    A feature that moves the reward, while the rules agree with the labels about as well without it, is in doubt: it may
+    only go along with what the teacher cares about. That is the causal confusion of Bewley and Lecue's section 6.
+    """
+    evidence = reading.evidence
+    rows = np.arange(len(evidence.steps))
+    shuffled = np.random.default_rng(0).permutation(rows)
+    scrambled = {}
+    for name in mentioned(reading.rules):
+        if len(rows) and (supposed := reading.supposing(rows, {name: reading.columns[name][shuffled]})):
+            scrambled[name] = Scores(evidence, supposed[1])
+    changes = {name: float(np.sum((each.reward - reading.reward) ** 2)) for name, each in scrambled.items()}
+    pinned = {name.text for r in reading.rules.rules if r.pinned and r.condition for name in r.condition.names()}
+    found = []
+    for name, without in scrambled.items():
+        share, doubt = changes[name] / (sum(changes.values()) or 1), ""
+        lost, gained = (int(np.sum(side * (reading.verdicts - without.verdicts) > 0)) for side in (1, -1))
+        needed = lost - gained > SIGNIFICANT * np.sqrt(lost + gained)
+        if reading.agreement is not None and share >= NOTICEABLE and not needed and name not in pinned:
+            doubt = (
+                f"The labels do not show that {name} matters: scramble it, and agreement goes from "
+                f"{reading.agreement:.0%} to {without.agreement:.0%}. If it should not, write: ignore {name}"
+            )
+        found.append(Importance(name, share, without.agreement, doubt))
+    return sorted(found, key=lambda each: -each.share)
+
+
+def by_disagreement(scores: Scores) -> Ints:
+    """The labels: first those contradicted, then those where one side sees a tie, each by the widest margin first."""
+    wrong = np.abs(scores.gaps) * np.where(scores.verdicts > 0, -1, 1)
+    return np.asarray(np.lexsort((-wrong, scores.verdicts)))
+
+
+def by_support(reading: Reading, rule: int) -> Ints:
+    """The labels that bear on a rule, counted from 0: its strongest support first, its strongest opposition last."""
+    pulls = reading.pulls[:, rule]
+    order = np.argsort(-pulls, kind="stable")
+    return order[pulls[order] != 0]
+
+
+def dispute(scores: Scores, label: int) -> Dispute:
+    evidence = scores.evidence
+    pair, sums = evidence.pairs[label], evidence.sums
+    left, right = (
+        evidence.name(clip.episode) + (f"@{clip.start}" if clip.length else "") for clip in (pair.left, pair.right)
+    )
+    agrees = np.sign(scores.gaps[label]) == evidence.sides[label]
+    verdict: Literal["agrees", "contradicts", "ties"]
+    verdict = "agrees" if agrees else "contradicts" if scores.verdicts[label] else "ties"
+    returns = float(scores.totals[sums.left[label]]), float(scores.totals[sums.right[label]])
+    return Dispute(pair.id, left, right, float(sums.preference[label]), *returns, verdict, pair.rater)
+
+
+def record(scores: Scores) -> tuple[Ints, Ints]:
+    """(episodes,) how many labels each episode won, and how many it lost."""
+    evidence = scores.evidence
+    left, right = evidence.compared[evidence.sides != 0].T
+    left_won = evidence.sides[evidence.sides != 0] > 0
+    winners, losers = np.where(left_won, left, right), np.where(left_won, right, left)
+    episodes = evidence.steps.episodes
+    return np.bincount(winners, minlength=episodes), np.bincount(losers, minlength=episodes)
+
+
+def suspects(reading: Reading, support: list[RuleSupport]) -> list[Suspect]:
+    """Episodes that the rules rate highly and the labels do not back, the best-looking first."""
+    evidence, returns = reading.evidence, reading.returns
+    if not evidence.pairs:
+        return []
+    won, lost = record(reading)
+    labelled = np.unique(evidence.compared)
+    best_labelled = returns[labelled].max()
+    gains = np.maximum(reading.earned - reading.usual * reading.time, 0)
+    weak = np.array([bool(rule.doubt) for rule in support])
+    found = []
+    for episode in np.argsort(-returns, kind="stable")[: max(round(GOOD_LOOKING * len(returns)), 1)].tolist():
+        if returns[episode] <= returns.min() + reading.tolerance:
+            break
+        if lost[episode] > won[episode]:
+            doubt = f"It lost {lost[episode]} of its {count(won[episode] + lost[episode], 'label')}."
+        elif gains[episode, weak].sum() > gains[episode].sum() / 2:
+            doubt = (
+                f"Most of its lead comes from rule {(gains[episode] * weak).argmax() + 1}, which has little evidence."
+            )
+        elif returns[episode] > best_labelled + returns[labelled].std() / 2 + reading.tolerance:
+            doubt = "It scores far above every labelled episode."
+        else:
+            continue
+        found.append(Suspect(episode, evidence.name(episode), float(returns[episode]), doubt))
+    return found

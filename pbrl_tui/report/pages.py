@@ -1,0 +1,153 @@
+"""What a report holds, section by section."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+
+from pbrl_tui.errors import InputError, PbrlError
+from pbrl_tui.explain import essentials, words
+from pbrl_tui.explain.charts import charts
+from pbrl_tui.explain.evidence import Reading
+from pbrl_tui.explain.figures import Figure
+from pbrl_tui.explain.history import estimate
+from pbrl_tui.explain.maps import path, reward_map
+from pbrl_tui.explain.study import Study
+from pbrl_tui.explain.sweeps import RESULTS, cell_runs, read_results, setting, sweep_charts
+from pbrl_tui.report import drawing
+from pbrl_tui.report.clip import film
+from pbrl_tui.report.markup import Html, code, document, figure, items, table, tag
+from pbrl_tui.store.edits import adopt
+from pbrl_tui.store.files import write_text
+from pbrl_tui.store.run import Run, is_run
+
+MAP_CELLS = 120
+LAST_EPISODES = 10
+MOST_LABELS = 10
+MOST_RUNS = 4
+
+
+def write_report(folder: Path, out: Path) -> None:
+    """Write a page about the run, or the script's results, in `folder`. It replaces no file but another page."""
+    if out.exists() and not (out.is_file() and (out.suffix.lower() in (".html", ".htm") or not out.stat().st_size)):
+        raise InputError(f"{out} exists, and is not an HTML file. Choose another name.")
+    is_script = not is_run(folder) and (folder / RESULTS).is_file()
+    page = document(folder.resolve().name, _script(folder) if is_script else _run(Run(folder)))
+    with suppress(OSError):  # writing the file reports it
+        out.parent.mkdir(parents=True, exist_ok=True)
+    write_text(out, page)
+
+
+def _run(run: Run) -> Iterator[Html]:
+    adopt(run)
+    study = Study(run)
+    yield tag("p", " ".join(essentials.overview(study)))
+    if study.problem:
+        yield tag("pre", f"reward.pbrl has errors, so the last good version stands.\n{study.problem}", class_="problem")
+    if doubts := essentials.doubts(study):
+        yield items(doubts, class_="doubts")
+    if study.reading:
+        yield from _rules(study, study.reading)
+    yield tag("h2", "Behaviour")
+    yield tag("div", _clip(study), *_maps(study), class_="figures")
+    for card in essentials.cards(study):
+        yield from (tag("h3", card.headline), items(card.lines))
+    if figures := [*charts(study), *_estimates(study)]:
+        yield from (tag("h2", "Learning"), tag("div", *map(_chart, figures), class_="figures"))
+    if len(study.timeline) > 1:
+        note = "Each version's rules, ranked by reward. Lines follow the recorded steps from rule to rule."
+        yield figure(drawing.ancestry(study), "svg+xml", "Splits and merges", note, wide=True)
+    if study.contradicted:
+        yield tag("h2", f"Labels that the rules contradict: {len(study.contradicted):,}")
+        yield table(
+            ("Left", "Right", "Label", "Left's return", "Right's return", "Rater"),
+            (
+                (
+                    d.left,
+                    d.right,
+                    words.choice(d.preference),
+                    *map(words.figure, (d.left_return, d.right_return)),
+                    d.rater,
+                )
+                for d in study.contradicted[:MOST_LABELS]
+            ),
+        )
+
+
+def _rules(study: Study, reading: Reading) -> Iterator[Html]:
+    yield tag("h2", "Rules")
+    note = "Each leaf is a rule, with its mean, its spread and its share of the recorded steps."
+    yield figure(drawing.tree(study), "svg+xml", "The tree", note, wide=True)
+    yield table(
+        ("Rule", "When", "Reward", "Steps", "Labels for", "Labels against", ""),
+        (
+            (
+                *(str(rule.number), tag("code", rule.when), essentials.payment(rule), words.percent(rule.share)),
+                *(str(rule.supporting), str(rule.opposing), rule.doubt or "Pinned." * rule.pinned),
+            )
+            for rule in study.rules
+        ),
+    )
+    yield tag("details", tag("summary", "reward.pbrl"), code(reading.rules.text))
+
+
+def _clip(study: Study) -> Html:
+    try:
+        webp, title, note = film(study)
+    except PbrlError as reason:
+        return tag("p", f"There is no clip. {reason}")
+    return figure(webp, "webp", title, note)
+
+
+def _maps(study: Study) -> Iterator[Html]:
+    if reading := study.reading:
+        shown = study.axes[: min(max(len(study.importances), 2), 3)]
+        for x, y in combinations(shown * (2 if len(shown) == 1 else 1), 2):
+            drawn = reward_map(reading, x, y, MAP_CELLS, MAP_CELLS)
+            if np.isfinite(drawn.values).all():
+                paths = [path(reading, episode, x, y) for episode in range(len(reading.returns))[-LAST_EPISODES:]]
+                note = "Averaged over the other features. Numbers are rules, and lines the last episodes."
+                yield figure(drawing.rectangles(drawn, paths), "svg+xml", f"The reward over {x} and {y}", note)
+
+
+def _estimates(study: Study) -> list[Figure]:
+    """Of the rules that pay the most and the least."""
+    fired = sorted((rule.mean, rule.number - 1) for rule in study.rules if rule.share and rule.mean is not None)
+    if not (study.reading and fired and len(study.versions) > 1):
+        return []
+    return [estimate(study.reading, study.versions, rule) for _, rule in dict.fromkeys((fired[-1], fired[0]))]
+
+
+def _chart(chart: Figure) -> Html:
+    return figure(drawing.chart(chart), "svg+xml", chart.title, chart.note)
+
+
+def _script(folder: Path) -> Iterator[Html]:
+    results = read_results(folder)
+    cells, rows = results["cells"], results["table"]
+    failures = [f"{setting(cell['where'])} failed: {cell['error']}" for cell in cells if cell["error"]]
+    unmet = [f"Not met: {each['text']}. {each['detail']}" for each in results["expectations"] if not each["met"]]
+    met = len(results["expectations"]) - len(unmet)
+    yield tag("p", f"A script's results: {words.count(len(cells), 'cell')}, {words.count(met, 'expectation')} met.")
+    if failures or unmet:
+        yield items(failures + unmet, class_="doubts")
+    if rows:
+        yield tag("h2", "Results")
+        yield tag("div", *map(_chart, sweep_charts(folder, results)), class_="figures")
+        yield table(
+            ("Setting", "Measure", "Mean", "95% interval", "Seeds", "Failed"),
+            (
+                (
+                    *(setting(row["where"]), row["measure"], words.figure(row["mean"])),
+                    "" if row["low"] is None else f"{words.figure(row['low'])} to {words.figure(row['high'])}",
+                    *(str(row["n"]), str(row["failed"])),
+                )
+                for row in rows
+            ),
+        )
+    yield from (tag("h2", "Script"), code(results["script"]))
+    first_cell = next(filter(None, (cell_runs(folder, cell) for cell in cells)), [])
+    for each in list(dict.fromkeys([*first_cell, *filter(is_run, sorted(folder.iterdir()))]))[:MOST_RUNS]:
+        yield tag("article", tag("h1", str(each.relative_to(folder))), *_run(Run(each)))

@@ -1,0 +1,222 @@
+"""The workbench's frame: its tabs, and a study of the run that keeps up with the engine and with other editors."""
+
+import time
+from dataclasses import dataclass
+from threading import Lock
+from typing import ClassVar
+
+from rich.text import Text
+from textual import work
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.message import Message
+from textual.widgets import Static
+
+from pbrl_tui.engine.runs import extend, launch
+from pbrl_tui.errors import InputError, RunError
+from pbrl_tui.explain.evidence import Reading
+from pbrl_tui.explain.study import Study
+from pbrl_tui.explain.words import count, percent
+from pbrl_tui.store.edits import adopt, needs_refit, problem
+from pbrl_tui.store.run import Run, Status
+from pbrl_tui.tui.page import KeyBar, Page, TitleBar
+from pbrl_tui.tui.theme import ACCENT, BAD, MUTED, SURFACE
+from pbrl_tui.tui.workbench.asking import EpisodesTab, LabelsTab
+from pbrl_tui.tui.workbench.editor import EditTab
+from pbrl_tui.tui.workbench.extension import GoOnDialog
+from pbrl_tui.tui.workbench.looking import ChartsTab, MapTab, RulesTab
+from pbrl_tui.tui.workbench.parts import Notes, Tab, ink
+from pbrl_tui.tui.workbench.versions import VersionsTab
+
+TABS: tuple[type[Tab], ...] = (RulesTab, MapTab, ChartsTab, EpisodesTab, LabelsTab, VersionsTab, EditTab)
+LOOK_EVERY = 0.5
+NEW_EPISODES_EVERY = 5.0
+
+
+class WorkbenchScreen(Page):
+    HELP = """
+    See what the reward does and why, mend it, and go on. The underlined letter opens each tab, and ! marks whatever
+    the labels do not back.
+
+    In Edit, or in any editor on the run's reward.pbrl: a rule that you change or add is pinned, and later learning
+    fits the rest around it. Write `ignore NAME` to learn again without a feature.
+    """
+    ONCE = frozenset({"x", "u", "ctrl+r"})
+    CSS_PATH = "workbench.tcss"
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (130, "-wide")]  # noqa: RUF012
+    AUTO_FOCUS = ""
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("tab", "turn(1)", "next tab", priority=True, tooltip="Go to the next tab; with shift, the previous"),
+        Binding("shift+tab", "turn(-1)", show=False, priority=True),
+        *(Binding(tab.KEY, f"open('{tab.KEY}')", show=False) for tab in TABS),
+        Binding("g", "go_on", "go on", tooltip="Take more labels, or train some more"),
+        Binding("w,escape", "back", "back", tooltip="Go back to the run"),
+        Binding(
+            "pagedown,right_square_bracket", "read(1)", show=False, key_display="]", tooltip="Scroll the notes down"
+        ),
+        Binding("left_square_bracket", "read(-1)", show=False, key_display="[", tooltip="Scroll the notes up"),
+    ]
+
+    @dataclass
+    class _Looked(Message):
+        status: Status
+        study: Study | None
+        """None if nothing has changed."""
+        failure: str
+
+    def __init__(self, run: Run) -> None:
+        super().__init__(run)
+        self.rule = 0
+        """The rule last chosen in the tree, from 0."""
+        self.chosen_axes: list[str] = []
+        self._tabs = [tab(run) for tab in TABS]
+        self._tab: Tab | None = None
+        self._study: Study | None = None
+        self._looking = Lock()
+        self._seen: object = None
+        self._refitted: object = None
+        self._failure = ""
+        self._rest_until = 0.0
+
+    def compose(self) -> ComposeResult:
+        yield from (TitleBar(), Static(id="tabs"), Static(id="problem"), *self._tabs, KeyBar())
+
+    def on_mount(self) -> None:
+        self.query_one(TitleBar).show(str(self.run.folder), "reading…")
+        self.look()
+        self.set_interval(LOOK_EVERY, lambda: self._looking.locked() or self.look())
+
+    def axes(self, *readings: Reading) -> list[str]:
+        """The features for maps of all these readings: the person's choice, or else the most important."""
+        names = dict.fromkeys([*self.chosen_axes, *self._study.axes]) if self._study and self._study.axes else ()
+        return [name for name in names if all(name in reading.columns for reading in readings)]
+
+    @work(thread=True)
+    def look(self) -> None:
+        """Take up any edit, study the run again if it has changed, and have a finished run refitted if it needs it."""
+        run, study = self.run, None
+        with self._looking:
+            adopt(run)
+            state, started = (len(run.versions), run.labels.edition), time.monotonic()
+            news = (state, problem(run), len(run.episodes), run.status().state)
+            if (
+                not isinstance(self._seen, tuple)
+                or news[:2] != self._seen[:2]
+                or (news != self._seen and started > self._rest_until)
+            ):
+                try:
+                    study, self._failure = Study(run), ""
+                    _ = study.axes, study.suspects  # here, so that no key waits for them
+                except RunError as error:
+                    self._failure = str(error)
+                self._seen = news
+                self._rest_until = started + max(NEW_EPISODES_EVERY, 20 * (time.monotonic() - started))
+            idle = run.kind in ("teach", "fit") and run.status().state == "finished" and not run.live
+            if idle and state != self._refitted and needs_refit(run):
+                self._refitted = state
+                launch(run)
+            self.post_message(self._Looked(run.status(), study, self._failure))
+
+    def on_workbench_screen__looked(self, message: _Looked) -> None:
+        if study := message.study:
+            self._study = study
+            for tab in self._tabs:
+                tab.study = study
+            if self._tab and self._tab.suits(study):
+                self._tab.draw()
+                self._draw_tabs()
+            else:
+                self.action_open(self._offered[0].KEY)
+        self._draw_frame(message.status, message.failure)
+
+    def on_resize(self) -> None:
+        if self._tab:
+            self.call_after_refresh(self._tab.draw)
+
+    @property
+    def _offered(self) -> list[Tab]:
+        return [tab for tab in self._tabs if self._study and tab.suits(self._study)]
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "back" or len(self.app.screen_stack) > 2
+
+    def action_open(self, key: str, rule: int | None = None) -> None:
+        if opened := next((tab for tab in self._offered if key == tab.KEY), None):
+            self._tab = opened
+            for tab in self._tabs:
+                tab.display = tab is opened
+            opened.enter(rule)
+            self.set_focus(next(each for each in (opened, *opened.query("*")) if each.can_focus))
+            self._draw_tabs()
+
+    def action_turn(self, by: int) -> None:
+        if self._tab:
+            offered = self._offered
+            self.action_open(offered[(offered.index(self._tab) + by) % len(offered)].KEY)
+
+    def action_read(self, by: int) -> None:
+        for notes in self._tab.query(Notes) if self._tab else ():
+            notes.scroll_relative(y=by * max(notes.size.height - 1, 1), animate=False)
+
+    def action_back(self) -> None:
+        self.app.pop_screen()
+
+    def action_go_on(self) -> None:
+        run, settings = self.run, self.run.settings
+        offered = {"labels": 0} if run.kind == "teach" else {}
+        if run.kind in ("teach", "train", "coach") and not getattr(settings, "from_", None):
+            offered["steps"] = 20_000 if run.kind != "coach" else 500
+        elif offered:
+            offered["labels"] = 20
+        if run.live:
+            self.say("The run is going on already.")
+        elif run.status().state != "finished":
+            self._go_on({})
+        elif offered:
+            self.app.push_screen(
+                GoOnDialog(offered), lambda more: self._go_on(more) if more and any(more.values()) else None
+            )
+        else:
+            self.say(f"This run has no agent. Train one: pbrl train ENV --reward {run.folder}", seconds=8)
+
+    def _go_on(self, more: dict[str, int]) -> None:
+        from pbrl_tui.tui.app import page_for
+
+        try:
+            extend(self.run, **more)
+            launch(self.run)
+        except InputError as error:
+            self.say(str(error))
+            return
+        if len(self.app.screen_stack) > 2:
+            self.app.pop_screen()
+        else:
+            self.app.switch_screen(page_for(self.run))
+
+    def _draw_tabs(self) -> None:
+        line = Text()
+        for tab in self._offered:
+            title = Text(f" {tab.TITLE} ", f"bold {ACCENT} on {SURFACE}" if tab is self._tab else MUTED)
+            letter = title.plain.lower().index(tab.KEY)
+            title.stylize(f"underline {ACCENT}", letter, letter + 1)
+            line += title + " "
+        self.query_one("#tabs", Static).update(line)
+
+    def _draw_frame(self, status: Status, failure: str) -> None:
+        study = self._study
+        facts = [status.message if status.state in ("running", "waiting") else status.state]
+        if study and study.reading:
+            facts.append(f"revision {len(study.versions)}")
+            if study.reading.agreement is not None:
+                facts.append(
+                    f"agrees with {percent(study.reading.agreement)} of {count(len(study.evidence.pairs), 'label')}"
+                )
+        self.query_one(TitleBar).show(self.run.folder.resolve().name, " · ".join(facts))
+        trouble = failure or (status.message if status.state == "failed" else "")
+        if study and study.problem:
+            first = study.problem.splitlines()[0].rpartition("/reward.pbrl")[2]
+            trouble = f"The last good reward stands. reward.pbrl{first}"
+        bar = self.query_one("#problem", Static)
+        if bar.content != (text := ink(f" {trouble}", BAD)):
+            bar.update(text)
+        bar.display = bool(trouble)
