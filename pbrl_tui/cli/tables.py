@@ -110,7 +110,7 @@ def score(
     table = read_table(episodes, checked.horizon)
     recording = _suited(_with_horizon(table.recording, horizon), checked)
     steps, ids = recording.steps(), episode_ids(recording)
-    rule, reward = rewards(checked, steps)
+    rule, reward = rewards(checked, steps, ids)
     if per_step:
         rows = steps.offsets[table.episode] + table.place
         names = [ids[episode] for episode in table.episode.tolist()]

@@ -19,6 +19,14 @@ from pbrl_tui.errors import InputError
 TABLE_COLUMNS = frozenset({"episode", "step", "reward", "terminated", "truncated", "horizon", "ended"})
 
 _METADATA = ("observation_names", "action_names")
+
+
+def _planar(*joints: str) -> tuple[str, str]:
+    """The names for a MuJoCo body that moves in a plane."""
+    observed = ["z", "angle", *joints, "vx", "vz", "spin", *(f"{joint}_dot" for joint in joints)]
+    return " ".join(observed), " ".join(f"{joint}_torque" for joint in joints)
+
+
 _LANDER = "x y vx vy angle spin left_leg right_leg"
 _KNOWN = {
     "Acrobot": ("cos_theta1 sin_theta1 cos_theta2 sin_theta2 theta1_dot theta2_dot", ""),
@@ -26,11 +34,16 @@ _KNOWN = {
     "CartPole": ("x x_dot theta theta_dot", ""),
     "CliffWalking": ("cell", ""),
     "FrozenLake": ("cell", ""),
+    "HalfCheetah": _planar("back_thigh", "back_shin", "back_foot", "front_thigh", "front_shin", "front_foot"),
+    "Hopper": _planar("thigh", "leg", "foot"),
+    "InvertedPendulum": ("x theta x_dot theta_dot", "force"),
     "LunarLander": (_LANDER, "main_engine side_engine"),
     "LunarLanderContinuous": (_LANDER, "main_engine side_engine"),
     "MountainCar": ("position velocity", ""),
     "MountainCarContinuous": ("position velocity", "force"),
     "Pendulum": ("cos_theta sin_theta theta_dot", "torque"),
+    "Taxi": ("state", ""),
+    "Walker2d": _planar("right_thigh", "right_leg", "right_foot", "left_thigh", "left_leg", "left_foot"),
 }
 
 

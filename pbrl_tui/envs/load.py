@@ -2,7 +2,7 @@
 
 import importlib
 import inspect
-import os
+import math
 import sys
 from collections.abc import Callable
 from dataclasses import replace
@@ -11,23 +11,19 @@ from types import ModuleType
 from typing import Any
 
 import gymnasium
+import numpy as np
 
+from pbrl_tui.envs import headless
+from pbrl_tui.envs.spaces import Observations
 from pbrl_tui.errors import InputError, suggest
 from pbrl_tui.settings import Environment
 
 Env = gymnasium.Env[Any, Any]
 
-# SDL would otherwise look for a display, print a banner, and take over SIGTERM.
-_HEADLESS = {
-    "SDL_VIDEODRIVER": "dummy",
-    "SDL_AUDIODRIVER": "dummy",
-    "SDL_NO_SIGNAL_HANDLERS": "1",
-    "PYGAME_HIDE_SUPPORT_PROMPT": "1",
-}
-
 
 def locate(environment: Environment) -> Environment:
     """Spell `environment` out in full, so that it means the same from any folder: `pendulum` is `Pendulum-v1`."""
+    headless.prepare()
     folder = Path(environment.folder).resolve()
     source, name = _split(environment.id)
     if source.endswith(".py"):
@@ -42,8 +38,7 @@ def locate(environment: Environment) -> Environment:
 
 def make(environment: Environment, *, render: bool = False) -> Env:
     """Make a located environment; with `render`, one that draws RGB frames if it can."""
-    for variable, value in _HEADLESS.items():
-        os.environ.setdefault(variable, value)
+    headless.prepare()
     source, name = _split(environment.id)
     factory = getattr(_import(source, Path(environment.folder)), name, None) if source else None
     arguments = dict(environment.args)
@@ -60,7 +55,17 @@ def make(environment: Environment, *, render: bool = False) -> Env:
         raise InputError(f"{environment.id} could not be made: {type(error).__name__}: {cause}.{fix}") from error
     if not isinstance(env, gymnasium.Env):
         raise InputError(f"{environment.id} gave a {type(env).__name__}. It must return a gymnasium.Env.")
+    if render and env.has_wrapper_attr("mujoco_renderer"):
+        seen = any(part.image for part in Observations.of(env.observation_space).parts)
+        return env if seen else headless.PlainMujoco(env)  # an agent that sees the frames must see the real ones
     return env
+
+
+def time_limit(env: Env) -> int | None:
+    """The environment's own limit: from a TimeLimit wrapper, or from a `max_steps` such as MiniGrid's."""
+    limit = env.get_wrapper_attr("_max_episode_steps") if env.has_wrapper_attr("_max_episode_steps") else None
+    limit = limit or getattr(env.unwrapped, "max_steps", None)
+    return int(limit) if isinstance(limit, int | float | np.number) and 1 <= limit < math.inf else None
 
 
 def _split(name: str) -> tuple[str, str]:
@@ -93,7 +98,7 @@ def _only_environment(module: ModuleType) -> str:
     ids = [
         spec.id
         for spec in gymnasium.registry.values()
-        if any(spec.entry_point is each for each in classes) or str(spec.entry_point).startswith(f"{module.__name__}:")
+        if id(spec.entry_point) in map(id, classes) or str(spec.entry_point).startswith(f"{module.__name__}:")
     ]
     found = ["make_env"] if hasattr(module, "make_env") else ids or [each.__name__ for each in classes]
     if len(found) != 1:
@@ -113,7 +118,7 @@ def _registered(name: str, module: ModuleType | None) -> str:
     hint = suggest(name, [*gymnasium.registry, *(vars(module) if module else ())])
     raise InputError(
         f"There is no environment called {name!r}{f' in {module.__name__}' if module else ''}.{hint} "
-        "Give a Gymnasium id, module:Id, module:factory or a .py file."
+        "Give a Gymnasium id, module:Id (the module being the one that registers it), module:factory or a .py file."
     )
 
 

@@ -10,11 +10,10 @@ import gymnasium
 
 from pbrl_dsl import Rules
 from pbrl_tui.envs.features import Features, identifier, name_features, step_row
+from pbrl_tui.envs.load import Env, time_limit
 from pbrl_tui.envs.spaces import Observations
 from pbrl_tui.envs.task import DEFAULT_HORIZON, read_info
 from pbrl_tui.errors import InputError
-
-Env = gymnasium.Env[Any, Any]
 
 
 class RuleReward(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordConstructorArgs):
@@ -40,7 +39,7 @@ class RuleReward(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordCo
         gymnasium.Wrapper.__init__(self, env)
         self.rules = rules if isinstance(rules, Rules) else load_rules(Path(rules))
         self.gamma = gamma
-        self.horizon = self.rules.horizon or (env.spec and env.spec.max_episode_steps) or DEFAULT_HORIZON
+        self.horizon = self.rules.horizon or time_limit(env) or DEFAULT_HORIZON
         self.features = _features(env, self.rules, names)
         self.rules.require(self.features.columns)
         self._observations = Observations.of(env.observation_space)

@@ -138,8 +138,8 @@ def _features(sheet: Sheet) -> tuple[Features, list[int]]:
     capitalised = any(folded(heading) == "episode" and not heading.islower() for heading in sheet.headings)
     found: dict[str, int] = {}
     for column, heading in enumerate(sheet.headings):
-        unnamed = re.fullmatch(r"(unnamed_\d+)?", folded(heading))
-        if folded(heading) in ("episode", *_OPTIONAL) or (unnamed and column == 0):
+        index = folded(heading).startswith("unnamed_0") or (column == 0 and not folded(heading))  # as pandas saves it
+        if folded(heading) in ("episode", *_OPTIONAL) or index:
             continue
         if sample := sheet.prose(column):
             logging.getLogger(__name__).warning(
