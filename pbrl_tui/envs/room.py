@@ -25,7 +25,7 @@ def wrapped(angle: float) -> float:
 
 
 class Room(gymnasium.Env[Picture, int]):
-    """A 10x10 room with a gold block in its centre, and a wall of another colour on each side.
+    """A 10x10 room with a gold block in its centre, and stone walls, each trimmed in its own colour.
 
     Observation: the view ahead, 84x84 RGB. Actions: 0 moves 0.5 forward, sliding along any wall; 1 and 2 turn 18°
     left and right. Start: at least 3 from the centre, facing anywhere. `info` holds `distance` from the centre,
@@ -33,7 +33,6 @@ class Room(gymnasium.Env[Picture, int]):
     """
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 10}  # noqa: RUF012 - Gymnasium's own attribute
-    action_names = ("forward", "left", "right")
 
     def __init__(self, render_mode: str | None = None) -> None:
         self.render_mode = render_mode
@@ -78,6 +77,9 @@ class Room(gymnasium.Env[Picture, int]):
     def render_map(self) -> Picture:
         """The room from above, for the coach's eyes only."""
         return from_above(self.x, self.y, self.heading, self._trail)
+
+    def get_action_meanings(self) -> list[str]:
+        return ["forward", "left", "right"]
 
     def _begin(self) -> None:
         self._start, self._succeeded = self.azimuth, False

@@ -12,7 +12,8 @@ from PIL import Image, ImageDraw
 SIZE = 84
 HALF_ROOM, HALF_BLOCK = 5.0, 0.5
 EYE, BLOCK_HEIGHT, STONE_HEIGHT, WALL_HEIGHT = 0.7, 1.0, 1.7, 2.0
-TILE = 2.5
+RING, PANEL = 1.5, 2.5
+"""The widths of the floor's rings and of the walls' panels."""
 HALF_VIEW = np.radians(35)  # Minecraft's field of view is 70°
 
 # Broad, flat colours: a terminal sends only the cells that change. Floor, gold and stone have two shades each.
@@ -43,14 +44,14 @@ def first_person(x: float, y: float, heading: float) -> NDArray[np.uint8]:
     onward = np.sign(rays)
 
     surface = np.full((SIZE, SIZE), SKY, dtype=np.uint8)
-    tiles = np.floor((eye[:, None] + rays[:, None] * _FLOOR_DEPTH) / TILE).astype(np.int32)
-    surface[SIZE // 2 :] = FLOOR + ((tiles[0] + tiles[1]) & 1)
+    east, north = eye[:, None] + rays[:, None] * _FLOOR_DEPTH
+    surface[SIZE // 2 :] = FLOOR + (np.minimum(np.sqrt(east**2 + north**2) / RING, 2).astype(np.uint8) & 1)
 
     exits = (onward * HALF_ROOM - eye) / rays
     axis, depth = exits.argmin(axis=0), exits.min(axis=0)
     hit = eye + rays * depth
     wall = axis + 2 * (np.where(axis, *hit[::-1]) < 0)
-    panel = np.floor(np.where(axis, *hit) / TILE).astype(int) & 1
+    panel = np.rint(np.where(axis, *hit) / PANEL).astype(int) & 1
     _stand(surface, depth, WALL_HEIGHT, TRIMS + wall)
     _stand(surface, depth, STONE_HEIGHT, STONE + panel)
 

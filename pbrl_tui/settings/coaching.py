@@ -20,7 +20,7 @@ class Coach(Seeded):
     evaluation: int = setting(50, "Episodes on which the finished policy is scored.", low=0, high=100_000)
     idle: float = setting(1800.0, "Seconds to stay paused before saving and exiting.", low=0.1)
     encoder_frames: int = setting(10_000, "Random-policy frames that the encoder learns from.", low=1, high=100_000)
-    encoder_batches: int = setting(4000, "Batches of 32 frames that the encoder trains on.", low=1, high=10**6)
+    encoder_batches: int = setting(3000, "Batches of 32 frames that the encoder trains on.", low=1, high=10**6)
     learning_rate: float = setting(0.00025, "deep-coach, coach, tamer: the learning rate α.", low=1e-8, high=1)
     decay: float = setting(0.35, "deep-coach, coach: the eligibility decay λ.", low=0, high=0.95)
     window: int = setting(10, "deep-coach: the most steps in a window, L.", low=1, high=200)

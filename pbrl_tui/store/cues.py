@@ -20,7 +20,7 @@ CREATE TABLE IF NOT EXISTS steps (
   id INTEGER PRIMARY KEY, -- 0, 1, 2, ...
   episode INTEGER NOT NULL,
   seconds REAL NOT NULL,
-  action INTEGER NOT NULL, -- its place in the list of actions that policy.npz holds
+  action INTEGER NOT NULL, -- its place in the list of actions that senses.npz holds
   features BLOB NOT NULL, -- little-endian float32, as are the probabilities
   probabilities BLOB NOT NULL,
   reward REAL, -- the environment's own
@@ -93,7 +93,10 @@ class CueLog:
 
     def steps(self) -> list[Step]:
         rows = self._database.query("SELECT episode, seconds, action, features, probabilities FROM steps ORDER BY id")
-        return [Step(*row[:3], np.frombuffer(row[3], "<f4"), np.frombuffer(row[4], "<f4")) for row in rows]  # type: ignore[call-arg]
+        return [
+            Step(episode, seconds, action, np.frombuffer(features, "<f4"), np.frombuffer(probabilities, "<f4"))
+            for episode, seconds, action, features, probabilities in rows
+        ]
 
     def column(self, name: Literal["episode", "seconds", "action", "reward"]) -> NDArray[Any]:
         """One value for each step."""
@@ -120,12 +123,12 @@ class CueLog:
 
     def save(self, first: int, steps: Sequence[Step], outcomes: Sequence[Outcome], state: State) -> None:
         """Add steps, numbered from `first`, together with the learner as it stands after them."""
-        rows = [
-            (number, step.episode, step.seconds, step.action)
-            + (step.features.astype("<f4").tobytes(), step.probabilities.astype("<f4").tobytes())
-            + (outcome.reward, json.dumps(outcome.measures))
-            for number, (step, outcome) in enumerate(zip(steps, outcomes, strict=True), first)
-        ]
+        rows = []
+        for number, (step, outcome) in enumerate(zip(steps, outcomes, strict=True), first):
+            arrays = (each.astype("<f4").tobytes() for each in (step.features, step.probabilities))
+            rows.append(
+                (number, step.episode, step.seconds, step.action, *arrays, outcome.reward, json.dumps(outcome.measures))
+            )
         with self._database.transaction():
             self._database.write_many("INSERT INTO steps VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
             self._database.write("REPLACE INTO learner VALUES (0, ?)", _pack(state))

@@ -4,14 +4,14 @@ An aim maps the unwrapped environment, and the action last taken, to the actions
 """
 
 import math
-from collections.abc import Callable, Container
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from pbrl_tui.envs.room import FORWARD, LEFT, PERIMETER, RIGHT, STRIDE, TURN, Room, wrapped
 from pbrl_tui.envs.room_view import HALF_VIEW
 from pbrl_tui.errors import InputError
 
-Aim = Callable[[Any, int | None], Container[int]]
+Aim = Callable[[Any, int | None], Iterable[Any]]
 
 
 def aim_for(environment: object) -> Aim:

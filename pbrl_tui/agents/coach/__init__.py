@@ -1,0 +1,1 @@
+"""Policies shaped by good and bad cues. Only training an encoder needs torch; the rest is NumPy."""

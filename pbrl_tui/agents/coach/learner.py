@@ -1,0 +1,59 @@
+"""What the four ways of learning from cues have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+
+from pbrl_tui.agents.coach.network import forward, log_softmax
+from pbrl_tui.settings import Coach
+from pbrl_tui.store.cues import Array, Cue, State, Step
+
+
+class Learner(ABC):
+    """Reads a growing list of steps, hears cues, and keeps a policy.
+
+    `state` holds the weights and the optimiser's moments. Its arrays are replaced, never changed, so a shallow copy is
+    a checkpoint. The replay buffer follows from the steps and the cues.
+    """
+
+    def __init__(self, settings: Coach, steps: Sequence[Step], inputs: int, actions: int) -> None:
+        self.settings, self.steps, self.actions = settings, steps, actions
+        self.cues: list[Cue] = []
+        self.undone: list[range] = []
+        """Steps on which the coach gave cues and took them back."""
+        self.state = self.initial(inputs, np.random.default_rng(settings.seed))
+
+    @abstractmethod
+    def initial(self, inputs: int, rng: np.random.Generator) -> State:
+        """The untrained policy."""
+
+    def scores(self, features: Array) -> Array:
+        """The agent takes the action that scores highest."""
+        return forward(self.state, features)[-1]
+
+    def probabilities(self, features: Array) -> Array:
+        return np.exp(log_softmax(self.scores(features)))
+
+    def credit(self, ages: Array) -> Array:
+        """Share a cue among steps that came on screen `ages` seconds before it, oldest first.
+
+        This is the paper's delay d, in seconds: all goes to the step whose age is nearest to it.
+        """
+        return np.eye(1, len(ages), int(np.abs(ages - self.settings.delay).argmin()))[0]
+
+    def hear(self, cue: Cue) -> None:
+        self.cues.append(cue)
+
+    @abstractmethod
+    def tick(self, rng: np.random.Generator) -> None:
+        """Learn between one step and the next."""
+
+    def recall(self, steps: Sequence[int]) -> tuple[Array, Array, Array]:
+        """The features, one-hot actions and action probabilities of `steps`, a row each."""
+        chosen = [self.steps[number] for number in steps]
+        return (
+            np.array([step.features for step in chosen]),
+            np.eye(self.actions, dtype=np.float32)[[step.action for step in chosen]],
+            np.array([step.probabilities for step in chosen]),
+        )

@@ -1,0 +1,37 @@
+"""A coached policy, ready to act."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pbrl_tui.agents.coach.network import forward
+from pbrl_tui.agents.coach.senses import SENSES, Senses
+from pbrl_tui.errors import InputError
+from pbrl_tui.store.cues import CueLog, State
+from pbrl_tui.store.run import Run
+
+
+@dataclass(frozen=True)
+class CoachedPolicy:
+    senses: Senses
+    state: State
+    rng: np.random.Generator = field(default_factory=np.random.default_rng, compare=False)
+
+    def predict(
+        self, observation: Any, state: None = None, episode_start: Any = None, deterministic: bool = True
+    ) -> tuple[Any, None]:
+        """The action for one observation, with Stable-Baselines3's signature. Coaching shapes the deterministic one."""
+        scores = forward(self.state, self.senses.read(observation))[-1]
+        if not deterministic:
+            scores = scores + self.rng.gumbel(size=len(scores))  # a draw from their softmax
+        return self.senses.action(int(scores.argmax())), None
+
+
+def load(folder: Path, cues: int | None = None) -> CoachedPolicy:
+    """The policy of a coaching run: its latest, or the last that it had with only its first `cues` cues."""
+    state = CueLog(Run(folder)).state(cues)
+    if state is None:
+        raise InputError(f"{folder} has no policy yet. Coach it with `pbrl open {folder}`.")
+    return CoachedPolicy(Senses.load(folder / SENSES), state)

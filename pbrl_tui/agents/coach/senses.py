@@ -1,0 +1,84 @@
+"""How a coached agent meets its environment: observations become features, and its choices become actions."""
+
+import json
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pbrl_tui.agents.coach.encoder import Encoder, Picture
+from pbrl_tui.envs.spaces import Actions, Floats, Observations, Part
+from pbrl_tui.store.cues import Array
+from pbrl_tui.store.files import load_arrays, save_arrays
+
+SENSES = "senses.npz"
+LENGTH = 3.0
+"""The root-mean-square length of the features under a random policy, whatever their number."""
+_LEAST_SIDE, _MOST_CHANNELS = 16, 12
+
+
+@dataclass(frozen=True)
+class Senses:
+    """The first picture in an observation goes through the encoder. All its other numbers are used as they are."""
+
+    observations: Observations
+    actions: Actions
+    menu: Floats
+    encoder: Encoder | None = None
+    brightest: float = 255.0
+    """The value of a white pixel."""
+    centre: Array | float = 0.0
+    scale: Array | float = 1.0
+
+    @property
+    def size(self) -> int:
+        return int(np.size(self.centre))
+
+    def action(self, choice: int) -> Any:
+        return self.actions.build(self.menu[choice])
+
+    def picture(self, observation: Any) -> Picture | None:
+        """The observation's picture, if it has one, as (height, width, channels) bytes."""
+        if self._camera is None:
+            return None
+        pixels = np.atleast_3d(self._camera.pick(observation))
+        if pixels.shape[2] > _MOST_CHANNELS:
+            pixels = np.moveaxis(pixels, 0, 2)
+        if pixels.dtype != np.uint8 or self.brightest != 255:
+            pixels = (pixels * (255 / self.brightest)).clip(0, 255).astype(np.uint8)
+        return pixels
+
+    def read(self, observation: Any) -> Array:
+        """The observation's features: the picture's code first."""
+        found = [part.encode(observation) for part in self.observations.parts if part is not self._camera]
+        if self.encoder and (picture := self.picture(observation)) is not None:
+            found.insert(0, self.encoder(picture))
+        return np.asarray((np.concatenate(found) - self.centre) / self.scale, np.float32)
+
+    def save(self, path: Path) -> None:
+        spaces = json.dumps({"parts": asdict(self.observations)["parts"], "actions": asdict(self.actions)})
+        arrays = {name: getattr(self, name) for name in ("menu", "brightest", "centre", "scale")}
+        save_arrays(path, {"spaces": spaces, **arrays, **(self.encoder.weights if self.encoder else {})})
+
+    @classmethod
+    def load(cls, path: Path) -> "Senses":
+        arrays = load_arrays(path)
+        spaces = json.loads(arrays.pop("spaces").item())
+        menu, brightest, centre, scale = map(arrays.pop, ("menu", "brightest", "centre", "scale"))
+        observations, actions = Observations([Part(**part) for part in spaces["parts"]]), Actions(**spaces["actions"])
+        return cls(observations, actions, menu, Encoder(arrays) if arrays else None, float(brightest), centre, scale)
+
+    @cached_property
+    def _camera(self) -> Part | None:
+        return camera(self.observations)
+
+
+def camera(observations: Observations) -> Part | None:
+    """The first image of at least 16x16 pixels, with its channels first, last or absent."""
+    for part in observations.parts:
+        shapes = [(*part.shape, 1)] if len(part.shape) == 2 else [part.shape, (*part.shape[1:], *part.shape[:1])]
+        if part.image and any(len(s) == 3 and min(s[:2]) >= _LEAST_SIDE and s[2] <= _MOST_CHANNELS for s in shapes):
+            return part
+    return None

@@ -1,0 +1,92 @@
+"""Learns an environment's senses from a random policy, before any coaching. Encoders are cached."""
+
+import hashlib
+import json
+import os
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
+from dataclasses import replace
+from itertools import count, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pbrl_tui.agents.coach.encoder import CODE, Encoder, resized
+from pbrl_tui.agents.coach.menu import menu
+from pbrl_tui.agents.coach.senses import LENGTH, Senses, camera
+from pbrl_tui.agents.policy import Standardiser
+from pbrl_tui.envs.task import Player, Task
+from pbrl_tui.errors import PbrlError
+from pbrl_tui.settings import Coach
+
+Progress = Callable[[str], None]
+_SAMPLE = 1000
+
+
+def survey(task: Task, settings: Coach, progress: Progress) -> Senses:
+    """The result does not depend on the run's seed: as in the paper, one encoder serves every run."""
+    senses = Senses(task.observations, task.actions, menu(task.actions, settings.levels))
+    if (part := camera(task.observations)) is None:
+        return _standardised(task, senses)
+    with closing(task.make()) as env:
+        high = float(np.max(getattr(part.pick(env.observation_space), "high", 1)))
+    senses = replace(senses, brightest=high if 0 < high < np.inf else 1.0)
+    path = _cache(task, senses, settings)
+    with suppress(PbrlError):  # missing or damaged: make it again
+        return replace(Senses.load(path), actions=senses.actions, menu=senses.menu)
+    senses = _standardised(task, replace(senses, encoder=_train(task, senses, settings, progress)))
+    with suppress(PbrlError, OSError):  # with no cache, the next run only starts more slowly
+        path.parent.mkdir(parents=True, exist_ok=True)
+        senses.save(path)
+    return senses
+
+
+def _wander(task: Task) -> Iterator[Any]:
+    """The observations of a uniformly random policy, without end."""
+    rng = np.random.default_rng(0)
+    with closing(Player(task)) as player:
+        for seed in count():
+            player.reset(seed)
+            yield player.observation
+            while player.step(task.random_action(rng)) is None:
+                yield player.observation
+
+
+def _train(task: Task, senses: Senses, settings: Coach, progress: Progress) -> Encoder:
+    frames, batches, pictures = settings.encoder_frames, settings.encoder_batches, []
+    for observation in islice(_wander(task), frames):
+        progress(f"Collecting frames for the encoder: {len(pictures) / frames:.0%}")
+        picture = senses.picture(observation)
+        assert picture is not None
+        pictures.append(resized(picture).copy())
+
+    from pbrl_tui.agents.coach.autoencoder import train
+
+    def trained(done: int) -> None:
+        progress(f"Training the encoder, once for this environment: {done / batches:.0%}")
+
+    return Encoder(train(np.array(pictures), batches, np.random.default_rng(0), trained))
+
+
+def _standardised(task: Task, senses: Senses) -> Senses:
+    """Centre the features, and bring them to a common size. A code keeps its shape: whitening would amplify noise."""
+    features = np.array([senses.read(observation) for observation in islice(_wander(task), 0, 4 * _SAMPLE, 4)])
+    standard = Standardiser.of(features)
+    scale = standard.scale.copy()
+    if senses.encoder:
+        scale[:CODE] = np.sqrt(features[:, :CODE].var(axis=0).mean()) or 1
+    length = np.sqrt(((features - standard.centre) / scale).var(axis=0).sum()) or 1
+    return replace(senses, centre=standard.centre, scale=scale * length / LENGTH)
+
+
+def _cache(task: Task, senses: Senses, settings: Coach) -> Path:
+    """The key takes in the first picture, if that is always the same, so an environment that is redrawn starts anew."""
+    first, again = (senses.picture(next(_wander(task))) for _ in range(2))
+    assert first is not None
+    environment = task.environment
+    key = [environment.id, environment.args, task.horizon, settings.encoder_frames, settings.encoder_batches]
+    digest = hashlib.sha256(json.dumps([*key, str(task.observations)], sort_keys=True).encode())
+    digest.update(first.tobytes() if np.array_equal(first, again) else b"")  # type: ignore[arg-type]
+    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return home / "pbrl" / "encoders" / f"{digest.hexdigest()[:24]}.npz"
