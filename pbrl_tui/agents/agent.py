@@ -38,7 +38,6 @@ class Agent:
         self, arena: Arena, wanderer: Wanderer, standardise: Standardiser, settings: Training, rng: np.random.Generator
     ) -> None:
         torch.set_num_threads(1)  # these networks are too small to share out
-        torch.set_flush_denormal(True)
         torch.distributions.Distribution.set_default_validate_args(False)
         self._arena, self._wanderer, self._standardise, self._rng = arena, wanderer, standardise, rng
         self._updates = settings.updates * STRIDE // 10

@@ -3,20 +3,18 @@
 import gc
 import os
 import sys
-from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
 
 from pbrl_dsl import RewardError, SourceError
+from pbrl_tui.cli import doctor, language, learn, reference, runs, tables, workbench
 from pbrl_tui.cli.attend import has_terminal
 from pbrl_tui.errors import PbrlError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for _name in ("learn", "runs", "language", "tables", "workbench", "doctor", "reference"):
-    if find_spec(f"pbrl_tui.cli.{_name}"):
-        app.add_typer(import_module(f"pbrl_tui.cli.{_name}").commands)
+for _group in (learn, runs, language, tables, workbench, doctor, reference):
+    app.add_typer(_group.commands)
 
 
 @app.callback(invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
@@ -30,9 +28,10 @@ def home(
         print(f"pbrl {metadata.version('pbrl-tui')}")
         raise typer.Exit
     if context.invoked_subcommand is None and has_terminal():
-        from pbrl_tui.tui.app import show
+        from pbrl_tui.tui.home import choose
 
-        show(None)
+        if words := choose():
+            app(words, prog_name="pbrl")
     elif context.invoked_subcommand is None:
         print(context.get_help())
 

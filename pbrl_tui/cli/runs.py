@@ -56,7 +56,9 @@ def runs(
 @commands.command("open")
 def open_run(
     folder: Folder,
-    labels: Annotated[int | None, typer.Option(metavar="N", min=1, help="Take this many more labels.")] = None,
+    labels: Annotated[
+        int | None, typer.Option("--labels", "--cues", metavar="N", min=1, help="Take this many more.")
+    ] = None,
     steps: Annotated[int | None, typer.Option(metavar="N", min=1, help="Train for this many more steps.")] = None,
     as_json: Json = False,
 ) -> None:

@@ -20,7 +20,7 @@ from pbrl_tui.store.export import rules_at
 from pbrl_tui.store.files import write_text
 from pbrl_tui.store.recording import Recording
 from pbrl_tui.store.run import EXPERIMENT, Run
-from pbrl_tui.store.tables import read_episodes, read_labels
+from pbrl_tui.store.tables import pool, read_episodes, read_labels
 from pbrl_tui.store.versions import Version
 
 RUNS = Path("runs")
@@ -30,7 +30,7 @@ def create(settings: Settings, environment: Environment | None, out: Path | None
     """A new run, ready for `execute` or `launch`. It goes in `out`, or else in a new folder under runs/."""
     task = Task(environment) if environment and not isinstance(settings, Fit) else None
     environment = task.environment if task else environment
-    recording, labels = _recorded(settings, task)
+    recording, labels = _recorded(settings, task, environment.horizon if environment else None)
     described = recording or task
     if described is None:
         raise InputError(f"{type(settings).__name__.lower()} needs an environment.")
@@ -61,15 +61,16 @@ def create(settings: Settings, environment: Environment | None, out: Path | None
 
 
 def extend(run: Run, labels: int | None = None, steps: int | None = None) -> None:
-    """Give a run that has no engine this many more labels, or steps of training."""
+    """Give a run that has no engine this many more labels or cues, or steps of training."""
     if not (labels or steps):
         return
     settings, status = run.settings, run.status()
-    if labels and run.kind != "teach":
+    if labels and run.kind not in ("teach", "coach"):
         raise InputError(f"{run.folder} is a {run.kind} run, which takes no labels.")
     if steps and (run.kind not in ("teach", "train", "coach") or getattr(settings, "from_", None)):
         raise InputError(f"{run.folder} has no agent. Train one with `pbrl train ENV --reward {run.folder}`.")
-    more: dict[str, Any] = {"labels": settings.labels + labels} if labels else {}
+    budget = "cues" if run.kind == "coach" else "labels"
+    more: dict[str, Any] = {budget: getattr(settings, budget) + labels} if labels else {}
     finished = status.state == "finished"
     if steps or finished:
         more["steps"] = steps and max(status.step, 0 if finished else status.steps) + steps
@@ -82,17 +83,17 @@ def extend(run: Run, labels: int | None = None, steps: int | None = None) -> Non
     write_text(run.folder / EXPERIMENT, experiment_text(settings, run.environment))
 
 
-def _recorded(settings: Settings, task: Task | None) -> tuple[Recording | None, list[Label]]:
+def _recorded(settings: Settings, task: Task | None, horizon: int | None) -> tuple[Recording | None, list[Label]]:
     """The episodes and labels that a run starts with."""
     if not (isinstance(settings, Fit) or (isinstance(settings, Teach) and settings.from_)):
         return None, []
     if isinstance(settings, Fit):
         if not (settings.episodes and settings.labels):
             raise InputError("fit needs episodes and labels.")
-        recording = read_episodes(Path(settings.episodes))
+        recording = pool(read_episodes(Path(settings.episodes), horizon), [Path(settings.labels)])
         return recording, read_labels([Path(settings.labels)], recording)
     source = Path(str(settings.from_))
-    recording = read_episodes(source, task.horizon if task else None)
+    recording = read_episodes(source, task.horizon if task else horizon)
     if len(recording.episodes) < 2 and not settings.clip:
         raise InputError(f"{source} has only one episode. To compare clips of it, add --set clip=STEPS.")
     if settings.teacher != "human" and not settings.truth and recording.true_rewards() is None:

@@ -14,6 +14,7 @@ from pbrl_dsl import SourceError
 from pbrl_tui.engine.create import create, extend
 from pbrl_tui.engine.session import Progress, Session, Stopped, Summary
 from pbrl_tui.errors import PbrlError, RunError
+from pbrl_tui.store.cues import CueLog
 from pbrl_tui.store.run import LOG, RULES, Run
 
 __all__ = ["create", "execute", "extend", "launch", "summarise", "work"]
@@ -73,6 +74,8 @@ def summarise(run: Run) -> Summary:
     summary |= {"state": status.state, "steps": status.step}
     if run.kind in ("teach", "fit"):
         summary["labels"] = run.labels.used
+    if run.kind == "coach":
+        summary["cues"] = len(CueLog(run).cues())
     if version:
         summary |= {"rules": len(version.rules.rules), "rules_file": str(run.folder / RULES)}
     return summary | (run.get("summary", {}) if status.state == "finished" else {})
