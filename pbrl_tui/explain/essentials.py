@@ -1,6 +1,6 @@
 """What `pbrl explain` says: as data, and as text."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from pbrl_tui.explain.cards import Card, report_card
@@ -9,7 +9,7 @@ from pbrl_tui.explain.coaching import cue_counts
 from pbrl_tui.explain.study import Study
 from pbrl_tui.explain.support import Dispute, RuleSupport
 from pbrl_tui.explain.tree import outline
-from pbrl_tui.explain.words import choice, count, figure, percent, printable
+from pbrl_tui.explain.words import choice, count, figure, listing, percent, printable
 
 FORMAT = 1
 MOST_LISTED = 5
@@ -73,8 +73,17 @@ def overview(study: Study) -> list[str]:
 def doubts(study: Study) -> list[str]:
     """Everything that is flagged: features, then rules, then episodes."""
     found = [each.doubt for each in study.importances if each.doubt]
-    found += _few([f"Rule {rule.number} rests on little. {rule.doubt}" for rule in study.rules if rule.doubt], "rule")
-    return found + _few([f"Episode {each.name} looks good. {each.doubt}" for each in study.suspects], "episode")
+    if weak := [rule.number for rule in study.rules if rule.doubt]:
+        found.append(f"Little evidence backs {_some('rule', weak)}.")
+    alike: dict[str, list[str]] = {}
+    for suspect in study.suspects:
+        alike.setdefault(suspect.doubt, []).append(suspect.name)
+    return found + _few([f"The rules like {_some('episode', each)}. {doubt}" for doubt, each in alike.items()], "doubt")
+
+
+def _some(noun: str, names: Sequence[object]) -> str:
+    more = [f"{len(names) - 2 * MOST_LISTED:,} more"] * (len(names) > 2 * MOST_LISTED)
+    return f"{noun}{'s' * (len(names) > 1)} {listing([*names[: 2 * MOST_LISTED], *more])}"
 
 
 def payment(rule: RuleSupport) -> str:

@@ -1,7 +1,6 @@
 """How the reward changed from version to version. Rules are told apart by the recorded steps that they decide."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -12,14 +11,13 @@ from pbrl_tui.explain.evidence import Evidence, Reading
 from pbrl_tui.explain.figures import Plot, Series
 from pbrl_tui.explain.words import listing
 from pbrl_tui.reward.steps import Floats, Ints
+from pbrl_tui.store.edits import parsed
 from pbrl_tui.store.versions import Version
 
 SAMPLE = 4000
 MOST_VERSIONS = 40
 """A figure over time shows this many of the learner's versions, evenly spread, and all of a person's."""
 MOSTLY = 0.8
-
-_parsed = lru_cache(512)(Rules.parse)
 
 
 class Snapshot(NamedTuple):
@@ -48,7 +46,7 @@ class Lineage(NamedTuple):
 
 def snapshot(evidence: Evidence, version: Version, rows: Ints | None = None) -> Snapshot | None:
     """None if the version gives no finite reward on steps that were recorded after its time."""
-    rules, rows = _parsed(version.text), _sample(np.arange(len(evidence.steps))) if rows is None else rows
+    rules, rows = parsed(version.text), _sample(np.arange(len(evidence.steps))) if rows is None else rows
     try:
         columns = {name: evidence.steps.columns[name][rows] for name in ("ended", *rules.needs)}
         return Snapshot(version, rules, *rules.evaluate(columns))

@@ -18,12 +18,18 @@ OUTLIERS = 0.2
 class RewardMap(NamedTuple):
     x: str
     y: str
+    ended: bool
+    """Whether this is the reward of resting steps."""
     extent: tuple[float, float, float, float]
     """Left, right, bottom, top."""
     values: Floats
     """(height, width), the top row first. All NaN if the rules give no finite reward somewhere on the map."""
     rules: Ints
     """(height, width) the rule, from 0, that fires most often there."""
+
+    @property
+    def title(self) -> str:
+        return f"{self.y} against {self.x}" + ", once ended" * self.ended
 
     def places(self) -> dict[int, tuple[int, int]]:
         """For each rule on the map, the row and column of a cell near the middle of its area."""
@@ -37,32 +43,40 @@ class RewardMap(NamedTuple):
 
 def features_of(reading: Reading, first: Sequence[str] = ()) -> list[str]:
     """What a map can show: `first`, the other features that the rules name, then the rest."""
-    names = [*first, *mentioned(reading.rules), *reading.rules.derived, *reading.evidence.steps.features]
+    names = [*first, *mentioned(reading.rules.rules), *reading.rules.derived, *reading.evidence.steps.features]
     return [name for name in dict.fromkeys(names) if name in reading.columns]
 
 
-def reward_map(reading: Reading, x: str, y: str, width: int, height: int) -> RewardMap:
-    """Each cell's reward, averaged over the other features' recorded values: their partial dependence."""
+def reward_map(reading: Reading, x: str, y: str, width: int, height: int, ended: bool | None = None) -> RewardMap:
+    """Each cell's reward, averaged over the other features' recorded values: their partial dependence.
+
+    By default it shows the steps before an episode ends, unless only rules about `ended` name these features.
+    """
+    rules = reading.rules.rules
+    if ended is None:
+        moving, resting = ({x, y} & set(mentioned(r for r in rules if r.resting == side)) for side in (False, True))
+        ended = bool(resting and not moving)
+    ended = ended and bool(reading.evidence.steps.rests.any())
     (left, right), (bottom, top) = _range(reading.columns[x]), _range(reading.columns[y])
     across = left + (np.arange(width) + 0.5) * (right - left) / width
     down = top - (np.arange(height) + 0.5) * (top - bottom) / height
     grid = {y: np.repeat(_snapped(down, reading.columns[y]), width)}
     grid[x] = np.tile(_snapped(across, reading.columns[x]), height)
-    moving = np.flatnonzero(reading.columns["ended"] == 0)
-    samples = 1 if set(mentioned(reading.rules)) <= {x, y} and not reading.rules.derived else BACKGROUND
-    background = moving[np.random.default_rng(0).integers(len(moving), size=samples)]
+    alike = np.flatnonzero(reading.columns["ended"] == ended)
+    samples = 1 if set(mentioned(rules)) <= {x, y} else BACKGROUND
+    background = alike[np.random.default_rng(0).integers(len(alike), size=samples)]
     cells = width * height
     supposed = reading.supposing(
         np.repeat(background, cells), {name: np.tile(at, samples) for name, at in grid.items()}
     )
-    if supposed is None:
-        values, rules = np.full(cells, np.nan), np.full(cells, -1)
-    else:
+    values, usual = np.full(cells, np.nan), np.full(cells, -1)
+    if supposed:
         index, reward = (each.reshape(samples, cells) for each in supposed)
-        kinds = len(reading.rules.rules)
-        votes = np.bincount((np.arange(cells) * kinds + index).ravel(), minlength=cells * kinds)
-        values, rules = reward.mean(axis=0), votes.reshape(cells, kinds).argmax(axis=1)
-    return RewardMap(x, y, (left, right, bottom, top), values.reshape(height, width), rules.reshape(height, width))
+        kinds = len(rules) + 1
+        votes = np.bincount((np.arange(cells) * kinds + index + 1).ravel(), minlength=cells * kinds)
+        values, usual = reward.mean(axis=0), votes.reshape(cells, kinds).argmax(axis=1) - 1
+    extent = (left, right, bottom, top)
+    return RewardMap(x, y, ended, extent, values.reshape(height, width), usual.reshape(height, width))
 
 
 def path(reading: Reading, episode: int, x: str, y: str) -> tuple[Floats, Floats]:

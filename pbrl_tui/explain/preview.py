@@ -4,12 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pbrl_dsl import Diagnostic, Rules, SourceError, Span, check
+from pbrl_dsl import Diagnostic, Rules, SourceError, Span
+from pbrl_dsl.parser import parse
+from pbrl_dsl.rules import check_rules
 from pbrl_tui.errors import RunError
 from pbrl_tui.explain.evidence import Reading
 from pbrl_tui.explain.support import by_disagreement
 from pbrl_tui.reward.steps import Ints
 from pbrl_tui.store.edits import foresee
+from pbrl_tui.store.run import RULES
 
 
 class Effect(NamedTuple):
@@ -32,14 +35,15 @@ class Preview(NamedTuple):
 
 def preview(before: Reading, text: str) -> Preview:
     evidence, run = before.evidence, before.evidence.run
-    found = check(text, features=run.features.names)
-    if any(each.severity == "error" for each in found):
-        return Preview(found, None)
     try:
-        saved = Rules.parse(text, "reward.pbrl")
+        source = parse(text, RULES)
+        found = check_rules(source, run.features.names)
+        if any(each.severity == "error" for each in found):
+            return Preview(found, None)
+        saved = Rules(source)
         saved.require(run.features.columns)
         merged = foresee(run, saved)
-        after = Reading(evidence, saved if merged.text == text else Rules.parse(merged.text, "reward.pbrl"))
+        after = Reading(evidence, saved if merged.text == text else Rules.parse(merged.text, RULES))
     except SourceError as error:
         return Preview(error.diagnostics, None)
     except RunError as error:

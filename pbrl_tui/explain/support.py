@@ -1,10 +1,11 @@
 """How well the labels back each rule, each feature and each good-looking episode."""
 
+from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from pbrl_dsl import Rules
+from pbrl_dsl import Rule
 from pbrl_tui.explain.evidence import Reading, Scores
 from pbrl_tui.explain.words import count
 from pbrl_tui.reward.steps import Ints
@@ -16,7 +17,8 @@ GOOD_LOOKING = 0.1
 NOTICEABLE = 0.02
 """The least importance for which a feature is worth a flag."""
 SIGNIFICANT = 1.645
-"""Standard errors by which scrambling a feature must lose labels: a one-sided sign test at 5%."""
+LARGE_LOSS = 0.05
+"""A feature is needed if scrambling it loses labels by this many standard errors, or loses this share of them."""
 
 
 class RuleSupport(NamedTuple):
@@ -83,17 +85,17 @@ def rule_support(reading: Reading) -> list[RuleSupport]:
             doubt = "It fires on no recorded step."
         elif evidence.pairs and not rule.pinned and len(rules) > 1:
             if visited[i] < ENOUGH_EPISODES:
-                doubt = f"It fires in only {count(visited[i], 'labelled episode')}."
+                doubt = f"It fires in {count(visited[i], 'labelled episode')}."
             elif supporting[i] < ENOUGH_LABELS:
-                doubt = f"It has the support of only {count(supporting[i], 'label')}."
+                doubt = f"It has the support of {count(supporting[i], 'label')}."
         figures = mean, spread, shares[i], supporting[i], opposing[i], visited[i]
         found.append(RuleSupport(i + 1, rule.when, rule.then, rule.pinned, *figures, doubt))
     return found
 
 
-def mentioned(rules: Rules) -> list[str]:
+def mentioned(rules: Iterable[Rule]) -> list[str]:
     """The features that the rules name, in order of appearance."""
-    nodes = (node for rule in rules.rules for node in (rule.condition, rule.value) if node)
+    nodes = (node for rule in rules for node in (rule.condition, rule.value) if node)
     names = dict.fromkeys(name.text.removeprefix("next.") for node in nodes for name in node.names())
     return [name for name in names if name not in ("ended", "true", "false", "pi")]
 
@@ -106,18 +108,20 @@ def importances(reading: Reading) -> list[Importance]:
     """
     evidence = reading.evidence
     rows = np.arange(len(evidence.steps))
-    shuffled = np.random.default_rng(0).permutation(rows)
+    shuffled, rng = rows.copy(), np.random.default_rng(0)
+    for alike in (reading.columns["ended"] == 0, reading.columns["ended"] != 0):
+        shuffled[alike] = rng.permutation(rows[alike])
     scrambled = {}
-    for name in mentioned(reading.rules):
+    for name in mentioned(reading.rules.rules):
         if len(rows) and (supposed := reading.supposing(rows, {name: reading.columns[name][shuffled]})):
             scrambled[name] = Scores(evidence, supposed[1])
     changes = {name: float(np.sum((each.reward - reading.reward) ** 2)) for name, each in scrambled.items()}
-    pinned = {name.text for r in reading.rules.rules if r.pinned and r.condition for name in r.condition.names()}
+    pinned = mentioned(rule for rule in reading.rules.rules if rule.pinned)
     found = []
     for name, without in scrambled.items():
         share, doubt = changes[name] / (sum(changes.values()) or 1), ""
         lost, gained = (int(np.sum(side * (reading.verdicts - without.verdicts) > 0)) for side in (1, -1))
-        needed = lost - gained > SIGNIFICANT * np.sqrt(lost + gained)
+        needed = lost - gained > min(SIGNIFICANT * np.sqrt(lost + gained), LARGE_LOSS * len(evidence.pairs))
         if reading.agreement is not None and share >= NOTICEABLE and not needed and name not in pinned:
             doubt = (
                 f"The labels do not show that {name} matters: scramble it, and agreement goes from "
@@ -137,7 +141,7 @@ def by_support(reading: Reading, rule: int) -> Ints:
     """The labels that bear on a rule, counted from 0: its strongest support first, its strongest opposition last."""
     pulls = reading.pulls[:, rule]
     order = np.argsort(-pulls, kind="stable")
-    return order[pulls[order] != 0]
+    return order.compress(pulls[order] != 0)
 
 
 def dispute(scores: Scores, label: int) -> Dispute:
@@ -178,13 +182,13 @@ def suspects(reading: Reading, support: list[RuleSupport]) -> list[Suspect]:
         if returns[episode] <= returns.min() + reading.tolerance:
             break
         if lost[episode] > won[episode]:
-            doubt = f"It lost {lost[episode]} of its {count(won[episode] + lost[episode], 'label')}."
+            doubt = "The labels are more against than for."
         elif gains[episode, weak].sum() > gains[episode].sum() / 2:
             doubt = (
-                f"Most of its lead comes from rule {(gains[episode] * weak).argmax() + 1}, which has little evidence."
+                f"Most of the lead comes from rule {(gains[episode] * weak).argmax() + 1}, which has little evidence."
             )
         elif returns[episode] > best_labelled + returns[labelled].std() / 2 + reading.tolerance:
-            doubt = "It scores far above every labelled episode."
+            doubt = "No labelled episode scores nearly as high."
         else:
             continue
         found.append(Suspect(episode, evidence.name(episode), float(returns[episode]), doubt))

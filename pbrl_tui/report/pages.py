@@ -109,7 +109,7 @@ def _maps(study: Study) -> Iterator[Html]:
             if np.isfinite(drawn.values).all():
                 paths = [path(reading, episode, x, y) for episode in range(len(reading.returns))[-LAST_EPISODES:]]
                 note = "Averaged over the other features. Numbers are rules, and lines the last episodes."
-                yield figure(drawing.rectangles(drawn, paths), "svg+xml", f"The reward over {x} and {y}", note)
+                yield figure(drawing.rectangles(drawn, paths), "svg+xml", f"The reward: {drawn.title}", note)
 
 
 def _estimates(study: Study) -> list[Figure]:
@@ -128,7 +128,11 @@ def _script(folder: Path) -> Iterator[Html]:
     results = read_results(folder)
     cells, rows = results["cells"], results["table"]
     failures = [f"{setting(cell['where'])} failed: {cell['error']}" for cell in cells if cell["error"]]
-    unmet = [f"Not met: {each['text']}. {each['detail']}" for each in results["expectations"] if not each["met"]]
+    unmet = [
+        f"Not met for {setting(each['where'])}: {each['text']}, as {each['detail']}."
+        for each in results["expectations"]
+        if not each["met"]
+    ]
     met = len(results["expectations"]) - len(unmet)
     yield tag("p", f"A script's results: {words.count(len(cells), 'cell')}, {words.count(met, 'expectation')} met.")
     if failures or unmet:
@@ -144,7 +148,7 @@ def _script(folder: Path) -> Iterator[Html]:
                     "" if row["low"] is None else f"{words.figure(row['low'])} to {words.figure(row['high'])}",
                     *(str(row["n"]), str(row["failed"])),
                 )
-                for row in rows
+                for row in sorted(rows, key=lambda row: (row["measure"] not in results["headline"], row["measure"]))
             ),
         )
     yield from (tag("h2", "Script"), code(results["script"]))

@@ -5,16 +5,18 @@ from dataclasses import replace
 from difflib import SequenceMatcher
 from typing import NamedTuple, cast
 
-from pbrl_dsl import Interval, Rule, Rules, format_source, is_name
+from pbrl_dsl import Interval, Rule, Rules, is_name
 from pbrl_dsl import syntax as s
 from pbrl_dsl.diagnostics import source_lines
 from pbrl_dsl.parser import parse, split_statements
 from pbrl_dsl.ranges import MOST_BOXES, Box, TooIntricate, overlap, subtract
 from pbrl_dsl.shadows import region
+from pbrl_dsl.tokens import Token
 
 
 class Merged(NamedTuple):
     text: str
+    """Not yet formatted."""
     notes: list[str]
     """What was made of the edit, a sentence each."""
 
@@ -57,7 +59,8 @@ def merge(base: Rules, saved: Rules, latest: Rules) -> Merged:
         notes.append("Every rule is now pinned. Remove the pin before otherwise to let learning go on.")
     else:
         *learnt, last = (latest if stale else saved).rules
-        learnt = [rule for rule in learnt if not rule.pinned and _meaning(rule) not in map(_meaning, fresh + gone)]
+        taken = {_meaning(rule) for rule in fresh + gone}
+        learnt = [rule for rule in learnt if not rule.pinned and _meaning(rule) not in taken]
         last = replace(last, pinned=last.pinned and not changed and otherwise not in released)
         for rule in deleted:
             ignored = sorted(_names(rule) & set(saved.ignored))
@@ -212,14 +215,13 @@ def _in_order_of_use(derived: dict[str, s.Expression]) -> Iterator[str]:
 
 def _written(saved: Rules, body: Sequence[Rule], definitions: list[str] | None) -> str:
     """`saved` with these rules, and perhaps these definitions. A comment on lines of its own moves with its rule."""
-    text = format_source(saved.text)
-    source, rules = source_lines(text), iter(saved.rules)
+    source, rules = source_lines(saved.text), iter(saved.rules)
     lines: list[str] = []
     above: dict[tuple[str, str | float], list[str]] = {}
     comments: list[str] | None = None  # None outside the block
-    for tokens in split_statements(text):
+    for tokens in split_statements(saved.text):
         first = tokens[0].text if tokens else ""
-        written = source[tokens[0].span.line - 1 : tokens[-1].span.line] if tokens else [""]
+        written = _as_typed(tokens, source)
         if comments is None:
             if first == "reward":
                 comments, written = [], [*(definitions or []), *[""] * bool(definitions), *written]
@@ -233,4 +235,12 @@ def _written(saved: Rules, body: Sequence[Rule], definitions: list[str] | None) 
             comments = None
         elif first:
             comments += written
-    return format_source("\n".join(lines))
+    return "\n".join(lines)
+
+
+def _as_typed(tokens: list[Token], source: list[str]) -> list[str]:
+    if not tokens:
+        return [""]
+    first, last = tokens[0].span, tokens[-1].span
+    *lines, tail = source[first.line - 1 : last.line]
+    return "\n".join([*lines, tail[: last.end - 1]])[first.column - 1 :].split("\n")

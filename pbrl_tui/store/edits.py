@@ -6,9 +6,10 @@ that was dealt with, and replaces no other. Each half is a transaction, and so a
 
 import ctypes
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 
-from pbrl_dsl import RewardError, Rules, SourceError, check, read_source
+from pbrl_dsl import RewardError, Rules, SourceError, check, format_source, read_source
 from pbrl_tui.errors import InputError, RunError
 from pbrl_tui.reward.edits import Merged, merge, stamped
 from pbrl_tui.store.files import write_text
@@ -18,6 +19,10 @@ from pbrl_tui.store.versions import Version
 REFUSED = "reward.refused.pbrl"
 _SWAP = f".{RULES}.swap"
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
+
+
+parsed = lru_cache(512)(Rules.parse)
+"""The rules of a stored version, which never change."""
 
 
 def publish(run: Run, version: Version) -> bool:
@@ -87,7 +92,7 @@ def foresee(run: Run, saved: Rules) -> Merged:
     if latest is None or run.kind not in ("teach", "fit"):
         return Merged(saved.text, [])
     base = run.versions.get(saved.revision or 0) or latest
-    return merge(base.rules, saved, latest.rules)
+    return merge(parsed(base.text), saved, parsed(latest.text))
 
 
 def _take(run: Run) -> None:
@@ -99,7 +104,7 @@ def _take(run: Run) -> None:
         return
     if text not in (None, latest.text, run.get("settled")):
         try:
-            merged = _vetted(run, path)
+            merged = _vetted(run, path, latest)
         except (SourceError, RewardError) as error:
             run.put("refused", {"text": text, "report": str(error)})
             return
@@ -112,7 +117,7 @@ def _take(run: Run) -> None:
         run.put("refused", None)
 
 
-def _vetted(run: Run, path: Path) -> Merged:
+def _vetted(run: Run, path: Path, latest: Version) -> Merged:
     """Raises unless the edit is sound, and gives a finite reward at every step on record."""
     text = read_source(path)
     if errors := [each for each in check(text, str(path), run.features.names) if each.severity == "error"]:
@@ -121,7 +126,7 @@ def _vetted(run: Run, path: Path) -> Merged:
     saved.require(run.features.columns)
     merged = foresee(run, saved)
     Rules.parse(merged.text, str(path)).evaluate(run.episodes.recording().steps().columns)
-    return merged
+    return merged if merged.text in (text, latest.text) else merged._replace(text=format_source(merged.text))
 
 
 def _add(run: Run, text: str, record: dict[str, object]) -> None:

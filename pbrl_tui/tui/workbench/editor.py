@@ -7,7 +7,7 @@ from threading import Lock
 from typing import ClassVar
 
 from rich.text import Text
-from textual import work
+from textual import events, work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Container
@@ -42,6 +42,12 @@ class RulesArea(TextArea):
             self._marked = diagnostics
             self.notify_style_update()  # forgets the lines that it has drawn
             self.refresh()
+
+    async def on_key(self, event: events.Key) -> None:
+        """Act on a cursor key here. Left to bubble, it would come after letters that a slow link sent along with it."""
+        bound = None if event.is_printable else self.screen.active_bindings.get(event.key)
+        if bound and bound.node is self and await self.app.run_action(bound.binding.action, self):
+            event.stop().prevent_default()
 
     def get_line(self, line_index: int) -> Text:
         line = super().get_line(line_index)

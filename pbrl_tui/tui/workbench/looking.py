@@ -58,7 +58,9 @@ class RulesTab(Tab):
             self.query_one(FigureView).draw(estimate(self.reading, self.study.versions, rule))
 
     def action_follow(self) -> None:
-        if self.rule is not None:
+        if self.rule is None:
+            self.screen.say("Choose a leaf: each is a rule.")
+        else:
             self.screen.action_open("l" if self.study.evidence.pairs else "p", self.rule)
 
     def _about(self, number: int) -> list[str | Text]:
@@ -103,9 +105,11 @@ class MapTab(Tab):
         Binding("up", "turn(1, -1)", "upward", key_display="↑", tooltip="Put the previous feature upward"),
         Binding("down", "turn(1, 1)", "upward", key_display="↓", tooltip="Put the next feature upward"),
         Binding("o", "overlay", "episodes", tooltip="Draw the last episodes, the best, the flagged, or none"),
+        Binding("n", "ended", "ended", tooltip="Show the reward of resting steps, or of those before the end"),
     ]
     _OVERLAYS = ("last", "best", "flagged", "no")
     _overlay = 0
+    _ended: bool | None = None
 
     @classmethod
     def suits(cls, study: Study) -> bool:
@@ -122,7 +126,7 @@ class MapTab(Tab):
             "flagged": [each.episode for each in self.study.suspects[:DRAWN]],
         }.get(overlay, [])
         view = self.query_one(MapView)
-        view.draw(self.reading, self.screen.axes(self.reading), episodes)
+        view.draw(self.reading, self.screen.axes(self.reading), episodes, ended=self._ended)
         view.border_subtitle = f"averaged over other features · {overlay} episodes drawn"
         legend = [ink(f"{r.number:>2} {figure(r.mean):>6} ", MUTED) + coloured(ink(r.when)) for r in self.study.rules]
         self.query_one(Notes).show("Rules", legend)
@@ -134,6 +138,13 @@ class MapTab(Tab):
             shown[axis] = others[(others.index(shown[axis]) + by) % len(others)]
             self.screen.chosen_axes = shown
             self.draw()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "ended" or bool(self.study.evidence.steps.rests.any())
+
+    def action_ended(self) -> None:
+        self._ended = not self._ended
+        self.draw()
 
     def action_overlay(self) -> None:
         self._overlay = (self._overlay + 1) % len(self._OVERLAYS)

@@ -13,7 +13,7 @@ from textual.widgets import Static
 
 from pbrl_tui.explain.evidence import Reading
 from pbrl_tui.explain.figures import Bars, Figure, Heat, Plot, binned
-from pbrl_tui.explain.maps import path, reward_map
+from pbrl_tui.explain.maps import RewardMap, path, reward_map
 from pbrl_tui.explain.words import figure, percent
 from pbrl_tui.reward.steps import Floats
 from pbrl_tui.tui.chart import Chart, Line
@@ -59,12 +59,26 @@ class MapView(Canvas):
     def __init__(self) -> None:
         super().__init__(classes="panel")
 
-    def draw(self, reading: Reading, axes: Sequence[str], episodes: Sequence[int] = (), title: str = "") -> None:
+    def draw(
+        self,
+        reading: Reading,
+        axes: Sequence[str],
+        episodes: Sequence[int] = (),
+        *,
+        title: str = "",
+        ended: bool | None = None,
+    ) -> None:
         """Over the first two of `axes`, with the ways that `episodes` took."""
-        if axes:
-            x, y = axes[0], axes[:2][-1]
-            self.border_title = ink(f"{title}{y} against {x}")
-            self.show(lambda width, height: _map(reading, x, y, episodes, width - _MARGIN, height - 1))
+        if not axes:
+            return
+        x, y = axes[0], axes[:2][-1]
+        self.border_title = ink(title + reward_map(reading, x, y, 1, 1, ended).title)
+
+        def paint(width: int, height: int) -> list[Text]:
+            drawn = reward_map(reading, x, y, width - _MARGIN, 2 * (height - 1), ended)
+            return _map(drawn, [path(reading, episode, x, y) for episode in episodes])
+
+        self.show(paint)
 
 
 class FigureView(Vertical):
@@ -123,13 +137,13 @@ def _heat(heat: Heat, width: int, height: int) -> list[Text]:
     return _framed(shades(values, low, reach, ramp), {}, labels, _scale(heat.span, low, reach, ramp, width))
 
 
-def _map(reading: Reading, x: str, y: str, episodes: Sequence[int], width: int, height: int) -> list[Text]:
-    drawn = reward_map(reading, x, y, width, 2 * height)
+def _map(drawn: RewardMap, paths: list[tuple[Floats, Floats]]) -> list[Text]:
+    height, width = len(drawn.values) // 2, drawn.values.shape[1]
     if not np.isfinite(drawn.values).all():
         return [ink("The reward is not finite all over this map.", MUTED)]
     left, right, bottom, top = drawn.extent
     dots = np.zeros((4 * height, 2 * width), bool)
-    for xs, ys in (path(reading, episode, x, y) for episode in episodes):
+    for xs, ys in paths:
         between = np.linspace(0, len(xs) - 1, 8 * len(xs))
         across = (np.interp(between, np.arange(len(xs)), xs) - left) / (right - left)
         down = (top - np.interp(between, np.arange(len(ys)), ys)) / (top - bottom)

@@ -41,7 +41,7 @@ class WorkbenchScreen(Page):
     In Edit, or in any editor on the run's reward.pbrl: a rule that you change or add is pinned, and later learning
     fits the rest around it. Write `ignore NAME` to learn again without a feature.
     """
-    ONCE = frozenset({"x", "u", "ctrl+r"})
+    ONCE = frozenset({"ctrl+r"})
     CSS_PATH = "workbench.tcss"
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (130, "-wide")]  # noqa: RUF012
     AUTO_FOCUS = ""
@@ -137,8 +137,13 @@ class WorkbenchScreen(Page):
     def _offered(self) -> list[Tab]:
         return [tab for tab in self._tabs if self._study and tab.suits(self._study)]
 
+    @property
+    def _is_visit(self) -> bool:
+        """Whether the run's own screen lies beneath."""
+        return any(isinstance(each, Page) and each is not self for each in self.app.screen_stack)
+
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "back" or len(self.app.screen_stack) > 2
+        return action != "back" or self._is_visit
 
     def action_open(self, key: str, rule: int | None = None) -> None:
         if opened := next((tab for tab in self._offered if key == tab.KEY), None):
@@ -188,7 +193,7 @@ class WorkbenchScreen(Page):
         except InputError as error:
             self.say(str(error))
             return
-        if len(self.app.screen_stack) > 2:
+        if self._is_visit:
             self.app.pop_screen()
         else:
             self.app.switch_screen(page_for(self.run))

@@ -13,7 +13,7 @@ from pbrl_tui.explain.diff import diff
 from pbrl_tui.explain.evidence import Reading
 from pbrl_tui.explain.history import lineage, snapshot
 from pbrl_tui.explain.words import percent
-from pbrl_tui.store.edits import restore
+from pbrl_tui.store.edits import parsed, restore
 from pbrl_tui.store.versions import Version
 from pbrl_tui.tui.theme import ACCENT, GOOD, MUTED, TEXT, WARN
 from pbrl_tui.tui.workbench.parts import Listing, Notes, Tab, ink
@@ -84,5 +84,5 @@ class VersionsTab(Tab):
 
     def _row(self, revision: int) -> Text:
         version = self.study.versions[revision - 1]
-        row = f"{revision:>4} {version.author:<7} {version.labels:>6} {len(version.rules.rules):>5}"
+        row = f"{revision:>4} {version.author:<7} {version.labels:>6} {len(parsed(version.text).rules):>5}"
         return ink(row, ACCENT if version.author == "person" else TEXT) + ink(" ◆" * (revision == self._base), WARN)

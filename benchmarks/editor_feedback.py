@@ -1,0 +1,93 @@
+"""How long the workbench's editor takes to answer a key, for 600 labels on 40,000 steps.
+
+    python benchmarks/editor_feedback.py
+
+`compute` is the CPU time to check the text, merge it, score every step and label, and make the map. `on screen` is the
+wall time from a key in a real terminal of 160x48 until the new agreement shows; it includes the emulator's own time.
+"""
+
+import re
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from pbrl_tui.engine.runs import execute
+from pbrl_tui.envs.task import Player, Task
+from pbrl_tui.explain.maps import reward_map
+from pbrl_tui.explain.preview import preview
+from pbrl_tui.explain.study import Study
+from pbrl_tui.reward.steps import Clip, Label
+from pbrl_tui.settings import Environment, Fit
+from pbrl_tui.store.edits import adopt
+from pbrl_tui.store.run import Run
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+from terminal import PBRL, Terminal
+
+KEYS = 30
+
+
+def fitted(folder, episodes, **settings):
+    task, rng = Task(Environment(id="Pendulum-v1")), np.random.default_rng(0)
+    with closing(Player(task)) as player:
+        played = [player.play(lambda _: task.random_action(rng), seed) for seed in range(episodes)]
+    run = Run.create(folder, Fit(**settings), task.environment, task.features, task.horizon)
+    run.episodes.add(played, [0] * episodes)
+    pairs = (rng.choice(episodes, 2, replace=False).tolist() for _ in range(600))
+    run.labels.add(
+        [Label(Clip(a), Clip(b), float(played[a].rewards.sum() > played[b].rewards.sum())) for a, b in pairs]
+    )
+    execute(run)
+    return run
+
+
+def compute(study):
+    """Each key changes the threshold of a rule that the person is adding."""
+    for key in range(KEYS):
+        text = study.reading.rules.text.replace("{\n", f"{{\n  when theta_dot > {key / 10} -> -3\n")
+        started = time.process_time()
+        reward_map(preview(study.reading, text).effect.after, *study.axes[:2], 55, 40)
+        yield time.process_time() - started
+
+
+def on_screen(run):
+    with Terminal([PBRL, "open", run.folder], (160, 48)) as terminal:
+        terminal.wait("Tree")
+        terminal.press("e")
+        terminal.wait("If you save")
+        terminal.press("enter", "up", "when theta_dot > 2 -> -1")
+        for key in range(KEYS):
+            time.sleep(0.3)
+            started, digit = time.monotonic(), 2 + key % 8
+            terminal.press("backspace", str(digit))
+            while not re.search(f"Pinned: when theta_dot > 2 -> -{digit}", terminal.text):
+                time.sleep(0.003)
+            yield time.monotonic() - started
+
+
+def idle(run):
+    started = time.process_time()
+    for _ in range(1000):
+        adopt(run)
+    return time.process_time() - started
+
+
+def main():
+    print("learner  rules    steps  compute ms (median, worst)  on screen ms (median, worst)  idle adopt ms")
+    cases = [(200, {}), (200, {"learner": "paper", "alpha": 0.0}), (2000, {})]
+    for episodes, settings in cases:
+        with TemporaryDirectory() as folder:
+            run = fitted(Path(folder, "run"), episodes, **settings)
+            study = Study(run)
+            times = (1000 * np.array(list(each)) for each in (compute(study), on_screen(run)))
+            figures = "".join(f"{np.median(each):22.0f}, {each.max():4.0f}" for each in times)
+            sizes = f"{len(study.rules):5}  {len(study.evidence.steps):7,}"
+            print(f"{run.settings.learner:7}  {sizes}{figures}  {idle(run):15.2f}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

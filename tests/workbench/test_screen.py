@@ -1,0 +1,69 @@
+"""The workbench, under real keys in a real terminal."""
+
+import re
+
+from terminal import PBRL, Terminal
+
+from pbrl_tui.store.edits import problem
+
+
+def pins(run):
+    return [str(rule) for rule in run.versions.latest().rules.rules if rule.pinned]
+
+
+def test_look_ask_edit_and_restore(fitted):
+    with Terminal([PBRL, "open", fitted.folder]) as terminal:
+        terminal.wait("Tree")
+        for key, sight in [("m", "y against x"), ("c", "Feature importance"), ("p", "return so far")]:
+            terminal.press(key)
+            terminal.wait(sight)
+
+        terminal.press("r", "end", "enter")
+        terminal.wait(re.compile(r"For rule \d, then against it"))
+        terminal.press("l")
+        terminal.wait(re.compile(r"<script>al… \[/b\]\$.*contradict"))
+        slip = fitted.labels.labelled()[0]
+        terminal.press("x")
+        terminal.wait(lambda: len(fitted.labels.labelled()) == 59)
+        terminal.press("u")
+        terminal.wait(lambda: fitted.labels.labelled()[0] == slip)
+        terminal.press("right" if slip.preference else "left")
+        terminal.wait(lambda: fitted.labels.labelled()[0].preference == 1 - slip.preference)
+        terminal.wait(lambda: fitted.versions.latest().edition == fitted.labels.edition and not fitted.live)
+
+        terminal.press("e")
+        terminal.wait("If you save")
+        terminal.press("home", "enter", "up", "when z")
+        terminal.wait("Errors")
+        terminal.press("backspace", "x > 8 -> -9")
+        terminal.wait(re.compile(r"Contradicts [1-9]"))
+        terminal.press("ctrl+s")
+        terminal.wait(lambda: pins(fitted) and fitted.versions.latest().author == "learner" and not fitted.live)
+        assert pins(fitted) == ["pin when x > 8 -> -9"]
+
+        terminal.press("escape")
+        terminal.wait("Tree")
+        terminal.press("v", "end")
+        terminal.wait("From revision 1 to 1")
+        terminal.press("ctrl+r")
+        terminal.wait(lambda: pins(fitted) == [])
+        assert fitted.versions.latest().record["restored"] == 1
+
+
+def test_text_that_was_not_saved_survives_a_dropped_line_and_outside_errors_show(fitted):
+    with Terminal([PBRL, "open", fitted.folder], (160, 48)) as terminal:
+        terminal.wait("Tree")
+        terminal.press("e")
+        terminal.wait("If you save")
+        terminal.press("end", " half a thought")
+        terminal.wait("not saved")
+        terminal.wait("half a thought")
+        terminal.hang_up()
+        terminal.wait(lambda: "half a thought" in (fitted.get("draft") or ""))
+    with Terminal([PBRL, "open", fitted.folder], (160, 48)) as terminal:
+        terminal.wait("Tree")
+        (fitted.folder / "reward.pbrl").write_text("reward r { otherwise -> speed }")
+        terminal.wait("The last good reward stands")
+        assert "speed" in problem(fitted)
+        terminal.press("e")
+        terminal.wait("half a thought")
