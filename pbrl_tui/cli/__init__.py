@@ -1,5 +1,6 @@
 """The `pbrl` command: parse, call, print. Results go to stdout and everything else to stderr."""
 
+import atexit
 import gc
 import os
 import sys
@@ -39,6 +40,7 @@ def home(
 def main() -> None:
     # Our matrices are small: more threads only cost start-up time, and fight the screen for its core.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    atexit.register(gc.freeze)  # spares the exit a last sweep over all of torch's objects
     try:
         app(prog_name="pbrl")
     except SourceError as error:
@@ -47,5 +49,3 @@ def main() -> None:
     except (PbrlError, RewardError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(error.exit_status)
-    finally:
-        gc.freeze()  # spares the exit a last sweep over all of torch's objects
