@@ -1,5 +1,6 @@
 """A teach run with pairs waiting and no engine, for looking at screens without paying for training."""
 
+import time
 from contextlib import closing, contextmanager
 
 import numpy as np
@@ -13,7 +14,7 @@ from pbrl_tui.store.run import Status
 
 @contextmanager
 def staged(folder, env="Pendulum-v1", pairs=6, *, horizon=None, policy=None, seed=0, **settings):
-    """Holds the run's lock meanwhile, so that `pbrl open` takes it for attended. `policy` takes the bare environment."""
+    """Holds the run's lock meanwhile, so that `pbrl open` takes it for attended. `policy` takes env, observation."""
     run = create(Teach(rater="tester", **settings), Environment(id=env, horizon=horizon), folder)
     task, rng = Task(run.environment), np.random.default_rng(seed)
     with closing(Player(task)) as player:
@@ -28,3 +29,16 @@ def staged(folder, env="Pendulum-v1", pairs=6, *, horizon=None, policy=None, see
     with run.claim():
         run.set_status(Status("waiting", "Waiting for your labels"))
         yield run
+
+
+def answer(terminal, run, key):
+    """Press a key until it is stored, as a person would whose first press came before the pair."""
+    edition = run.labels.edition
+
+    def stored():
+        terminal.press(key, "ctrl+g")  # a key bound to nothing, so that the next try is no repeat
+        time.sleep(0.25)
+        return run.labels.edition != edition
+
+    terminal.wait("Which is better?")
+    terminal.wait(stored)

@@ -90,12 +90,14 @@ class Terminal:
         """Wait for text, a compiled pattern, or a function of no arguments to give something true, and return that."""
         deadline = time.monotonic() + timeout
         while True:
+            over = not self._carrier.is_alive() and not callable(expected)
             if callable(expected):
                 found = expected()
             else:
                 found = expected in self.text if isinstance(expected, str) else expected.search(self.text)
             if found:
                 return found
+            assert not over, f"The program ended without showing {expected!r}. The screen:\n{self.text}"
             assert time.monotonic() < deadline, f"Waited {timeout} s for {expected!r}. The screen:\n{self.text}"
             time.sleep(0.03)
 

@@ -31,7 +31,7 @@ def show(run: "Run") -> None:
 
 def page_for(run: "Run") -> Page:
     """The screen that suits a run as it stands."""
-    if run.status().state == "finished" and not run.live:
+    if run.status().state == "finished":
         from pbrl_tui.tui.workbench import WorkbenchScreen
 
         return WorkbenchScreen(run)
@@ -93,6 +93,7 @@ class PbrlApp(App[None]):
         if isinstance(self._driver, LineDriver):
             self.link.wire = self._driver
             self.link.probe()
+            self.set_interval(0.5, self._driver.check)
         self.set_interval(0.25, self.link.check)
         self.push_screen(self._first if isinstance(self._first, Screen) else page_for(self._first))
         self._check_size(self.size)
@@ -117,7 +118,7 @@ class PbrlApp(App[None]):
             self._check_size(event.size)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        if action == "workbench":
+        if action == "workbench":  # told by its module, since importing it would slow every start
             return isinstance(self.screen, Page) and "workbench" not in type(self.screen).__module__
         return True
 
@@ -132,7 +133,7 @@ class PbrlApp(App[None]):
             self.push_screen(HelpDialog(self.screen))
 
     def action_leave(self) -> None:
-        if not (isinstance(page := self.screen, Page) and (run := page.run).live):
+        if not (isinstance(page := self.screen, Page) and (run := page.run).status().state in ("running", "waiting")):
             self.exit()
             return
 

@@ -1,5 +1,6 @@
 """Line charts, drawn by plotext."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -16,6 +17,8 @@ class Line(NamedTuple):
     ys: Sequence[float]
     label: str = ""
     colour: str = ACCENT
+    dots: bool = False
+    """Whether the points stand alone, as in a scatter plot."""
 
 
 class Chart(Widget):
@@ -45,7 +48,9 @@ class Chart(Widget):
             return Text(self._empty, MUTED)
         import plotext
 
-        labelled = [Text(f"━ {line.label}", line.colour) for line in self._lines if line.label]
+        labelled = [
+            Text(f"{'•' if line.dots else '━'} {line.label}", line.colour) for line in self._lines if line.label
+        ]
         legend = [Text("   ").join(labelled)] if labelled else []
         plotext.clear_figure()
         plotext.limit_size(False, False)
@@ -54,21 +59,31 @@ class Chart(Widget):
         plotext.frame(False)
         lines = [_thinned(line, 2 * width) for line in self._lines]
         for line in lines:
-            plotext.plot(line.xs, line.ys, marker="braille", color=tuple(Color.parse(line.colour).get_truecolor()))
-        plotext.xticks(*_ticks([x for line in lines for x in line.xs], 2 + width // 30))
-        plotext.yticks(*_ticks([y for line in lines for y in line.ys], 2 + (height > 6), pad=" "))
+            draw = plotext.scatter if line.dots else plotext.plot
+            draw(line.xs, line.ys, marker="braille", color=tuple(Color.parse(line.colour).get_truecolor()))
+        plotext.xticks(*_ticks([x for line in lines for x in line.xs], 2 + width // 20))
+        plotext.yticks(*_ticks([y for line in lines for y in line.ys], 2 + height // 4, pad=" "))
         picture = Text.from_ansi(plotext.build().rstrip("\n"), style=MUTED)
         return Text("\n", no_wrap=True, overflow="crop").join([*legend, picture])
 
 
 def _thinned(line: Line, most: int) -> Line:
     """The line as at most `most` points, each the mean of its neighbours."""
-    if len(line.xs) <= most:
+    if line.dots or len(line.xs) <= most:
         return line
     xs, ys = ([float(part.mean()) for part in np.array_split(np.array(axis), most)] for axis in line[:2])
     return line._replace(xs=xs, ys=ys)
 
 
 def _ticks(values: list[float], count: int, pad: str = "") -> tuple[list[float], list[str]]:
-    places = np.unique(np.linspace(min(values), max(values), count)).tolist()
-    return places, [(f"{place:,.0f}" if abs(place) >= 100 else f"{place:.3g}") + pad for place in places]
+    """Round numbers within the values: at most `count` of them, unless that would leave only one."""
+    low, high = min(values), max(values)
+    places = [low]
+    if high > low:
+        unit = 10.0 ** math.floor(math.log10(high - low) - 1)
+        for step in (unit * each for each in (50, 20, 10, 5, 2, 1)):
+            finer = [step * i for i in range(math.ceil(low / step), math.floor(high / step) + 1)]
+            if len(finer) > count and len(places) > 1:
+                break
+            places = finer
+    return places, [f"{place:,.{12 if high > low else 4}g}{pad}" for place in places]

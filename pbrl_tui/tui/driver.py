@@ -4,7 +4,6 @@ import os
 import signal
 import stat
 import subprocess
-import sys
 import threading
 from contextlib import suppress
 from typing import Any
@@ -39,6 +38,11 @@ class LineDriver(LinuxDriver):
         self._settled.clear()
         self.write(self.pane.passthrough(question) if self.pane else question)
 
+    def check(self) -> None:
+        """Notice a hang-up that sent no signal, on which Textual's input thread would spin."""
+        if self.input_tty and not os.isatty(self.fileno):
+            self.hang_up()
+
     def hang_up(self) -> None:
         """The terminal has gone. Exit, and let whatever is printed from now on fall into the void."""
         if not self._gone:
@@ -64,8 +68,8 @@ class LineDriver(LinuxDriver):
 
     def start_application_mode(self) -> None:
         # No handler runs on SIGKILL, so a shell waits on a pipe and resets the terminal if the pipe closes unannounced.
-        watch = ["sh", "-c", 'read -r _ || printf %s "$0" >&2', _RESET]
-        self._watcher = subprocess.Popen(watch, stdin=subprocess.PIPE, stderr=sys.__stderr__)
+        watch = ["sh", "-c", 'read -r _ || { stty sane </dev/tty; printf %s "$0"; }', _RESET]
+        self._watcher = subprocess.Popen(watch, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL)
         self._handlers = {
             signal.SIGHUP: signal.signal(signal.SIGHUP, lambda *_: self.hang_up()),
             signal.SIGTERM: signal.signal(signal.SIGTERM, lambda *_: self._leave()),
@@ -100,7 +104,7 @@ def _was_terminal(stream: int) -> bool:
 
 
 class _Output:
-    """The terminal as a file that never raises: Textual's writer thread would die, and the app then spin."""
+    """Standard output as a file that never raises: Textual's writer thread would die, and the app then spin."""
 
     def __init__(self, driver: LineDriver) -> None:
         self._driver = driver
@@ -114,6 +118,6 @@ class _Output:
         self._pending.clear()
         try:
             while data:
-                data = data[os.write(2, data) :]
+                data = data[os.write(1, data) :]
         except OSError:
             self._driver.hang_up()

@@ -18,12 +18,12 @@ from pbrl_tui.tui.theme import ACCENT, BAD, GOOD, MUTED, WARN
 TASKS = {
     "Pendulum-v1": ("teach", "Swing a rod up, and hold it there"),
     "CartPole-v1": ("teach", "Balance a pole on a cart"),
-    "FoodLava-v0": ("teach", "Reach the food, and keep out of the lava"),
+    "FoodLava-v0": ("teach", "Reach the food, and avoid the lava"),
     "RoboCar-v0": ("teach", "Drive a car to its goal"),
     "Acrobot-v1": ("teach", "Swing a two-link arm over a line"),
     "LunarLander-v3": ("teach", "Land softly between two flags"),
-    "RoomGoal-v0": ("coach", "Find a pillar, seeing only pixels"),
-    "RoomPatrol-v0": ("coach", "Walk round a room, seeing only pixels"),
+    "RoomGoal-v0": ("coach", "Find a gold block, seeing only pixels"),
+    "RoomPatrol-v0": ("coach", "Circle the block, seeing only pixels"),
 }
 """Each task's usual way of teaching, and something that a person might teach in it."""
 _MOST_RUNS = 100
@@ -126,7 +126,9 @@ def _past_runs() -> list[Option]:
         try:
             run = Run(folder)
             status, kind = run.status(), run.kind
-            amount = f"{run.labels.used} labels" if kind in ("teach", "fit") else f"{status.step:,} steps"
+            amount = (
+                f"{run.labels.used} of {run.settings.labels} labels" if kind == "teach" else f"step {status.step:,}"
+            )
             about = Text.assemble((status.state, _STATES.get(status.state, MUTED)), (f", {amount}", MUTED))
             run.database.close()
         except PbrlError:
@@ -147,4 +149,5 @@ def _row(*cells: tuple[str, str] | Text) -> Text:
         text = Text.assemble(cell)
         text.truncate(width, overflow="ellipsis", pad=True)
         row += text + " "
+    row.rstrip()
     return row

@@ -8,7 +8,7 @@ from textual.timer import Timer, TimerCallback
 
 _REPEAT = 0.1  # auto-repeat comes faster than this, and fingers slower
 _RELEASE = 0.3  # a held key counts as held until it has been quiet this long, since a link bunches repeats
-_FIRST_REPEAT = 1.1  # the longest that a keyboard waits before it starts to repeat
+_FIRST_REPEAT = 0.8  # keyboards start to repeat after 0.25 to 0.66 s
 
 
 class RepeatFilter:

@@ -1,5 +1,6 @@
 """What every full screen shares: a title bar, a line of keys, passing messages and help."""
 
+import getpass
 from collections.abc import Iterable
 from itertools import groupby
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -54,6 +55,14 @@ class Page(BasePage):
     def __init__(self, run: "Run") -> None:
         super().__init__()
         self.run = run
+
+    @property
+    def rater(self) -> str:
+        """The name stored with the person's labels."""
+        try:
+            return str(self.run.get("settings").get("rater") or getpass.getuser())
+        except (KeyError, OSError):  # a container's user often has no name
+            return ""
 
 
 class Bar(Widget):

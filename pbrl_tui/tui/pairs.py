@@ -1,6 +1,5 @@
 """The pair screen: two clips, and a key to say which is better."""
 
-import getpass
 from typing import ClassVar
 
 from rich.text import Text
@@ -64,9 +63,9 @@ class PairScreen(TrainingScreen, inherit_bindings=False):
         self._used = self.run.labels.used
         asking = self._human and self._used < self.settings.labels
         waiting = self.run.labels.waiting() if asking else []
-        if self._pair not in waiting:
+        if not self._pair or self._pair.id not in (pair.id for pair in waiting):
             self._offer(waiting[0] if waiting else None)
-        coming = [pair for pair in waiting if pair != self._pair][:_AHEAD]
+        coming = [pair for pair in waiting if self._pair and pair.id != self._pair.id][:_AHEAD]
         self.player.prepare([(pair.left, pair.right) for pair in coming])
         if self.has_class("-asking") != (asking and self._labelling):
             self.toggle_class("-asking")
@@ -118,7 +117,7 @@ class PairScreen(TrainingScreen, inherit_bindings=False):
             self.say("That key came before the pair was on screen, so it was not counted.", seconds=2)
             return
         try:
-            self.run.labels.answer(self._pair.id, preference, self._rater)
+            self.run.labels.answer(self._pair.id, preference, self.rater)
         except RunError as error:
             self.trouble = f"That answer was not saved. {error}"
             self.poll()
@@ -128,7 +127,7 @@ class PairScreen(TrainingScreen, inherit_bindings=False):
 
     def action_undo(self) -> None:
         try:
-            pair = self.run.labels.undo(self._rater)
+            pair = self.run.labels.undo(self.rater)
         except RunError as error:
             self.trouble = f"That answer was not taken back. {error}"
             self.poll()
@@ -136,15 +135,11 @@ class PairScreen(TrainingScreen, inherit_bindings=False):
         if pair is None:
             self.say("There is no answer to take back.", seconds=2)
             return
-        self._offer(pair._replace(preference=None, rater=self._rater))
+        self._offer(pair)
         self._stored(Text(f"↶ took back “{_ANSWERS.get(pair.preference, ('a label',))[0]}”", WARN))
 
     def action_panels(self) -> None:
         self.toggle_class("-toggled")
-
-    @property
-    def _rater(self) -> str:
-        return str(self.settings.rater or getpass.getuser())
 
     def _offer(self, pair: Pair | None) -> None:
         self._pair = pair

@@ -1,5 +1,7 @@
 """Small views of a run."""
 
+from collections.abc import Sequence
+
 from rich.text import Text
 from textual.widget import Widget
 
@@ -28,8 +30,9 @@ class RulesPanel(Widget):
         rules, room = self._rules.rules, self.size.height
         shown = rules if len(rules) <= room else rules[: max(room - 1, 0)]
         values = [rule.constant for rule in rules if rule.constant is not None] or [0.0]
-        width = min(max(len(rule.then) for rule in rules), 16)
-        lines = [_line(rule, width, min(values), max(values)) for rule in shown]
+        lines = [
+            _line(rule, value, min(values), max(values)) for rule, value in zip(shown, _aligned(shown), strict=True)
+        ]
         lines += [Text(f"and {len(rules) - len(shown)} more: w shows them all", MUTED)] * (len(shown) < len(rules))
         for line in lines:
             line.truncate(self.size.width, overflow="ellipsis")
@@ -41,9 +44,17 @@ def meter(done: int, total: int, width: int) -> Text:
     return Text.assemble(("━" * filled, ACCENT), ("━" * (width - filled), FAINT))
 
 
-def _line(rule: Rule, width: int, low: float, high: float) -> Text:
+def _aligned(rules: Sequence[Rule]) -> list[str]:
+    """Each rule's reward, the numbers lined up on their points."""
+    parts = [(rule.then, "", "") if rule.constant is None else rule.then.partition(".") for rule in rules]
+    before = min(max((len(whole) for whole, _, _ in parts), default=0), 16)
+    after = max((len(point + fraction) for _, point, fraction in parts), default=0)
+    return [whole.rjust(before) + (point + fraction).ljust(after) for whole, point, fraction in parts]
+
+
+def _line(rule: Rule, value: str, low: float, high: float) -> Text:
     share = 0.5 if rule.constant is None or low == high else (rule.constant - low) / (high - low)
     colour = BAD if share < 1 / 3 else GOOD if share > 2 / 3 else WARN
     condition = Text(plain(rule.when), TEXT)
     condition.highlight_regex(r"\b(and|or|not|otherwise)\b|[<>=!]+", MUTED)
-    return Text.assemble((f"{rule.then:>{width}}  ", colour), ("pin " * rule.pinned, ACCENT), condition)
+    return Text.assemble((value + "  ", colour), ("pin " * rule.pinned, ACCENT), condition)

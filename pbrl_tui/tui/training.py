@@ -55,13 +55,11 @@ class TrainingScreen(Page):
         self._digester = Digester(run, true_reward=self._true_reward)
         self._watched: tuple[Clip, ...] = ()
         self._watched_at = 0.0
-        self._ended_at: float | None = None
+        self._needed_at = monotonic()
         self._noticed = Text()
         self.player, self._title, self._line = ClipPlayer(run), TitleBar(), Bar()
-        self._notice, self._chart = (
-            Static(id="notice"),
-            Chart("The curve starts once the agent trains.", classes="panel"),
-        )
+        self._notice = Static(id="notice")
+        self._chart = Chart("The curve starts once the agent trains.", classes="panel")
         own = "None: the agent learns the environment's own reward."
         self._rules = RulesPanel("The rules appear after the first labels." if self._taught else own)
         self._chart.border_title = "True return" if self._true_reward else "Return by these rules"
@@ -81,13 +79,18 @@ class TrainingScreen(Page):
         self.set_interval(POLL, self.poll)
         self.run_worker(self._keep_digest())
 
+    def on_screen_resume(self) -> None:
+        self.settings = self.run.settings  # the workbench can extend a run
+
     def poll(self) -> None:
         """Bring everything up to date with the run folder."""
-        if not self.is_active and self._watched:
+        if not self.is_active and isinstance(self.app.screen, Page):  # the workbench is over it
             return
-        before, self.status = self.status, self.run.status()
-        if before.state != self.status.state:
-            self.refresh_bindings()
+        status = self.run.status()
+        if not (self._still and {status.state, self.status.state} <= {"running", "waiting"}):
+            before, self.status = self.status, status
+            if before.state != status.state:
+                self.refresh_bindings()
         self.show_clips()
         environment = self.run.environment
         name = environment.id.rpartition("/")[2] if environment else self.run.folder.name
@@ -97,12 +100,15 @@ class TrainingScreen(Page):
         if (notice := self._trouble()) != self._noticed:
             self._noticed, self._notice.display = notice, bool(notice)
             self._notice.update(notice)
-        if self.status.state in ("running", "waiting") or self._attended or not self.is_active:
-            self._ended_at = None
-        elif monotonic() > (ended_at := self._ended_at or monotonic()) + _LINGER:
+        if status.state in ("running", "waiting") or self._attended:
+            self._needed_at = monotonic()
+        elif monotonic() > self._needed_at + _LINGER:
             self.app.exit()
-        else:
-            self._ended_at = ended_at
+
+    @property
+    def _still(self) -> bool:
+        """Whether to hold the figures as they are, so that nothing is sent."""
+        return self.player.paused or self.app.link.stalled
 
     def show_clips(self) -> None:
         if episodes := len(self.run.episodes):
@@ -130,15 +136,13 @@ class TrainingScreen(Page):
     def result(self) -> Text:
         if self.status.state != "finished":
             return Text()
-        summary, words = self.run.get("summary", {}), "Done."
+        summary, words = self.run.get("summary", {}), "Done"
         if summary.get("return") is not None:
-            words += (
-                f" The agent scores {summary['return']:,.5g} by the {'true' if self.run.truth else 'task’s own'} reward"
-            )
-            words += (
-                f" and succeeds {summary['success']:.0%} of the time." if summary.get("success") is not None else "."
-            )
-        return Text(words, f"bold {GOOD}")
+            measure = "the true rules" if self.run.truth else "the environment's reward"
+            words += f". The agent scores {summary['return']:,.5g} by {measure}"
+        if summary.get("success") is not None:
+            words += f"; {summary['success']:.0%} success"
+        return Text(words + ".", f"bold {GOOD}")
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "resume" or self.status.state in ("stopped", "failed")
@@ -155,7 +159,7 @@ class TrainingScreen(Page):
         status = self.status
         if status.state == "running" and status.message != "Training":
             return Text(plain(status.message), MUTED)
-        return Text(f"step {status.step:,}" if status.step else "", MUTED)
+        return Text(f"step {status.step:,}" if status.step and status.state != "finished" else "", MUTED)
 
     def _trouble(self) -> Text:
         status = self.status
@@ -174,7 +178,7 @@ class TrainingScreen(Page):
         digested = None
         while True:
             state = (self.run.labels.edition, len(self.run.versions), len(self.run.episodes))
-            if state != digested:
+            if state != digested and not self._still:
                 digested, self.digest = state, await asyncio.to_thread(self._digester.read)
                 self._rules.show(self.digest.rules)
                 self._chart.plot(Line(*self.digest.curve))

@@ -59,7 +59,7 @@ class Dials:
         if moment >= track.steps and track.ended:
             note, ink = f"ended at {track.steps}", WARN
         else:
-            shown = moment if exact or moment >= track.steps else moment - moment % 10
+            shown = moment if exact or moment >= track.steps or self.steps < 50 else moment - moment % 10
             note, ink = f"{min(shown, track.steps)}/{total}", MUTED
         width = max(columns - len(total) - 12, 1)
         played, lasts = (round(width * each / max(self.steps, 1)) for each in (min(moment, track.steps), track.steps))
@@ -114,4 +114,4 @@ def gauges_across(features: int, rows: int, columns: int) -> int:
 
 def gauge_rows(features: int, rows: int, columns: int) -> int:
     """How many of a pane's rows to give to gauges."""
-    return min(math.ceil(features / max(columns // GAUGE, 1)), rows // 8)
+    return min(math.ceil(features / max(columns // GAUGE, 1)), rows // 8 if rows > 12 else 0)

@@ -111,7 +111,7 @@ class ClipPlayer(Horizontal):
 
     @property
     def step(self) -> int:
-        """The step being shown, counted from the start of the clip. The last frame counts as the step after the last."""
+        """The step being shown, counted from the start of the clip. The final state counts as one more."""
         return min(int(self._position), self._dials.steps) if self._clips else 0
 
     def seek(self, step: int) -> None:

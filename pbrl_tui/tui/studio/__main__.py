@@ -69,7 +69,7 @@ class Studio:
         episode = self._run.episodes[shot.episode]
         if not (episode.film or (self._task and episode.seed is not None)):
             raise NoPicture(self._problem)
-        player = self._idle.pop() if self._idle else self._task and Player(self._task, render=True)
+        player = self._idle.pop() if self._idle else Player(self._task, render=True) if self._task else None
         try:
             name = self._run.environment.id if self._run.environment else ""
             yield from camera.film(frames(player, episode, shot.frames), shot, name)

@@ -15,6 +15,8 @@ Point = NDArray[np.float64]
 ZOOM = 3.0
 _CENTRED = {"Pendulum": 1.75}  # tasks that stay in the middle of a wide margin, and the zoom that trims it
 _TINY = ("LunarLander",)
+_ON_WHITE = ("Acrobot", "CartPole", "MountainCar", "Pendulum")  # shown on dark instead, which glares less
+_DARKEST = 18
 _SLACK = 0.2  # how far, as a share of the view, the subject may stray from the middle before the camera follows
 _INSET = 0.28
 _GRAIN = 4  # motion is looked for in every fourth pixel
@@ -22,7 +24,11 @@ _GRAIN = 4  # motion is looked for in every fourth pixel
 
 def starts_close(environment: str) -> bool:
     """Whether a task is known to be hard to judge from its whole picture."""
-    return environment.startswith((*_CENTRED, *_TINY))
+    return _family(environment) in (*_CENTRED, *_TINY)
+
+
+def _family(environment: str) -> str:
+    return environment.partition("-")[0].removesuffix("Continuous")
 
 
 def fit(height: float, width: float, rows: int, columns: int) -> tuple[int, int]:
@@ -37,15 +43,27 @@ def sample(image: Image.Image, rows: int, columns: int) -> Image.Image:
 
 
 def film(pictures: Iterable[Pixels], shot: Shot, environment: str) -> Iterator[Pixels]:
-    zoom = _CENTRED.get(environment.partition("-")[0]) if shot.close else 1.0
-    if zoom is None:
-        yield from _follow(iter(pictures), shot.rows, shot.columns)
-        return
+    name = _family(environment)
+    zoom = _CENTRED.get(name) if shot.close else 1.0
+    framed = (
+        _hold(pictures, shot.rows, shot.columns, zoom) if zoom else _follow(iter(pictures), shot.rows, shot.columns)
+    )
+    return map(_darkened, framed) if name in _ON_WHITE else framed
+
+
+def _darkened(picture: Pixels) -> Pixels:
+    """Light turned to dark and dark to light, with each hue kept."""
+    wide = picture.astype(np.int32)
+    flipped = wide + (255 - wide.max(axis=2) - wide.min(axis=2))[..., None]
+    return np.asarray(_DARKEST + flipped * (255 - _DARKEST) // 255, np.uint8)
+
+
+def _hold(pictures: Iterable[Pixels], rows: int, columns: int, zoom: float) -> Iterator[Pixels]:
     for picture in pictures:
         height, width = picture.shape[:2]
         top, left = (round(side * (1 - 1 / zoom) / 2) for side in (height, width))
         image = Image.fromarray(picture[top : height - top, left : width - left])
-        yield np.asarray(sample(image, *fit(height, width, shot.rows, shot.columns)))
+        yield np.asarray(sample(image, *fit(height, width, rows, columns)))
 
 
 def _follow(pictures: Iterator[Pixels], rows: int, columns: int) -> Iterator[Pixels]:
@@ -57,6 +75,7 @@ def _follow(pictures: Iterator[Pixels], rows: int, columns: int) -> Iterator[Pix
     pane = np.array([columns, 2 * rows])
     # A large pane needs less zoom to show the same detail.
     view = pane * min(whole[0] / max(ZOOM * min(1, 50 / columns), 1.5) / columns, *(whole / pane))
+    pitch = view / (2 * columns, 2 * rows)
     subject = centre = _motion(opening[0], opening[-1], whole / 2)
     inset_size = fit(whole[1], whole[0], round(rows * _INSET), round(columns * _INSET))
     trail: list[tuple[float, ...]] = []
@@ -64,7 +83,9 @@ def _follow(pictures: Iterator[Pixels], rows: int, columns: int) -> Iterator[Pix
     for picture in chain(opening, pictures):
         subject = subject + 0.4 * (_motion(before, picture, subject) - subject)
         centre = np.clip(np.clip(centre, subject - _SLACK * view, subject + _SLACK * view), view / 2, whole - view / 2)
-        (left, top), (right, bottom) = (np.round(centre + side * view / 2).astype(int) for side in (-1, 1))
+        # Moving by whole samples keeps edges from shimmering, which is both ugly and costly to send.
+        corner = (centre - view / 2) // pitch * pitch
+        (left, top), (right, bottom) = corner.astype(int), (corner.astype(int) + view).astype(int)
         image = sample(Image.fromarray(picture[top:bottom, left:right]), rows, columns)
         inset = sample(Image.fromarray(picture[::_GRAIN, ::_GRAIN]), *inset_size)
         trail.append(tuple(np.clip(subject / whole * inset.size, 0, np.subtract(inset.size, 1))))

@@ -1,8 +1,8 @@
 """Paces video to the link, and learns when each frame reached the person.
 
-Each frame ends by moving the cursor to a numbered column and asking where it is. The terminal answers in the same stream
-as the keys, so the last answer before a key names the frame that was on screen. Only a few frames may be unanswered,
-which keeps every buffer on the way short.
+Each frame ends by moving the cursor to a numbered column and asking where it is. The terminal answers in the same
+stream as the keys, so the last answer before a key names the frame that was on screen. Only a few frames may be
+unanswered, which keeps every buffer on the way short.
 """
 
 import asyncio

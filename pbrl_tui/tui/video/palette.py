@@ -26,7 +26,7 @@ class Palette:
     def quantise(self, rgb: NDArray[np.float32]) -> Codes:
         """The nearest code to each of (..., 3) colours."""
         level = rgb.astype(np.int32) >> 3
-        return self._nearest[level[..., 0], level[..., 1], level[..., 2]]
+        return self._nearest.take(level[..., 0] << 10 | level[..., 1] << 5 | level[..., 2])
 
     @cached_property
     def _nearest(self) -> Codes:

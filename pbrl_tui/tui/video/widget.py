@@ -69,7 +69,16 @@ class Video(Widget):
         return cells.escapes(self._grid, changed, region.x, region.y, self._palette), self._tag
 
     def arrived(self, tag: Any, time: float) -> None:
-        self._arrivals.append((time, tag))
+        if self.is_attached and self.screen.is_active:
+            self._arrivals.append((time, tag))
+
+    def on_mount(self) -> None:
+        self.app.screen_change_signal.subscribe(self, self._confirm_afresh, immediate=True)
+
+    def _confirm_afresh(self, _: object) -> None:
+        """Another screen has hidden the video, so no key pressed meanwhile was about it."""
+        self._arrivals.clear()
+        self._link.submit(self)
 
     def render_lines(self, crop: Region) -> list[Strip]:
         """Repaint what was last drawn. This bypasses Textual's line cache, which knows nothing of `draw`."""

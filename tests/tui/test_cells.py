@@ -1,0 +1,113 @@
+import numpy as np
+import pyte
+import pytest
+from PIL import Image
+from rich.color import Color
+
+from pbrl_tui.envs.episode import Episode
+from pbrl_tui.envs.features import Features
+from pbrl_tui.reward.steps import Clip
+from pbrl_tui.tui.clips.captions import Dials, Track
+from pbrl_tui.tui.studio import Shot, camera
+from pbrl_tui.tui.theme import TEXT
+from pbrl_tui.tui.video import cells
+from pbrl_tui.tui.video.palette import palette, pens
+
+QUADRANTS = " ▘▝▀▖▌▞▛▗▚▐▜▄▙▟█"
+TRUECOLOR = palette("truecolor", False)
+
+
+def quarters(glyph, ink, paper):
+    return [ink if QUADRANTS.index(glyph) >> bit & 1 else paper for bit in range(4)]
+
+
+def text(caption):
+    return "".join(piece for piece, _ in caption)
+
+
+@pytest.mark.parametrize("pattern", range(16))
+def test_a_cell_of_two_colours_is_drawn_exactly(pattern):
+    wanted = quarters(QUADRANTS[pattern], (255, 0, 0), (0, 0, 255))
+    [[(point, ink, paper)]] = cells.quadrants(np.array(wanted, np.uint8).reshape(2, 2, 3), TRUECOLOR).tolist()
+    assert quarters(chr(point), tuple(ink.to_bytes(3)), tuple(paper.to_bytes(3))) == wanted
+
+
+@pytest.mark.parametrize("system", ["truecolor", "256", "standard"])
+def test_changed_cells_replay_to_the_same_picture(system):
+    colours, rng = palette(system, False), np.random.default_rng(0)
+    screen = pyte.Screen(20, 8)
+    stream = pyte.Stream(screen)
+
+    def as_pyte_names(code):
+        scratch = pyte.Screen(1, 1)
+        pyte.Stream(scratch).feed(f"\x1b[{pens(colours)[0][code]}mx")
+        return scratch.buffer[0][0].fg
+
+    paints = rng.integers(0, 256, (4, 3), np.uint8)
+    samples, before = paints[rng.integers(0, 4, (10, 24))], np.zeros((5, 12, 3), np.int32)
+    for _ in range(12):
+        y, x = rng.integers(0, 9, 2)
+        samples[y : y + 4, x : x + 9] = paints[rng.integers(4)]
+        samples[rng.random((10, 24)) < 0.05] = paints[rng.integers(4)]
+        grid = cells.quadrants(samples, colours)
+        stream.feed(cells.escapes(grid, (grid != before).any(axis=2), 3, 2, colours) + "\x1b[m")
+        before = grid
+        for y, x in np.ndindex(5, 12):
+            (point, ink, paper), cell = grid[y, x].tolist(), screen.buffer[y + 2][x + 3]
+            shown = quarters(cell.data, cell.fg, cell.bg.replace("bfight", "bright"))
+            assert shown == quarters(chr(point), as_pyte_names(ink), as_pyte_names(paper))
+    assert cells.escapes(grid, np.zeros((5, 12), bool), 3, 2, colours) == ""
+
+
+def test_a_dull_green_stays_green_in_256_colours_and_turns_grey_without_colour():
+    dull = np.array([60, 110, 70], np.float32)
+    red, green, blue = Color.from_ansi(int(palette("256", False).quantise(dull))).get_truecolor()
+    assert green > max(red, blue)
+    assert len(set(Color.from_ansi(int(palette("256", True).quantise(dull))).get_truecolor())) == 1
+
+
+def test_a_caption_cannot_drive_the_terminal_or_shift_its_row():
+    [row] = cells.blank(1, 8, TRUECOLOR)
+    cells.write(row, [("a\x1b[2J語", TEXT), ("too long", TEXT)], TRUECOLOR)
+    assert "".join(map(chr, row[:, 0])) == "a?[2J?to"
+
+
+def test_the_close_view_keeps_a_small_moving_thing_large_and_in_sight():
+    pictures = np.zeros((60, 400, 600, 3), np.uint8)
+    for step, picture in enumerate(pictures):
+        picture[100 + 4 * step :, 60 + 8 * step :][:30, :30] = (0, 255, 0)
+
+    def sizes(close):
+        film = camera.film(pictures, Shot(0, 0, 60, 1, 16, 38, close), "Anything-v0")
+        return np.array([(frame[..., 1].astype(int) - frame[..., 0] > 128).sum() for frame in film])
+
+    assert sizes(True).min() > 3 * sizes(False).max() > 0
+
+
+def test_a_picture_keeps_its_proportions():
+    assert camera.fit(400, 600, 19, 38) == (13, 38)
+    assert camera.sample(Image.new("RGB", (500, 500)), *camera.fit(500, 500, 16, 38)).size == (64, 32)
+
+
+def test_a_clip_that_ends_early_holds_its_last_state_and_says_so():
+    features = Features(("x",), ("action",))
+    short = Episode(np.array([[0, 1, 1], [1, 1, 2], [2, 1, 3.0]]), terminated=True)
+    long = Episode(np.zeros((9, 3)))
+    tracks = [Track.of(Clip(0, 1, 200), short, features), Track.of(Clip(1), long, features)]
+    dials = Dials(tracks, features.names)
+    assert tracks[0].values[:, 0].tolist() == [1, 2, 3]
+    assert dials.steps == 9
+    assert text(dials.timeline(tracks[0], 1, 38, TEXT, exact=True)).endswith("1/9")
+    assert text(dials.timeline(tracks[0], 7, 38, TEXT, exact=True)).endswith("ended at 2")
+    assert text(dials.gauges(tracks[0], 7, 1, 38, TEXT, exact=True)[0]).split() == ["x", "3", "action", "1"]
+    assert Track.of(Clip(0, 50, 10), short, features).values.tolist() == [[3, 1]]
+
+
+@pytest.mark.parametrize(("count", "rows"), [(1, 3), (9, 18), (40, 7)])
+def test_every_feature_is_plotted_on_some_page(count, rows):
+    names = [f"f{i}" for i in range(count)]
+    track = Track(0, 0, np.random.default_rng(0).normal(size=(30, count)), False)
+    dials = Dials([track], names)
+    pages = [dials.plots(track, 5, rows, 38, TEXT, page) for page in range(dials.pages(rows))]
+    assert {len(page) for page in pages} == {rows}
+    assert [word for page in pages for line in page for word in text(line).split() if word in names] == names
