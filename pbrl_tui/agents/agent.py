@@ -135,7 +135,7 @@ def _model(arena: Arena, settings: Training, seed: int) -> SAC | DQN:
         "gamma": settings.gamma,
         "buffer_size": min(settings.buffer, MOST_BUFFER_BYTES // step_bytes),
         "replay_buffer_class": Memory,
-        "replay_buffer_kwargs": {"features": features, "n_steps": RETURN_STEPS, "gamma": settings.gamma},
+        "replay_buffer_kwargs": {"features": features, "spread": T.get("rs", 1), "n_steps": RETURN_STEPS, "gamma": settings.gamma},
         "policy_kwargs": {"net_arch": [settings.width] * 2, "optimizer_kwargs": {"fused": True}},
         "seed": seed,
         "device": "cpu",

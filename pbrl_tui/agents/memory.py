@@ -24,9 +24,9 @@ class Memory(NStepReplayBuffer):
     which changes no policy's rank but lets one set of hyperparameters serve rewards of any size.
     """
 
-    def __init__(self, *args: Any, features: Features, **kwargs: Any) -> None:
+    def __init__(self, *args: Any, features: Features, spread: float, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.features = features
+        self.features, self._spread = features, spread
         self.rows = np.zeros((self.buffer_size, self.n_envs, len(features.columns)))
         self.rules: Rules | None = None
         self._shift, self._scale = 0.0, 1.0
@@ -56,7 +56,7 @@ class Memory(NStepReplayBuffer):
         batch = super().sample(batch_size)
         assert batch.discounts is not None
         steps = (1 - (1 - batch.dones) * batch.discounts) / (1 - self.gamma)  # that the summed reward covers
-        return batch._replace(rewards=(batch.rewards - self._shift * steps) / self._scale)
+        return batch._replace(rewards=(batch.rewards - self._shift * steps) * (self._spread / self._scale))
 
     def state(self) -> dict[str, Any]:
         size = self.size()

@@ -81,7 +81,7 @@ class Lesson:
                 continue
             if time.monotonic() > heard + self._settings.idle:
                 raise Stopped("No label came for a long time, so the engine saved the run and left.")
-            self._session.report("Waiting for your labels", state="waiting")
+            self._session.report("Waiting for your labels", self.step, state="waiting")
             while_waiting()
             self.attend()
             time.sleep(POLL if time.monotonic() < heard + 30 else 5 * POLL)

@@ -1,0 +1,80 @@
+import numpy as np
+import pytest
+
+from pbrl_dsl import Rules
+from pbrl_tui.agents.agent import Agent
+from pbrl_tui.agents.arena import COPIES, Arena, Wanderer
+from pbrl_tui.agents.policy import Policy, Standardiser
+from pbrl_tui.envs.task import Task
+from pbrl_tui.errors import RunError
+from pbrl_tui.settings import Environment, Training
+from pbrl_tui.store.files import load_arrays, save_arrays
+
+
+def rules(*lines):
+    return Rules.parse("\n".join(["reward r {", *lines, "}"]))
+
+
+def new_agent(name, reward, seed=0, **settings):
+    task, rng = Task(Environment(id=name)), np.random.default_rng(seed)
+    arena, wanderer = Arena(task, rng, own_reward=False), Wanderer(task.actions, rng, task.horizon)
+    steps = [arena.step(wanderer.alone()) for _ in range(40)]
+    standardise = Standardiser.of(np.concatenate([step.inputs for step in steps]))
+    agent = Agent(arena, wanderer, standardise, Training(**settings), rng)
+    agent.remember(steps)
+    agent.follow(reward)
+    return agent
+
+
+def test_a_new_reward_reaches_every_transition_after_the_buffer_wraps():
+    agent = new_agent("pendulum", rules("otherwise -> 5"), buffer=130)
+    agent.advance()
+    memory = agent.memory
+    assert memory.full and memory.pos and (memory.rewards == 5).all()
+    agent.follow(rules("otherwise -> torque"))
+    assert memory.rewards == pytest.approx(2 * memory.actions[..., 0], abs=1e-6)  # Pendulum's torque runs to 2
+    agent.advance()
+    assert memory.rewards == pytest.approx(2 * memory.actions[..., 0], abs=1e-6)
+
+
+def test_termination_earns_the_resting_steps():
+    memory = new_agent("cartpole", rules("when ended -> -3", "otherwise -> 1"), gamma=0.9).memory
+    fell = memory.dones[:40] == 1
+    assert fell.any()
+    assert memory.rewards[:40] == pytest.approx(np.where(fell, 1 + 9 * -3, 1))
+
+
+def test_batches_do_not_depend_on_the_rewards_scale_or_offset():
+    batches = []
+    for going, ended in (("theta", 2), ("100 * theta - 7", 193)):
+        memory = new_agent("cartpole", rules(f"when ended -> {ended}", f"otherwise -> {going}")).memory
+        batches.append(memory.sample(200).rewards.numpy())
+    assert batches[0] == pytest.approx(batches[1], rel=1e-3, abs=1e-3)
+
+
+def test_a_reward_that_is_not_finite_names_its_rule():
+    with pytest.raises(RunError, match=r"step [\d,]+ of training.*log\(torque\)"):
+        new_agent("pendulum", rules("otherwise -> log(torque)"))
+
+
+@pytest.mark.parametrize(("name", "reward"), [("pendulum", "cos_theta"), ("cartpole", "-abs(theta)")])
+def test_the_saved_policy_and_checkpoint_are_the_agent(tmp_path, name, reward):
+    agent = new_agent(name, rules(f"otherwise -> {reward}"))
+    agent.advance()
+    agent.policy().save(tmp_path / "policy.npz")
+    policy = Policy.load(tmp_path / "policy.npz")
+    seen = np.random.default_rng(0).normal(size=(COPIES, len(policy.standardise.centre))).astype(np.float32)
+    outputs = agent.model.predict(policy.standardise(seen), deterministic=True)[0]
+    expected = np.array([policy.actions.decode(output) for output in outputs])
+    assert policy.predict(seen)[0] == pytest.approx(expected, abs=1e-5)
+    assert policy.predict(seen[0])[0] == pytest.approx(expected[0], abs=1e-5)
+
+    save_arrays(tmp_path / "checkpoint.npz", agent.state())
+    resumed = new_agent(name, agent.memory.rules, seed=1)
+    resumed.restore(load_arrays(tmp_path / "checkpoint.npz"))
+    for each in (agent, resumed):  # the same next update shows that the optimisers and the buffer came back too
+        each.follow(agent.memory.rules)
+        each.model.set_random_seed(2)
+        each.model.train(3, 32)
+    for ours, theirs in zip(agent.policy().layers, resumed.policy().layers, strict=True):
+        assert ours == pytest.approx(theirs, abs=1e-6)
