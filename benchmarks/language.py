@@ -1,7 +1,7 @@
 """How fast rules are evaluated, checked, formatted and compared: `python benchmarks/language.py`.
 
-Each figure is the median CPU time of 5 runs, on random trees over 8 features. The two baselines score the same
-rules: written by hand as `numpy.select`, and, for a tree of the same size, by scikit-learn's `predict`.
+Each figure is the median CPU time of 5 runs, on random trees over 8 features. The two baselines are the same rules
+written for `numpy.select`, and a scikit-learn tree of the same size.
 """
 
 import resource

@@ -7,7 +7,7 @@ other side decides them. So `x > 0 and log(x) < 1` is safe, and a NaN that matte
 import math
 import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -61,8 +61,8 @@ MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "==": "==", "!=": "!="}
 
 _TESTS = dict(OPERATORS)
 _TESTS["!="] = lambda left, right: (left < right) | (left > right)  # plain != would hold for NaN
-_FEW_ROWS = 8  # up to here, a row at a time beats NumPy's cost per call
-_CHUNK_ROWS, _CHUNK_VALUES = 2**15, 2**22  # a chunk's columns stay in the cache, and its terms within 32 MB
+_FEW_ROWS = 24  # up to here, a row at a time beats NumPy's cost per call
+_CHUNK_ROWS, _CHUNK_BYTES = 2**15, 2**26  # a chunk's columns stay in the cache, and what it computes within 64 MB
 
 
 class NotFinite(Exception):
@@ -80,6 +80,10 @@ def constant(node: s.Expression) -> float | None:
     """The value of a checked expression, if it reads no feature."""
     if isinstance(node, s.Number):
         return node.value
+    if isinstance(node, s.Name):
+        return CONSTANTS.get(node.text)
+    if isinstance(node, s.Unary) and node.operator == "-":
+        return None if (size := constant(node.operands[0])) is None else -size
     if any(name.text not in CONSTANTS for name in node.names()):
         return None
     terms = Terms({})
@@ -94,6 +98,7 @@ class Terms:
     def __init__(self, derived: Mapping[str, s.Expression], reading: Iterable[s.Expression] = ()) -> None:
         self.inputs: dict[str, None] = {}
         self.computed: dict[str, Compiled] = {}
+        self.thresholds: dict[str, Compiled] = {}
         self._prefix = ""
         wanted = {name.text for node in reading for name in node.names()}
         used = []
@@ -116,8 +121,7 @@ class Terms:
         if is_condition(node):
             holds, fails = self.test(node, True), self.test(node, False)
             return lambda frame: np.where(holds(frame), 1.0, np.where(fails(frame), 0.0, np.nan))[()]
-        if isinstance(node, s.Number) or (isinstance(node, s.Name) and node.text in CONSTANTS):
-            value = node.value if isinstance(node, s.Number) else CONSTANTS[node.text]
+        if not node.operands and (value := constant(node)) is not None:
             return lambda _: value
         if isinstance(node, s.Name):
             return operator.itemgetter(self._term(node))
@@ -158,10 +162,19 @@ class Terms:
         if constant(left) is not None:
             left, symbol, right = right, MIRRORED[symbol], left
         compare, key, bound = _TESTS[symbol], self._term(left), constant(right)
-        if bound is not None:
-            return lambda frame: compare(frame[key], bound)
-        other = self._term(right)
-        return lambda frame: compare(frame[key], frame[other])
+        if bound is None:
+            other = self._term(right)
+            return lambda frame: compare(frame[key], frame[other])
+        test = f"{key} {symbol} {bound}"
+
+        def threshold(frame: Frame) -> Any:
+            if type(value := frame[key]) is float:
+                return compare(value, bound)
+            if test not in frame:  # the leaves of a tree repeat its tests
+                frame[test] = compare(value, bound)
+            return frame[test]
+
+        return self.thresholds.setdefault(test, threshold)
 
     def _term(self, node: s.Expression) -> str:
         """The key under which a frame holds the value of `node`."""
@@ -216,17 +229,18 @@ class Evaluator:
         self, derived: Mapping[str, s.Expression], rules: Sequence[tuple[s.Expression | None, s.Expression, bool]]
     ) -> None:
         self._terms = terms = Terms(derived, (node for rule in rules for node in rule[:2] if node))
-        self._branches = [
-            (terms.test(test, True), terms.test(test, False), rests)
-            if test
-            else (lambda _: True, lambda _: False, rests)
-            for test, _, rests in rules
-        ]
+        self._conditions = [condition for condition, _, _ in rules]
+        self._branches = [(terms.test(test, True) if test else lambda _: True, rests) for test, _, rests in rules]
         self._values = [terms.number(value) for _, value, _ in rules]
         fixed = [constant(value) for _, value, _ in rules]
         self._varying = {rule for rule, value in enumerate(fixed) if value is None}
         self._fixed = np.array([value or 0.0 for value in fixed] + [0.0])
         self.needs = tuple(name for name in terms.inputs if name != "ended")
+
+    @cached_property
+    def _fails(self) -> list[Compiled]:
+        """Needed only once a NaN has been seen: until then, a condition that does not hold fails."""
+        return [self._terms.test(test, False) if test else lambda _: False for test in self._conditions]
 
     @np.errstate(all="ignore")
     def one(self, step: Mapping[str, float]) -> tuple[int, float]:
@@ -244,7 +258,8 @@ class Evaluator:
             for row, values in enumerate(zip(*[column.tolist() for column in inputs.values()], strict=True)):
                 index[row], reward[row] = self._first(dict(zip(inputs, values, strict=True)), row)
             return index, reward
-        size = max(64, min(_CHUNK_ROWS, _CHUNK_VALUES // (1 + len(self._terms.computed))))
+        row_bytes = 1 + 8 * len(self._terms.computed) + len(self._terms.thresholds)
+        size = max(64, min(_CHUNK_ROWS, _CHUNK_BYTES // row_bytes))
         for start in range(0, length, size):
             chunk = slice(start, start + size)
             index[chunk], reward[chunk] = self._chunk({name: column[chunk] for name, column in inputs.items()})
@@ -258,7 +273,7 @@ class Evaluator:
         for key, compute in self._terms.computed.items():
             frame[key] = float(compute(frame))
         resting, has_nan = frame["ended"], math.isnan(sum(frame.values()))
-        for rule, (holds, fails, rests) in enumerate(self._branches):
+        for rule, (holds, rests) in enumerate(self._branches):
             if resting and not rests:
                 continue
             if holds(frame):
@@ -266,7 +281,7 @@ class Evaluator:
                 if not math.isfinite(reward):
                     raise NotFinite(rule, row, reward)
                 return rule, reward
-            if has_nan and not fails(frame):
+            if has_nan and not self._fails[rule](frame):
                 raise NotFinite(rule, row, None)
         return -1, 0.0
 
@@ -279,11 +294,11 @@ class Evaluator:
         unmatched, undecided = np.ones(len(moving), bool), np.zeros(len(moving), bool)
         passed = np.zeros(len(moving), np.min_scalar_type(len(self._branches)))
         matches = []
-        for rule, (holds, fails, rests) in enumerate(self._branches):
+        for rule, (holds, rests) in enumerate(self._branches):
             open_ = unmatched & moving if some_rest and not rests else unmatched
             hit = open_ & holds(frame)
             if has_nan:
-                undecided |= (open_ ^ hit) > fails(frame)
+                undecided |= (open_ ^ hit) > self._fails[rule](frame)
             if rule in self._varying:
                 matches.append((rule, np.flatnonzero(hit)))
             unmatched ^= hit

@@ -9,7 +9,7 @@ from pbrl_dsl.parser import parse, split_statements
 from pbrl_dsl.tokens import STATEMENTS, Token
 
 _INDENT = "  "
-_ALIGNED = 100  # a longer line does not push its neighbours' arrows and comments out
+_ALIGNED = 160  # a longer line does not push its neighbours' arrows and comments out
 _OPENING, _CLOSING = ("(", "[", "{"), (")", "]", "}")
 
 

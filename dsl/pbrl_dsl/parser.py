@@ -21,6 +21,7 @@ DEEPEST_NESTING = 100
 _START = Span(1, 1, 1)
 _TOO_LARGE = Diagnostic("too-large", _START, "this file is larger than 5 MB", "Is it really a .pbrl file?")
 _OPERATOR_WORDS = RESERVED - {"next", "ended", "true", "false", "pi"}
+_PREFIXES = ("-", "+", "not")
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 
 
@@ -80,10 +81,12 @@ def split_statements(text: str) -> Iterator[list[Token]]:
         if brackets and last not in (",", *_CLOSERS) and start not in ("", "#", brackets[-1]):
             yield tokens
             tokens, brackets = [], []
-        complete = False
+        complete, signs = False, 0
         for token in tokenize(line, number):
             if token.type != "COMMENT":
                 opens_block = token.text == "{" and last not in ("=", ",", "(", "[")
+                signs = signs + 1 if last in _PREFIXES and token.text in _PREFIXES else 0
+                _limit_depth(max(signs, len(brackets) + (token.text in _CLOSERS and not opens_block)), token.span)
                 last = token.text
                 closes_block = last == "}" and "}" not in brackets
                 if tokens and (complete or closes_block):
@@ -92,7 +95,6 @@ def split_statements(text: str) -> Iterator[list[Token]]:
                 complete = opens_block or closes_block
                 if last in _CLOSERS and not complete:
                     brackets.append(_CLOSERS[last])
-                    _limit_depth(len(brackets), token.span)
                 elif brackets and last in _CLOSERS.values():
                     brackets.pop()
             tokens.append(token)

@@ -49,7 +49,7 @@ class Vocabulary:
     environment: Mapping[str, Setting]
     """`horizon`, `names` and `info`."""
     features: Callable[[Mapping[str, Any]], Collection[str] | None]
-    """An environment's features, if they can be known."""
+    """An environment's features, if they can be known. Raises `ValueError` for one that is sure to fail."""
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from pbrl_dsl.parser import Source
 from pbrl_dsl.rules import declared_features
 from pbrl_dsl.stage import Stage, filled_in, names_read
 from pbrl_dsl.tokens import is_name
-from pbrl_dsl.values import LITERALS, LONGEST_LIST, UNKNOWABLE, Mistake, Word, keywords, mistake, spell
+from pbrl_dsl.values import LITERALS, LONGEST_LIST, UNKNOWABLE, Mistake, Word, holds_stored, keywords, mistake, spell
 
 RESULTS = "results"
 
@@ -133,14 +133,20 @@ class _Planner:
                 self.declare(name)
 
     def features(self) -> tuple[str, ...] | None:
-        known = self.vocabulary.features(self.stage.environment) if "id" in self.stage.environment else None
+        known = None
+        if self.stage.env_span:
+            try:
+                known = self.vocabulary.features(self.stage.environment)
+            except ValueError as error:
+                cause, _, fix = str(error).partition(". ")
+                self.found.add(Diagnostic("bad-env", self.stage.env_span, cause.removesuffix("."), fix))
         return declared_features(self.stage.definitions) or (None if known is None else tuple(known))
 
     def env(self, statement: s.Env) -> None:
-        self.stage.environment["id"] = ""
+        self.stage.environment["id"], self.stage.env_span = "", statement.id.span
         arguments = {name: self.scope.value(node) for name, node in keywords(statement.arguments).items()}
         for name, value in self.scope.definite(arguments).items():
-            if "(name=" in repr(value) and not isinstance(value, str):
+            if holds_stored(value):
                 raise mistake("type", statement, f"{name} cannot be a step or a loaded file", "Give its path as text.")
         folder = self.scope.path(self.scope.text(statement.folder) if statement.folder else ".")
         self.stage.environment.update(id=self.scope.text(statement.id), args=arguments, folder=str(folder))
@@ -223,7 +229,7 @@ class _Planner:
         gives = tuple(each for each in verb.gives if not (offline and each == "policy"))
         self.scope.variables[name.text] = p.Outcome(name.text, called, gives)
         self.pending.update(f"{name}.{result}" for result in verb.results)
-        environment = dict(self.stage.environment) if "id" in self.stage.environment else None
+        environment = dict(self.stage.environment) if self.stage.env_span else None
         if not environment and verb.needs_env and not offline and not self.lenient:
             raise mistake(
                 "no-env", call.function, f"{called} needs an environment", 'Name one above: env "Pendulum-v1"'

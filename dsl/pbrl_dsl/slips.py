@@ -50,8 +50,11 @@ def explain(tokens: list[Token], position: int, accepted: set[str]) -> Diagnosti
     if slip := _slip(token, previous, accepted):
         return Diagnostic("slip", token.span, *slip)
     found = "the end of the line" if token.type == "$END" else token.text[:40]
-    if token.type == "OTHER" and not token.text.isascii():
-        found = f"the character U+{ord(token.text):04X} {unicodedata.name(token.text, '')}".strip()
+    if token.type == "OTHER" and not (token.text.isascii() and token.text.isprintable()):
+        name = unicodedata.name(token.text, "a control code")
+        return Diagnostic(
+            "syntax", token.span, f"the character U+{ord(token.text):04X} ({name}) is stray", "Remove it."
+        )
     message = f"expected {_wanted(accepted) if position else 'a statement'}, but found {found}"
     return Diagnostic("syntax", token.span, message, _hint(token, words[head], accepted))
 

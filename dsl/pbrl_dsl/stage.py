@@ -6,7 +6,7 @@ from typing import Any
 
 from pbrl_dsl import syntax as s
 from pbrl_dsl.checker import Checker
-from pbrl_dsl.diagnostics import Diagnostic
+from pbrl_dsl.diagnostics import Diagnostic, Span
 from pbrl_dsl.formatter import format_source
 from pbrl_dsl.rules import listed
 from pbrl_dsl.values import Scope
@@ -17,9 +17,10 @@ class Stage:
     environment: dict[str, Any] = field(default_factory=dict)
     definitions: list[s.Statement] = field(default_factory=list)
     """The `feature`, `features` and `ignore` lines, with the script's variables filled in."""
+    env_span: Span | None = None
 
     def copy(self) -> "Stage":
-        return Stage(dict(self.environment), list(self.definitions))
+        return Stage(dict(self.environment), list(self.definitions), self.env_span)
 
     @property
     def derived(self) -> list[str]:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -12,6 +12,7 @@ from pbrl_dsl import syntax as s
 from pbrl_dsl.checker import Checker
 from pbrl_dsl.diagnostics import Diagnostic, Span, did_you_mean
 from pbrl_dsl.evaluator import FUNCTIONS, OPERATORS
+from pbrl_dsl.parser import DEEPEST_NESTING
 from pbrl_dsl.plan import Stored
 
 LONGEST_LIST = 10_000
@@ -53,6 +54,19 @@ def spell(value: object) -> str:
     if isinstance(value, list):
         return "+".join(map(spell, value))
     return str(value).lower() if isinstance(value, bool | None) else str(value)
+
+
+def parts(value: object) -> Collection[Any]:
+    """What a list or a table holds."""
+    return value if isinstance(value, list) else value.values() if isinstance(value, dict) else ()
+
+
+def _depth(value: object) -> int:
+    return max([1 + _depth(each) for each in parts(value)], default=0)
+
+
+def holds_stored(value: object) -> bool:
+    return isinstance(value, Stored) or any(map(holds_stored, parts(value)))
 
 
 class Scope:
@@ -117,7 +131,7 @@ class Scope:
         if isinstance(value, Word):
             hint = did_you_mean(value, self.variables) or f'Define it above with let, or write "{value}" for text.'
             raise Mistake(Diagnostic("unknown-name", value.span, f"{value} is not defined", hint))
-        for each in value if isinstance(value, list) else value.values() if isinstance(value, dict) else ():
+        for each in parts(value):
             self.definite(each)
         return value
 
@@ -181,9 +195,9 @@ class Scope:
         return all(OPERATORS[symbol](a, b) for a, symbol, b in zip(values, node.operators, values[1:], strict=False))
 
     def _bounded(self, node: s.Expression, value: Any) -> Any:
-        text = str(value)
-        if len(text) > _LONGEST_TEXT or (not isinstance(value, str) and "[" * 101 in text):
-            raise mistake("too-large", node, "this value is too large", f"The limit is {_LONGEST_TEXT:,} characters.")
+        if _depth(value) > DEEPEST_NESTING or len(str(value)) > _LONGEST_TEXT:
+            hint = f"The limits are {_LONGEST_TEXT:,} characters, and {DEEPEST_NESTING} levels."
+            raise mistake("too-large", node, "this value is too large", hint)
         return value
 
 

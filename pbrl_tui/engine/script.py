@@ -132,6 +132,8 @@ class Experiment:
         work = {index: left for index, each in enumerate(steps) if (left := missing(each))}
         self._fresh.update(Path(step.folder) for left in work.values() for step in left)
         self.options.say(f"sweep: {len(work)} of {len(steps)} cells to do")
+        if work and self._cluster and not self._cluster.slots:
+            self.options.say("Waiting for the cluster's first worker. Give --jobs to use more as they join.")
         errors = dict.fromkeys(work, "It has not finished.")
         try:
             for done, (index, error) in enumerate(self._spread(work), 1):
@@ -164,7 +166,7 @@ class Experiment:
         for action in cell.actions:
             for step in self._steps([action], self.folder / result.folder):
                 if (summary := step.result()) is None:
-                    result.error = error or f"{step.name}: it has not finished."
+                    result.error = error or f"{step.name}: its inputs changed while it ran."
                 else:
                     self._note(step.name, summary, known)
             if result.error and isinstance(action, p.Perform) and summary is None:

@@ -1,7 +1,7 @@
 """Checks a .pbrl file against pbrl's steps and environments, and the rules files that a script reads."""
 
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -33,7 +33,7 @@ VERBS = dict(
         _verb("teach", ("rules", *_TABLES, "policy"), (*_TRAINED, *_LEARNT), offline="from"),
         _verb("fit", ("rules", *_TABLES), _LEARNT, positional=_TABLES, required=_TABLES, needs_env=False),
         _verb("train", ("rules", "episodes", "policy"), (*_TRAINED, "rules"), positional=("reward",)),
-        _verb("coach", ("policy",), (*_TRAINED, "cues", "episodes")),
+        _verb("coach", ("policy",), (*_SCORE, "steps", "seconds", "cues", "good", "bad")),
         _verb("evaluate", (), _SCORE, positional=("agent",), required=("agent",)),
     ]
 )
@@ -88,7 +88,7 @@ def _rules_report(
 
 
 class _Features:
-    """An environment's features. One that cannot be made is left for its step to report."""
+    """An environment's features. If a user's own cannot be made, that is left for its step to report."""
 
     def __init__(self, load_code: bool) -> None:
         self._load_code = load_code
@@ -96,12 +96,13 @@ class _Features:
 
     def __call__(self, environment: Mapping[str, Any]) -> tuple[str, ...] | None:
         key, id_ = repr(environment), environment["id"]
+        is_users = ":" in id_ or id_.endswith(".py")
         if key not in self._known:
             self._known[key] = None
-            if id_ and (self._load_code or not (":" in id_ or id_.endswith(".py"))):
+            if id_ and (self._load_code or not is_users):
                 from pbrl_tui.envs.task import Task
 
-                with suppress(PbrlError):
+                with suppress(PbrlError) if is_users else nullcontext():
                     self._known[key] = Task(Environment(**environment)).features.names
         return self._known[key]
 
@@ -109,6 +110,7 @@ class _Features:
         """The features of the environment that a rules file names, unless the file lists its own."""
         lines = source.statements
         ids = [each.id.text for each in lines if isinstance(each, s.Env) and not each.arguments]
-        if not ids or listed(lines, "features"):
-            return None
-        return self({"id": ids[0], "names": listed(lines, "names"), "info": listed(lines, "info")})
+        if ids and not listed(lines, "features"):
+            with suppress(InputError):  # the program that uses these rules may register it
+                return self({"id": ids[0], "names": listed(lines, "names"), "info": listed(lines, "info")})
+        return None

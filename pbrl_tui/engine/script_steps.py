@@ -11,13 +11,17 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+from pbrl_dsl import SourceError, read_source
+from pbrl_dsl.diagnostics import source_lines
+from pbrl_dsl.tokens import tokenize
 from pbrl_tui.engine.runs import create, summarise
 from pbrl_tui.engine.script_check import SETTINGS
 from pbrl_tui.engine.session import Summary
 from pbrl_tui.errors import InputError, RunError
 from pbrl_tui.settings import Environment, Evaluate, Settings, declared, resolve, values
+from pbrl_tui.store.export import rules_at
 from pbrl_tui.store.files import write_text
-from pbrl_tui.store.run import POLICY, RULES, Run, is_run
+from pbrl_tui.store.run import Run, is_run
 
 FORMAT = 1
 EARLIER = "earlier"
@@ -162,14 +166,19 @@ def _move(source: Path, target: Path) -> None:
 
 
 def _contents(path: Path, sort: str | None) -> object:
-    """What stands for the rules, episodes, labels or policy at `path`."""
-    if is_run(path) and sort in ("episodes", "labels"):
-        run = Run(path)
-        return run.get("created"), len(run.episodes), sort == "labels" and run.labels.edition
+    """What stands for the rules, episodes, labels or policy at `path`. Comments and layout are no part of rules."""
+    if sort == "rules":
+        try:
+            text = rules_at(path).text if is_run(path) else read_source(path)
+        except (InputError, SourceError):  # the step itself will report it
+            return None
+        return [token.text for line in source_lines(text) for token in tokenize(line) if token.type != "COMMENT"]
     if is_run(path):
-        path /= RULES if sort == "rules" else POLICY
+        run = Run(path)
+        growth = {"episodes": len(run.episodes), "labels": run.labels.edition, "policy": run.status().step}
+        return run.get("created"), growth[str(sort)]
     digests = []
     for file in filter(Path.is_file, [path, *sorted(path.rglob("*"))]):
         with file.open("rb") as opened:
             digests.append(hashlib.file_digest(opened, "sha256").hexdigest())
-    return digests or path.name
+    return digests

@@ -32,8 +32,8 @@ def evaluate(rules, **columns):
     """Evaluate a few rows, and require the same of the path for many rows and of the one for a single step."""
     few = {name.replace("next_", "next."): np.array(column, float) for name, column in columns.items()}
     index, reward = rules.evaluate(few)
-    many = rules.evaluate({name: np.tile(column, 20) for name, column in few.items()})
-    assert (many[0] == np.tile(index, 20)).all() and (many[1] == np.tile(reward, 20)).all()
+    many = rules.evaluate({name: np.tile(column, 40) for name, column in few.items()})
+    assert (many[0] == np.tile(index, 40)).all() and (many[1] == np.tile(reward, 40)).all()
     assert [rules.reward({name: few[name][row] for name in few}) for row in range(len(index))] == list(reward)
     return list(index), list(reward)
 
@@ -87,7 +87,7 @@ def test_arithmetic(text, value):
 
 def test_thresholds_are_compared_in_float64():
     rules = rules_of("when x >= 0.7 -> 1", "otherwise -> 0")
-    assert list(rules.evaluate({"x": np.full(20, 0.7, np.float32)})[1]) == [0] * 20
+    assert list(rules.evaluate({"x": np.full(40, 0.7, np.float32)})[1]) == [0] * 40
     assert evaluate(rules, x=[0.7, np.nextafter(0.7, 0)])[1] == [1, 0]
 
 

@@ -40,6 +40,8 @@ def examined(tmp_path):
         ("a = fit(logs)", "arguments", "fit", "labels"),
         ("logs = collect()", "duplicate", "logs", "another name"),
         ("let true = 1", "reserved", "true", ""),
+        ('env "Pendulm-v1"', "bad-env", '"Pendulm-v1"', "Did you mean Pendulum-v1?"),
+        ('env "Pendulum-v1"(gee = 1)', "bad-env", '"Pendulum-v1"', "arguments"),
         ("horizon -1", "setting", "-1", ""),
         ("feature a = torqe", "unknown-name", "torqe", "Did you mean torque?"),
         ("reward r { when torque > budget -> 1 }", "no-otherwise", "}", ""),

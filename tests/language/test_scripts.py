@@ -105,6 +105,29 @@ def test_nothing_runs_after_a_mistake_or_in_a_folder_that_is_in_use(command, scr
     assert command("run lab/a.pbrl --out lab").status == 2
 
 
+def test_an_edit_to_a_runs_rules_redoes_only_what_reads_them(command, script):
+    script("""env "Pendulum-v1"
+    logs = collect(episodes = 6)
+    taught = teach(from = logs, teacher = oracle, labels = 4)
+    sweep seed in [0] { score = evaluate(random, reward = taught, episodes = 1) }""")
+    command("run lab/a.pbrl --jobs 1")
+    rules = Path("runs/a/taught/reward.pbrl")
+    rules.write_text(rules.read_text().replace("{\n", "{\nwhen torque < 9 -> 25\n"))
+    status, _, err = command("run lab/a.pbrl --jobs 1")
+    assert status == 0 and "taught: already done" in err
+    assert table("runs/a/cells.csv")[0]["score.return"] == "100.0"
+    assert "0 of 1 cells to do" in command("run lab/a.pbrl --jobs 1").err
+
+
+def test_a_coached_policy_can_be_evaluated(command, script):
+    script("""env "CartPole-v1"
+    pole = coach(teacher = oracle, cues = 2, steps = 8, evaluation = 1)
+    score = evaluate(pole, episodes = 2)
+    expect score.return == 4 and pole.cues <= 2""")
+    status, _, err = command("run lab/a.pbrl")
+    assert status == 0, err
+
+
 def test_a_runs_experiment_repeats_it(command):
     assert (
         command(
