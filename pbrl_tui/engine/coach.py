@@ -32,7 +32,7 @@ def coach(session: Session) -> Summary:
     run.put("host", gethostname())
     with closing(Player(task, render=task.renders)) as player:
         if settings.teacher != "human":
-            aim_for(player.env.unwrapped)  # refuses an unknown task before any encoder is trained
+            aim_for(player.env)  # refuses an unknown task before any encoder is trained
         senses = _senses(session, settings)
         with threadpool_limits(1), closing(Link(run.folder)) as link:
             practice = Practice(session, senses, player)
@@ -69,8 +69,8 @@ def _senses(session: Session, settings: Coach) -> Senses:
 def _simulate(session: Session, practice: Practice, link: Link) -> None:
     """Play as fast as the machine allows, on a clock that runs at the pace a person would watch."""
     settings, steps, player = practice.settings, practice.steps, practice.player
-    teacher = SimulatedCoach(settings.teacher, np.random.default_rng([settings.seed, len(steps), 2]))
-    aim, frame = aim_for(player.env.unwrapped), 1 / settings.pace
+    teacher = SimulatedCoach(settings.teacher, np.random.default_rng([settings.seed, len(steps), 1]))
+    aim, frame = aim_for(player.env), 1 / settings.pace
     presses: deque[Press] = deque()
     cued, shown = len(steps), 0.0
     while not practice.spent and (settings.steps or len(steps) < cued + SATISFIED):
@@ -80,7 +80,7 @@ def _simulate(session: Session, practice: Practice, link: Link) -> None:
         elif practice.ended:
             practice.advance(frame)
         else:
-            accepted = list(aim(player.env.unwrapped, steps[-1].action if player.rewards else None))
+            accepted = list(aim(steps[-1].action if player.rewards else None))
             practice.advance(frame)
             taken = practice.senses.action(steps[-1].action)
             if answer := teacher.watch(any(np.allclose(taken, each) for each in accepted), practice.clock):

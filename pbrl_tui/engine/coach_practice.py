@@ -36,7 +36,7 @@ class Practice:
         self.learner.cues, self.learner.undone = self._log.cues(), self._log.undone()
         self.learner.state = self._log.state() or self.learner.state
         self.episode, self.clock = (self.steps[-1].episode, self.steps[-1].seconds) if self.steps else (0, 0.0)
-        self.frame = 0
+        self.frame, self.ended = 0, False
         self._unsaved: list[Outcome] = []
         self._returns: list[tuple[int, float]] = []
         self._begin()
@@ -84,11 +84,11 @@ class Practice:
 
         With no `reaction`, the picture was paused, and the cue is meant for that very step.
         """
-        shares = np.ones(1)
+        shares = [1.0]
         if reaction is not None:
             onsets = np.array([step.seconds for step in self.steps[max(seen + 1 - _CANDIDATES, 0) : seen + 1]])
-            shares = np.trim_zeros(self.learner.credit(reaction + onsets[-1] - onsets), "f")
-        cue, before = Cue(sign, seen, tuple(shares.tolist())), dict(self.learner.state)
+            shares = np.trim_zeros(self.learner.credit(reaction + onsets[-1] - onsets).tolist(), "f")
+        cue, before = Cue(sign, seen, tuple(shares)), dict(self.learner.state)
         self.learner.hear(cue)
         with self._session.run.database.transaction():
             self._log.add(cue, before)
@@ -113,7 +113,7 @@ class Practice:
         self._unsaved, self._returns = [], []
 
     def _begin(self) -> None:
-        seeds = np.random.default_rng([self.settings.seed, self.episode, 1])
+        seeds = np.random.default_rng([self.settings.seed, self.episode, 2])
         self.player.reset(int(seeds.integers(FIRST_TRAINING_SEED, 2**31)))
         self.frame += 1
         self.ended = False

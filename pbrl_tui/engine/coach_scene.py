@@ -46,8 +46,8 @@ def _pictures(practice: Practice) -> tuple[Picture | None, Picture | None]:
     player = practice.player
     seen = practice.senses.picture(player.observation)
     other: Any = None
-    if render_map := getattr(player.env.unwrapped, "render_map", None):
-        other = render_map()
+    if player.env.has_wrapper_attr("render_map"):
+        other = player.env.get_wrapper_attr("render_map")()
     elif player.task.renders:
         other = player.frame()
     if seen is not None and seen.shape[-1] != 3:

@@ -69,7 +69,7 @@ def _stand(surface: NDArray[np.uint8], depth: NDArray[np.floating], height: floa
 
 
 def from_above(x: float, y: float, heading: float, trail: Iterable[tuple[float, float]]) -> NDArray[np.uint8]:
-    """A map with north up, of shape (84, 84, 3): the agent is a white arrow at the end of its trail."""
+    """A map with north up, of shape (84, 84, 3): the agent is a white dot, with its trail and field of view."""
     rim = 4
     scale = (SIZE / 2 - rim) / HALF_ROOM
 
@@ -80,8 +80,9 @@ def from_above(x: float, y: float, heading: float, trail: Iterable[tuple[float, 
     picture[:, -rim:], picture[:rim], picture[:, :rim], picture[-rim:] = PALETTE[TRIMS:]
     image = Image.fromarray(picture)
     pen = ImageDraw.Draw(image)
-    pen.line([at(*point) for point in trail], fill=(95, 135, 95), width=3)
+    edges = (heading - HALF_VIEW, heading + HALF_VIEW)
+    pen.polygon([at(x, y), *(at(x + 2.5 * np.cos(edge), y + 2.5 * np.sin(edge)) for edge in edges)], fill=(98, 98, 98))
+    pen.line([at(*point) for point in trail], fill=tuple(PALETTE[FLOOR]), width=3)
     pen.rectangle([at(-HALF_BLOCK, HALF_BLOCK), at(HALF_BLOCK, -HALF_BLOCK)], fill=tuple(PALETTE[GOLD]))
-    corners = ((1.1, heading), (0.7, heading + 2.3), (0.7, heading - 2.3))
-    pen.polygon([at(x + reach * np.cos(angle), y + reach * np.sin(angle)) for reach, angle in corners], fill="white")
+    pen.ellipse([at(x - 0.55, y + 0.55), at(x + 0.55, y - 0.55)], fill="white")
     return np.array(image)

@@ -1,28 +1,29 @@
-"""What each simulated coach wants, judged from state that the learner cannot see.
-
-An aim maps the unwrapped environment, and the action last taken, to the actions that the coach would accept next.
-"""
+"""What each simulated coach wants, judged from state that the learner cannot see."""
 
 import math
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
+
+import gymnasium
 
 from pbrl_tui.envs.room import FORWARD, LEFT, PERIMETER, RIGHT, STRIDE, TURN, Room, wrapped
 from pbrl_tui.envs.room_view import HALF_VIEW
 from pbrl_tui.errors import InputError
 
-Aim = Callable[[Any, int | None], Iterable[Any]]
+Aim = Callable[[int | None], Iterable[Any]]
+"""Given the episode's previous choice, if any, the actions that the coach would accept now."""
 
 
-def aim_for(environment: object) -> Aim:
-    """The aim of an unwrapped environment: its own `good_actions()`, or else a built-in one."""
-    if hasattr(environment, "good_actions"):
-        return lambda environment, _: environment.good_actions()
-    for kind in type(environment).__mro__:
+def aim_for(env: gymnasium.Env[Any, Any]) -> Aim:
+    """The `good_actions()` of the environment or one of its wrappers, or else a built-in aim."""
+    if env.has_wrapper_attr("good_actions"):
+        return lambda _: env.get_wrapper_attr("good_actions")()
+    for kind in type(env.unwrapped).__mro__:
         if kind.__name__ in _AIMS:
-            return _AIMS[kind.__name__]
+            return partial(_AIMS[kind.__name__], env.unwrapped)
     raise InputError(
-        f"No simulated coach knows what {type(environment).__name__} should do. Coach it yourself, or give the "
+        f"No simulated coach knows what {type(env.unwrapped).__name__} should do. Coach it yourself, or give the "
         "environment a method good_actions() that returns the actions to accept in its present state."
     )
 
@@ -66,7 +67,7 @@ def _swing(car: Any, previous: int | None) -> set[int]:
     return {0, 2} if abs(velocity) < 0.002 else {2 if velocity > 0 else 0}
 
 
-_AIMS: dict[str, Aim] = {
+_AIMS: dict[str, Callable[[Any, int | None], set[int]]] = {
     "RoomGoal": _reach_the_block,
     "RoomPatrol": _patrol,
     "CartPoleEnv": _balance,

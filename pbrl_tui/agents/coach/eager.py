@@ -1,14 +1,18 @@
-"""The default learner: after each cue, refit the policy to everything that the coach has and has not said.
+"""The default learner: after each cue, refit the policy to all that the coach has and has not said.
 
 Deep COACH takes a small step for each cue, so a coach must repeat a correction until it takes. Here π(a|s) is read as
 the chance that the coach accepts a in s, and the policy is the most probable one under a Gaussian prior, given that
 
 - a cue is right about the step that it was meant for, but for the odd slip;
-- which step that was is uncertain, as reaction times vary;
+- which step that was is uncertain, since reaction times vary;
 - a step that passed in silence was probably fine.
 """
 
+from collections import Counter
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 from scipy.optimize import minimize
 
 from pbrl_tui.agents.coach.learner import Learner
@@ -18,12 +22,14 @@ from pbrl_tui.store.cues import Array, Cue, State
 PRIOR = 1.0
 """The standard deviation of each weight, before any cue."""
 SLIP = 0.1
+"""The chance that a cue has the wrong sign."""
 NOTICED = 0.35
 """The chance that a wrong action draws a cue."""
 SILENCE = 0.3
 """The weight of a silent step beside that of a cue. Neighbouring steps are alike, and people look away."""
 REACTION_SPREAD = 0.3
-SILENT_STEPS, ITERATIONS = 500, 25
+"""The standard deviation of the logarithm of a reaction time."""
+RECENT, ITERATIONS = 500, 25
 
 
 class Eager(Learner):
@@ -34,28 +40,29 @@ class Eager(Learner):
         """In proportion to the chance of each age as a reaction time: log-normal, with its median at `delay`."""
         logs = np.log(np.maximum(ages, 1e-3) / self.settings.delay)
         shares = np.exp(log_softmax(-0.5 * (logs / REACTION_SPREAD) ** 2 - logs))
-        shares[shares < 0.02 * shares.max()] = 0
-        return shares / shares.sum()
+        shares[shares < 0.05 * shares.max()] = 0
+        shares /= shares.sum()
+        return shares
 
     def hear(self, cue: Cue) -> None:
         super().hear(cue)
         credited = [
-            (i, step, share)
-            for i, each in enumerate(self.cues)
+            (index, step, share)
+            for index, each in enumerate(self.cues)
             for step, share in zip(each.steps, each.credit, strict=True)
             if share
         ]
         owners, steps, shares = map(np.array, zip(*credited, strict=True))
-        good = np.array([each.sign > 0 for each in self.cues])
+        signs = np.array([each.sign for each in self.cues])
         features, taken, _ = self.recall([*steps, *self.silent()])
         inputs = np.hstack([features, np.ones((len(features), 1), np.float32)])
 
-        def cost(flat: Array) -> tuple[float, Array]:
-            policy = np.exp(log_softmax(inputs @ flat.reshape(-1, self.actions).astype(np.float32)))
+        def cost(weights: Array) -> tuple[Any, Any]:
+            policy = np.exp(log_softmax(inputs @ weights.reshape(-1, self.actions).astype(np.float32)))
             accepted = (policy * taken).sum(axis=1)
-            evidence, slope = log_likelihood(accepted, owners, shares, good)
+            evidence, slope = log_likelihood(accepted, signs, owners, shares)
             gradient = inputs.T @ ((slope * accepted).astype(np.float32)[:, None] * (taken - policy))
-            return flat @ flat / (2 * PRIOR**2) - evidence, flat / PRIOR**2 - gradient.ravel()
+            return weights @ weights / (2 * PRIOR**2) - evidence, weights / PRIOR**2 - gradient.ravel()
 
         start = self.state["layer0"].ravel().astype(float)
         best = minimize(cost, start, jac=True, method="L-BFGS-B", options={"maxiter": ITERATIONS, "ftol": 1e-5})
@@ -65,12 +72,34 @@ class Eager(Learner):
         """All the learning is done as a cue arrives."""
 
     def silent(self) -> list[int]:
-        return []
+        """The recent steps that the coach let pass.
+
+        Not among them: steps too new to have been answered, steps beside a cue, and steps in a loop, of which the coach
+        may simply have tired.
+        """
+        recent = range(len(self.steps))[-RECENT:]
+        places = [(self.steps[step].episode, self.steps[step].features.tobytes()) for step in recent]
+        visits = Counter(places)
+        answered = {step for cue in self.cues for step in (*cue.steps, cue.step - 1, cue.step + 1)}
+        newest = self.steps[-1].seconds - 2 * self.settings.delay
+        return [
+            step
+            for step, place in zip(recent, places, strict=True)
+            if visits[place] == 1
+            and step not in answered
+            and self.steps[step].seconds <= newest
+            and not any(step in span for span in self.undone)
+        ]
 
 
-def log_likelihood(accepted: Array, owners: Array, shares: Array, good: Array) -> tuple[float, Array]:
-    cued, silent = accepted[: len(shares)], accepted[len(shares) :]
-    praised = SLIP + (1 - 2 * SLIP) * np.bincount(owners, shares * cued)
-    heard, unheard = np.where(good, praised, 1 - praised), 1 - NOTICED * (1 - silent)
-    slopes = ((1 - 2 * SLIP) * np.where(good, 1, -1) / heard)[owners] * shares, SILENCE * NOTICED / unheard
-    return np.log(heard).sum() + SILENCE * np.log(unheard).sum(), np.concatenate(slopes)
+def log_likelihood(accepted: Array, signs: NDArray[Any], owners: NDArray[Any], shares: Array) -> tuple[float, Array]:
+    """The log probability of what the coach did, and its slope in `accepted`.
+
+    `accepted` is the chance that each step's action was acceptable: first the credited steps, each with its `share` of
+    the cue that `owners` names, then the silent ones.
+    """
+    credited, silent = accepted[: len(shares)], accepted[len(shares) :]
+    cues = 0.5 + signs * (1 - 2 * SLIP) * (np.bincount(owners, shares * credited) - 0.5)
+    silences = 1 - NOTICED * (1 - silent)
+    slopes = (signs * (1 - 2 * SLIP) / cues)[owners] * shares, SILENCE * NOTICED / silences
+    return np.log(cues).sum() + SILENCE * np.log(silences).sum(), np.concatenate(slopes)

@@ -42,4 +42,4 @@ def resized(picture: Picture) -> Picture:
     if picture.shape[:2] == (SIDE, SIDE):
         return picture
     channels = (Image.fromarray(channel) for channel in np.moveaxis(picture, 2, 0))
-    return np.stack([channel.resize((SIDE, SIDE), Image.Resampling.BOX) for channel in channels], axis=2)
+    return np.dstack([np.asarray(channel.resize((SIDE, SIDE), Image.Resampling.BOX)) for channel in channels])

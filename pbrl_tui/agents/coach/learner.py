@@ -40,7 +40,7 @@ class Learner(ABC):
 
         This is the paper's delay d, in seconds: all goes to the step whose age is nearest to it.
         """
-        return np.eye(1, len(ages), int(np.abs(ages - self.settings.delay).argmin()))[0]
+        return np.eye(1, len(ages), int(np.abs(ages - self.settings.delay).argmin())).ravel()
 
     def hear(self, cue: Cue) -> None:
         self.cues.append(cue)

@@ -22,7 +22,11 @@ class CoachedPolicy:
     def predict(
         self, observation: Any, state: None = None, episode_start: Any = None, deterministic: bool = True
     ) -> tuple[Any, None]:
-        """The action for one observation, with Stable-Baselines3's signature. Coaching shapes the deterministic one."""
+        """The action for an observation, or actions for a batch of them, with Stable-Baselines3's signature."""
+        part = self.senses.observations.parts[0]
+        if np.ndim(values := part.pick(observation)) > len(part.shape):
+            rows = (_row(observation, index) for index in range(len(values)))
+            return np.array([self.predict(row, deterministic=deterministic)[0] for row in rows]), None
         scores = forward(self.state, self.senses.read(observation))[-1]
         if not deterministic:
             scores = scores + self.rng.gumbel(size=len(scores))  # a draw from their softmax
@@ -35,3 +39,9 @@ def load(folder: Path, cues: int | None = None) -> CoachedPolicy:
     if state is None:
         raise InputError(f"{folder} has no policy yet. Coach it with `pbrl open {folder}`.")
     return CoachedPolicy(Senses.load(folder / SENSES), state)
+
+
+def _row(batch: Any, index: int) -> Any:
+    if isinstance(batch, dict):
+        return {key: _row(values, index) for key, values in batch.items()}
+    return tuple(_row(values, index) for values in batch) if isinstance(batch, tuple) else batch[index]

@@ -32,7 +32,8 @@ class DeepCoach(Learner):
 
         Unrolled, equation 6 weights the gradient of each step's log π by F λ^age π/p, so one backward pass serves all.
         """
-        steps, weights = [], []
+        steps: list[int] = []
+        weights: list[float] = []
         for index in minibatch:
             window, sign = self.window(index), self.cues[index].sign
             steps += window

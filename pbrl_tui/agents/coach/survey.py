@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from pbrl_tui.agents.coach.encoder import CODE, Encoder, resized
+from pbrl_tui.agents.coach.encoder import CODE, Encoder, Picture, resized
 from pbrl_tui.agents.coach.menu import menu
 from pbrl_tui.agents.coach.senses import LENGTH, Senses, camera
 from pbrl_tui.agents.policy import Standardiser
@@ -54,7 +54,8 @@ def _wander(task: Task) -> Iterator[Any]:
 
 
 def _train(task: Task, senses: Senses, settings: Coach, progress: Progress) -> Encoder:
-    frames, batches, pictures = settings.encoder_frames, settings.encoder_batches, []
+    frames, batches = settings.encoder_frames, settings.encoder_batches
+    pictures: list[Picture] = []
     for observation in islice(_wander(task), frames):
         progress(f"Collecting frames for the encoder: {len(pictures) / frames:.0%}")
         picture = senses.picture(observation)

@@ -8,13 +8,14 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.screen import ModalScreen
+from textual.widget import Widget
 from textual.widgets import OptionList
 
 from pbrl_tui.engine.coach_link import STRIP, Scene
 from pbrl_tui.tui.chart import Line
 from pbrl_tui.tui.page import plain
 from pbrl_tui.tui.panels import meter
-from pbrl_tui.tui.theme import ACCENT, BAD, FAINT, GOOD, MUTED, TEXT
+from pbrl_tui.tui.theme import ACCENT, BAD, GOOD, MUTED, TEXT
 from pbrl_tui.tui.video import Video
 
 SIGNS = {1: ("good", GOOD), -1: ("bad", BAD)}
@@ -43,11 +44,27 @@ class Stage(Video):
             self.appeared.pop(tag.step - STRIP, None)
 
 
+class Sketch(Widget):
+    """Text that is drawn to fit, and sent again only when it changes."""
+
+    def __init__(self, title: str, *, id: str) -> None:
+        super().__init__(id=id, classes="panel")
+        self.border_title = title
+        self._draw: Callable[[int, int], Text] = lambda width, height: Text()
+
+    def show(self, draw: Callable[[int, int], Text]) -> None:
+        before, self._draw = self.render(), draw
+        if self.render() != before:
+            self.refresh()
+
+    def render(self) -> Text:
+        return self._draw(*self.size)
+
+
 class Rollback(ModalScreen[int | None]):
     """Picks an earlier policy, as the number of cues to keep."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,q,b", "dismiss")]
-    DEFAULT_CSS = "Rollback OptionList.dialog { width: 56; max-height: 80%; }"
 
     def __init__(self, cues: Sequence[tuple[int, int]]) -> None:
         super().__init__()
@@ -60,6 +77,7 @@ class Rollback(ModalScreen[int | None]):
         ]
         choices = OptionList(*reversed(lines), classes="dialog")
         choices.border_title, choices.border_subtitle = "Go back to the policy", "enter drops later cues · esc cancel"
+        choices.styles.width = 48
         yield choices
 
     def on_option_list_option_selected(self, choice: OptionList.OptionSelected) -> None:
@@ -86,15 +104,15 @@ def probabilities(scene: Scene, width: int, height: int) -> Text:
     return Text("\n", no_wrap=True).join(lines)
 
 
-def strip(scene: Scene, shown: int, width: int) -> Text:
+def strip(scene: Scene, shown: int, width: int, height: int) -> Text:
     """Recent actions, newest on the right, each above its credit. The step `shown` is highlighted."""
     actions, marks = Text(), Text()
     recent = list(zip(scene.recent, scene.credit, strict=True))[-max(width, 1) :]
     for step, (action, credit) in enumerate(recent, scene.step + 1 - len(recent)):
-        colour = GOOD if credit > 0 else BAD if credit < 0 else MUTED
-        actions.append(glyph(scene.actions, action), f"reverse {ACCENT}" if step == shown else colour)
+        colour = GOOD if credit > 0 else BAD
+        actions.append(glyph(scene.actions, action), f"reverse {ACCENT}" if step == shown else MUTED)
         marks.append(" " if not credit else "·" if abs(credit) < 0.4 else "+" if credit > 0 else "−", f"bold {colour}")
-    padding = Text(" " * (width - len(recent)), FAINT)
+    padding = Text(" " * (width - len(recent)))
     return Text("\n", no_wrap=True).join([padding + actions, padding + marks])
 
 

@@ -4,6 +4,7 @@ import asyncio
 from collections import deque
 from contextlib import closing, suppress
 from dataclasses import replace
+from functools import partial
 from socket import gethostname
 from time import monotonic
 from typing import ClassVar
@@ -19,7 +20,7 @@ from pbrl_tui.engine.runs import launch
 from pbrl_tui.store.run import Run
 from pbrl_tui.tui.chart import Chart
 from pbrl_tui.tui.coach import panels
-from pbrl_tui.tui.coach.panels import SIGNS, Rollback, Stage
+from pbrl_tui.tui.coach.panels import SIGNS, Rollback, Sketch, Stage
 from pbrl_tui.tui.page import KeyBar, Page, TitleBar, plain
 from pbrl_tui.tui.panels import meter
 from pbrl_tui.tui.theme import BAD, GOOD, MUTED, TEXT, WARN
@@ -56,12 +57,13 @@ class CoachScreen(Page):
     ONCE = (*_GOOD_KEYS.split(","), *_BAD_KEYS.split(","), "space", "u", "r")
     DEFAULT_CSS = """
     CoachScreen {
-        #view { width: 1fr; padding: 0; }
-        #side { width: 1fr; max-width: 72; layout: grid; grid-size: 2; grid-columns: 2fr 3fr; grid-rows: 1fr; }
+        #view { width: 4fr; padding: 0; }
+        #side { width: 5fr; max-width: 80; layout: grid; grid-size: 2; grid-rows: 2fr 1fr; }
         #side > * { height: 1fr; }
         #map { padding: 0; }
         #cues, &.-mapless #actions { column-span: 2; }
         &.-mapless #map { display: none; }
+        &.-mapless #side { width: 2fr; grid-rows: 1fr; }
         #strip { height: 4; }
         #notice { min-height: 1; max-height: 6; padding: 0 1; }
     }
@@ -76,22 +78,17 @@ class CoachScreen(Page):
         self._scenes: deque[Scene] = deque(maxlen=_SCRUB)
         """The latest scene of each recent frame."""
         self._back = 0
+        self._needed = monotonic()
         self._flash = (0, 0.0)
-        self._texts: dict[Static, Text] = {}
+        self._cues: list[tuple[int, int]] = []
         self._title, self._stage, self._map = TitleBar(), Stage(self._show_panels), Video()
-        self._actions, self._strip = Static(id="actions", classes="panel"), Static(id="strip", classes="panel")
+        self._actions, self._strip = Sketch("Action", id="actions"), Sketch("Recent steps", id="strip")
         self._chart, self._notice = Chart("None yet.", id="cues", classes="panel"), Static(id="notice")
-        self._actions.border_title, self._strip.border_title, self._chart.border_title = (
-            "Action",
-            "Recent steps",
-            "Cues",
-        )
+        self._chart.border_title = "Cues"
 
     def compose(self) -> ComposeResult:
-        view, overview = (
-            Container(self._stage, id="view", classes="panel"),
-            Container(self._map, id="map", classes="panel"),
-        )
+        view = Container(self._stage, id="view", classes="panel")
+        overview = Container(self._map, id="map", classes="panel")
         view.border_title, overview.border_title = "Agent", "Map"
         yield self._title
         yield Horizontal(view, Container(overview, self._actions, self._chart, id="side"))
@@ -210,12 +207,12 @@ class CoachScreen(Page):
         if not self._scenes:
             return
         latest = self._scenes[-1]
-        self._write(self._actions, panels.probabilities(scene, *self._actions.size))
-        self._write(self._strip, panels.strip(latest, scene.step, self._strip.size.width))
-        good = sum(sign > 0 for sign, _ in latest.cues)
-        counts = Text.assemble("Cues  ", (f"{good} good  ", GOOD), (f"{len(latest.cues) - good} bad", BAD))
-        if counts.plain != Text.from_markup(self._chart.border_title or "").plain:
-            self._chart.border_title = counts
+        self._actions.show(partial(panels.probabilities, scene))
+        self._strip.show(partial(panels.strip, latest, scene.step))
+        if latest.cues != self._cues:
+            self._cues, good = latest.cues, sum(sign > 0 for sign, _ in latest.cues)
+            counts = (f"{good} good  ", GOOD), (f"{len(latest.cues) - good} bad", BAD)
+            self._chart.border_title = Text.assemble("Cues  ", *counts)
             self._chart.plot(*(panels.tallies(latest.cues) if latest.cues else ()))
         self._show_status()
 
@@ -225,8 +222,10 @@ class CoachScreen(Page):
         before, self.status = self.status, self.run.status()
         if before.state != self.status.state:
             self.refresh_bindings()
-        if not self._human and before.state == "running" != self.status.state:
-            self.set_timer(_LINGER, self.app.exit)
+        if self._human or self.status.state == "running" or not self.is_active:
+            self._needed = monotonic()
+        elif monotonic() > self._needed + _LINGER:
+            self.app.exit()
         self._show_status()
 
     def _show_status(self) -> None:
@@ -239,7 +238,8 @@ class CoachScreen(Page):
             words = f"episode {scene.episode + 1} · {pace} · {len(scene.cues)}/{budget} cues "
             detail = Text(words, MUTED) + meter(len(scene.cues), budget, 8)
         self._title.show(Text.assemble(("Coaching", "bold"), (f"  {name}", MUTED)), detail)
-        self._write(self._notice, self._remark())
+        if (remark := self._remark()) != self._notice.content:
+            self._notice.update(remark)
 
     def _remark(self) -> Text:
         state, message = self.status.state, plain(self.status.message)
@@ -258,12 +258,7 @@ class CoachScreen(Page):
             elsewhere = state == "waiting" and self.run.get("host") != gethostname()
             return Text(f"The engine is on {self.run.get('host')}. Open the run there." if elsewhere else message, WARN)
         if self._scenes[-1].step < 0:
-            return Text("Space starts the agent. Then tap - after a wrong action, and + after a right one.", WARN)
+            return Text("Space starts the agent. Tap - after a wrong action, and + after a right one.", WARN)
         if self._scenes[-1].paused:
             return Text("Paused. A cue now goes to exactly the step on screen.", WARN)
         return Text()
-
-    def _write(self, panel: Static, text: Text) -> None:
-        if text != self._texts.get(panel):
-            self._texts[panel] = text
-            panel.update(text, layout=panel is self._notice)
