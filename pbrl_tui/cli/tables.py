@@ -1,7 +1,9 @@
 """`fit`, `score` and `export`: rules from tables, tables from rules, and both from a run."""
 
+import io
 import json
 import sys
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -73,14 +75,16 @@ def fit(
         sources = [episodes, *sources]
     elif not sources:
         raise InputError("Name the labels too: pbrl fit EPISODES LABELS --out RULES.")
-    recording = pool(_with_horizon(read_episodes(episodes, kept.horizon if kept else None), horizon), sources)
-    found = read_labels(sources, recording)
+    with _busy("Reading the episodes and labels"):
+        recording = pool(_with_horizon(read_episodes(episodes, kept.horizon if kept else None), horizon), sources)
+        found = read_labels(sources, recording)
     if not found:
         raise InputError(f"There are no labels in {', '.join(map(str, sources))}.")
     steps = _suited(recording, kept).steps()
     environment = Run(episodes).environment if is_run(episodes) else None
     env = environment.id if environment else kept.env if kept else None
-    text = learners.fit(steps, found, settings, kept=kept).text(env=env, horizon=recording.horizon)
+    with _busy(f"Learning from {len(found):,} labels and {len(steps):,} steps"):
+        text = learners.fit(steps, found, settings, kept=kept).text(env=env, horizon=recording.horizon)
     rules = Rules.parse(text)
     agreed = agreement(found, steps, rewards(rules, steps)[1])
     if out:
@@ -107,10 +111,13 @@ def score(
     from pbrl_tui.store.tables import episode_ids, read_table, write_rows
 
     checked = rules_at(rules)
-    table = read_table(episodes, checked.horizon)
+    with _busy("Reading the episodes"):
+        table = read_table(episodes, checked.horizon)
     recording = _suited(_with_horizon(table.recording, horizon), checked)
     steps, ids = recording.steps(), episode_ids(recording)
     rule, reward = rewards(checked, steps, ids)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # whatever the locale: this is a file
     if per_step:
         rows = steps.offsets[table.episode] + table.place
         names = [ids[episode] for episode in table.episode.tolist()]
@@ -138,8 +145,21 @@ def export(
     if not (rules or episodes or labels or minari):
         print(rules_at(run.folder).text, end="")
         return
-    for line in export_run(run, rules, episodes, labels, minari, everything=everything, force=force):
-        print(line, file=sys.stderr)
+    with _busy("Writing"):
+        written = export_run(run, rules, episodes, labels, minari, everything=everything, force=force)
+    print(*written, sep="\n", file=sys.stderr)
+
+
+def _busy(doing: str) -> AbstractContextManager[object]:
+    """In a terminal, a bar that says what is taking the time, and goes away."""
+    if not sys.stderr.isatty():
+        return nullcontext()
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TimeElapsedColumn
+
+    progress = Progress(doing, BarColumn(), TimeElapsedColumn(), console=Console(stderr=True), transient=True)
+    progress.add_task("", total=None)
+    return progress
 
 
 def _with_horizon(recording: "Recording", horizon: str | None) -> "Recording":

@@ -11,7 +11,7 @@ import gymnasium
 from pbrl_dsl import Rules
 from pbrl_tui.envs.features import Features, identifier, name_features, step_row
 from pbrl_tui.envs.load import Env, time_limit
-from pbrl_tui.envs.spaces import Observations
+from pbrl_tui.envs.spaces import Actions, Observations
 from pbrl_tui.envs.task import DEFAULT_HORIZON, read_info
 from pbrl_tui.errors import InputError
 
@@ -43,7 +43,7 @@ class RuleReward(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordCo
         self.features = _features(env, self.rules, names)
         self.rules.require(self.features.columns)
         self._observations = Observations.of(env.observation_space)
-        self._extras = self.features.acted[len(name_features(env, names or self.features.observed).acted) :]
+        self._extras = self.features.acted[len(Actions.of(env.action_space).names) :]
         self._keys: tuple[str, ...] = ()
         self._before: Any = None
         self._steps, self._return = 0, 0.0

@@ -95,7 +95,7 @@ def _minari() -> Any:
 
 
 def _root() -> Path:
-    return Path(os.environ.get("MINARI_DATASETS_PATH", Path.home() / ".minari" / "datasets"))
+    return Path(os.environ.get("MINARI_DATASETS_PATH", Path.home() / ".minari" / "datasets")).absolute()
 
 
 def _recording(dataset: Any, metadata: Mapping[str, Any], horizon: int | None, folder: Path) -> Recording:

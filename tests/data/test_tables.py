@@ -113,6 +113,7 @@ def test_a_column_of_words_is_left_out_with_a_notice(saved, caplog):
         ("episode,,x\n1,2,3\n", "line 1: Column 2 has no name"),
         ("Log\nrun,x\n1,2\n", "line 2: There is no column episode"),
         ("episode,reward\n1,2\n", "No column holds a feature"),
+        ("episode,x\n" + "1,2\n" * 99 + "\0001,2\n", "line 101: A NUL byte"),
         ("episode,x\n", "no rows"),
         ("", "is empty"),
         (b"PK\x03\x04" + bytes(range(30)) * 9, "not a text file"),
@@ -185,7 +186,7 @@ def test_text_stays_text_in_a_spreadsheet():
 
 
 WORDS = st.text("ab=+-@'\",;|\t\né ", min_size=1, max_size=6).map(str.strip).filter(bool)
-NUMBERS = st.floats(allow_nan=False, allow_infinity=False, allow_subnormal=False)
+NUMBERS = st.floats(allow_nan=False, allow_infinity=False)
 
 
 @settings(max_examples=60, derandomize=True, deadline=None, database=None)

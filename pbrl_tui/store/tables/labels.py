@@ -10,7 +10,7 @@ from typing import TextIO
 import numpy as np
 
 from pbrl_tui.envs.episode import Episode
-from pbrl_tui.errors import InputError, suggest
+from pbrl_tui.errors import InputError
 from pbrl_tui.reward.steps import Clip, Label
 from pbrl_tui.settings.steps import LONGEST_HORIZON, MOST_LABELS
 from pbrl_tui.store.recording import Recording
@@ -134,7 +134,7 @@ def _clips(sheet: Sheet, side: str, recording: Recording) -> list[Clip]:
     sheet.check(
         episodes >= 0,
         lambda row: (
-            f"{side} is {cells[row]!r}, but no episode has that id.{suggest(cells[row], ids)}"
+            f"{side} is {cells[row]!r}, but no episode has that id. The first episode is {next(iter(ids))!r}."
             if cells[row]
             else f"{side} is empty. It must be an episode's id."
         ),

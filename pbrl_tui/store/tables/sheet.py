@@ -5,6 +5,7 @@ import gzip
 import io
 import math
 import re
+import unicodedata
 import zlib
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cache, partial
@@ -23,7 +24,7 @@ MOST_COLUMNS = 5000
 MOST_TITLE_LINES = 100
 LONGEST_LINE = 2**20
 
-_BATCH_CELLS = 20_000
+_BATCH_ROWS = 250  # few enough to stay in the processor's cache, and never to wake the garbage collector
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252")
 _WORDS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
 _DRESSED_NUMBER = re.compile(r"[-+($€£]*\d[\d.,\s]*\D{0,8}$|(array|tensor)?[\[(]+\s*-?\d")  # 12%, 0.5 m, [1, 2]
@@ -60,15 +61,17 @@ class Sheet:
         self._faults: dict[int, tuple[int, str]] = {}
         self._marks: dict[str, tuple[int, str]] = {}
         self._words: dict[int, str] = {}
-        most_rows = min(most_rows, MOST_CELLS // len(self.headings))
+        width = len(self.headings)
+        most_rows = min(most_rows, MOST_CELLS // width)
         lines: list[int] = []
-        tidy = cache(lambda cell: unguarded(cell.strip()))
-        while batch := list(islice(rows, 1 + _BATCH_CELLS // len(self.headings))):
+        tidy = cache(lambda cell: unguarded(unicodedata.normalize("NFC", cell.strip())))
+        while batch := list(islice(rows, _BATCH_ROWS)):
             at = [line for line, _ in batch]
             lines += at
             if len(lines) > most_rows:
                 raise InputError(f"{path} has over {most_rows:,} rows, the limit for this table. Use part of it.")
-            for column, cells in enumerate(zip(*map(self._fitted, batch), strict=True)):
+            grid = [row[1] if len(row[1]) == width else self._fitted(row) for row in batch]
+            for column, cells in enumerate(zip(*grid, strict=True)):
                 if column in self._texts:
                     self._texts[column] += map(tidy, cells)
                 else:
@@ -76,9 +79,14 @@ class Sheet:
         if not lines:
             raise self.error(self.header_line, "There are no rows below the header.")
         self.lines = np.array(lines)
+        for words in self._texts.values():
+            self.check(
+                np.array(["\0" not in word for word in words]), lambda _: "A NUL byte: the file is damaged here."
+            )
 
     def error(self, line: int, message: str) -> InputError:
-        return InputError(f"{self.path}, line {line}: {message}")
+        shown = "".join(letter if letter.isprintable() else " " for letter in message)
+        return InputError(f"{self.path}, line {line}: {shown}")
 
     def find(self, name: str) -> int | None:
         """The column with this folded heading."""
@@ -129,6 +137,7 @@ class Sheet:
         raise self.error(line, f"There is no column {missing}. This line has: {', '.join(cells)[:200]!r}.")
 
     def _fitted(self, row: Row) -> list[str]:
+        """The cells of a row that is not as wide as the header, if all that it has too many are empty."""
         (line, cells), width = row, len(self.headings)
         if len(cells) < width or "".join(cells[width:]).strip():
             counts = f"The header has {width} cells and this row has {len(cells)}"
@@ -183,11 +192,12 @@ def _rows(path: Path, most_lines: int) -> Iterator[Row]:
             text = io.TextIOWrapper(file, encoding.replace("ascii", "utf-8"))
             lines = iter(partial(text.readline, LONGEST_LINE), "")
             head = list(islice(lines, MOST_TITLE_LINES))
-            dialect = clevercsv.Detector().detect("".join(head)[:20_000] or ",", delimiters=",;\t| ")
+            sample = "".join(head)[:20_000].replace("\0", "") or ","
+            dialect = clevercsv.Detector().detect(sample, delimiters=",;\t| ")
             delimiter = (dialect and dialect.delimiter) or ","
             reader = csv.reader(chain(head, lines), delimiter=delimiter, skipinitialspace=True, strict=True)
             for cells in reader:
-                if any(map(str.strip, cells)):
+                if cells and (cells[0].strip() or any(map(str.strip, cells))):
                     yield line + 1, cells
                 line = reader.line_num
                 if line > 2 * most_lines:
