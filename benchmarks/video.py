@@ -13,6 +13,7 @@ from pathlib import Path
 
 import gymnasium
 import numpy as np
+import psutil
 from gymnasium.envs.box2d.lunar_lander import heuristic
 from PIL import Image
 from rich.console import Console
@@ -32,7 +33,8 @@ from pbrl_tui.tui.video import Video
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from projection import number_on, read_log, save_film
-from terminal import Terminal
+from staged import staged
+from terminal import PBRL, Terminal
 
 ROWS, COLUMNS, GAUGES = 19, 38, 2  # one pane of the pair screen
 LANDER = "LunarLander-v3"
@@ -71,12 +73,12 @@ def landers(seed):
 
 
 def room(seed):
-    """A random walk in which every frame is a new step, as large as a pane can show it."""
+    """Random walks with a new step in every frame. Each is short, since a long one soon stares at a blank wall."""
     env, rng = gymnasium.make("RoomGoal-v0", render_mode="rgb_array"), np.random.default_rng(seed)
     env.reset(seed=seed)
     pictures = []
-    for _ in range(200):
-        if any(env.step(rng.integers(env.action_space.n))[2:4]):
+    for step in range(200):
+        if any(env.step(rng.integers(env.action_space.n))[2:4]) or step % 5 == 0:
             env.reset()
         pictures.append(env.render())
     source = [np.asarray(Image.fromarray(each).resize((36, 36), Image.Resampling.BOX)) for each in pictures]
@@ -84,20 +86,19 @@ def room(seed):
 
 
 async def ours(frames, captions, sampled=False):
-    """Bytes and CPU seconds a frame, from RGB to escape codes."""
+    """Each frame's bytes, and the CPU seconds a frame from RGB to escape codes."""
     app = PbrlApp(Screen())
     app.console = Console(color_system="256")
     async with app.run_test(size=(2 * COLUMNS, ROWS)) as pilot:
         videos = [Video() for _ in frames]
         await app.screen.mount(Horizontal(*videos))
         await pilot.pause()
-        sent, started = 0, time.thread_time()
+        sent, started = np.full(frames.shape[1], len("\x1b[m\x1b[2;1H\x1b[6n")), time.thread_time()
         for at in range(frames.shape[1]):
             for pane, video in enumerate(videos):
                 video.show(frames[pane, at], at, captions[pane][at], sampled=sampled)
-                sent += len(video.draw()[0].encode())
-            sent += len("\x1b[m\x1b[2;1H\x1b[6n")
-        return sent / frames.shape[1], (time.thread_time() - started) / frames.shape[1]
+                sent[at] += len(video.draw()[0].encode())
+        return sent, (time.thread_time() - started) / frames.shape[1]
 
 
 def rich_pixels(source):
@@ -116,7 +117,7 @@ def over_link(film, rate, trip, seconds, rng):
         command = save_film(Path(folder, "film.npz"), **film)
         with Terminal(command, rate=rate, trip=trip) as terminal:
             terminal.wait(lambda: number_on(terminal))
-            time.sleep(2)
+            time.sleep(5)  # for the first full paint to get through
             arrivals, truth, started = [], [], time.monotonic()
             terminal.on_query = lambda: arrivals.append((number_on(terminal), time.monotonic()))
             while time.monotonic() < started + seconds:
@@ -135,6 +136,22 @@ def over_link(film, rate, trip, seconds, rng):
     return len(arrivals) / seconds, lags, sum(a == b for a, b in zip(truth, credited, strict=True)), len(truth), paused
 
 
+def pair_screen(seed, seconds):
+    """The real pair screen with two landings on the slow link: frames a second, and bytes and CPU seconds a frame."""
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        staged(Path(folder, "run"), LANDER, pairs=1, policy=heuristic, seed=seed) as run,
+        Terminal([PBRL, "open", run.folder], rate=256_000, trip=0.08) as terminal,
+    ):
+        terminal.wait("ended at")  # every frame is drawn by now
+        screen, ends = psutil.Process(terminal.pid), []
+        terminal.on_query = lambda: ends.append(time.monotonic())
+        sent, cpu = len(terminal.output), sum(screen.cpu_times()[:2])
+        time.sleep(seconds)
+        sent, cpu, gaps = len(terminal.output) - sent, sum(screen.cpu_times()[:2]) - cpu, np.diff(ends)
+    return 1 / gaps[gaps < 0.6].mean(), sent / len(gaps), cpu / len(gaps)  # a longer gap is the hold before it loops
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=1)
@@ -143,10 +160,11 @@ def main():
     options = parser.parse_args()
     films = landers(options.seed) | room(options.seed)
     if options.only != "links":
-        print("| Frames | Bytes | CPU ms | rich-pixels bytes | rich-pixels CPU ms |\n|---|--:|--:|--:|--:|")
+        print("| Frames | Bytes, mean | 95% | CPU ms | rich-pixels bytes | CPU ms |\n|---|--:|--:|--:|--:|--:|")
         for name, (film, source) in films.items():
             (sent, cpu), (peer_sent, peer_cpu) = asyncio.run(ours(**film)), rich_pixels(source)
-            print(f"| {name} | {sent:,.0f} | {1000 * cpu:.2f} | {peer_sent:,.0f} | {1000 * peer_cpu:.1f} |", flush=True)
+            row = f"{sent.mean():,.0f} | {np.percentile(sent, 95):,.0f} | {1000 * cpu:.2f} | {peer_sent:,.0f}"
+            print(f"| {name} | {row} | {1000 * peer_cpu:.1f} |", flush=True)
     if options.only != "frames":
         print("\n| Frames | Link | fps | Lag ms, median | 95% | Keys exact | Bytes paused |")
         print("|---|---|--:|--:|--:|--:|--:|")
@@ -157,6 +175,10 @@ def main():
             median, worst = 1000 * np.percentile(lags, [50, 95])
             row = f"{fps:.1f} | {median:.0f} | {worst:.0f} | {exact} of {keys} | {paused}"
             print(f"| {name} | {rate:,} kbit/s | {row} |", flush=True)
+        fps, sent, cpu = pair_screen(options.seed, options.seconds)
+        print(
+            f"\nThe whole pair screen on 256 kbit/s: {fps:.1f} fps, {sent:,.0f} bytes and {1000 * cpu:.1f} ms a frame."
+        )
 
 
 if __name__ == "__main__":

@@ -23,6 +23,8 @@ class Digest:
     progress: Progress
     latest: Pair | None
     """The newest labelled pair."""
+    newest_episode: int | None
+    """The latest that has a film, where the run keeps films; otherwise the latest of all."""
     curve: tuple[list[float], list[float]]
     """Steps, and the mean return of the episodes around each."""
 
@@ -39,7 +41,8 @@ class Digester:
         version, labelled = self._run.versions.latest(), self._run.labels.labelled()
         rules = version.rules if version and (version.labels or version.author == "person") else None
         history = [(pair.predicted, pair.preference) for pair in labelled if pair.preference is not None]
-        return Digest(rules, progress(history), labelled[-1] if labelled else None, self._curve(rules))
+        newest = max(self._run.episodes.filmed() or range(len(self._run.episodes))[-1:], default=None)
+        return Digest(rules, progress(history), labelled[-1] if labelled else None, newest, self._curve(rules))
 
     def _curve(self, rules: Rules | None) -> tuple[list[float], list[float]]:
         run, ended_at = self._run, self._run.episodes.ended_at()

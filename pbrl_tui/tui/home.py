@@ -37,6 +37,12 @@ def choose() -> list[str]:
     return home.command
 
 
+class _Choices(OptionList):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "screen.start", "start", tooltip="Start this task in its usual way, or open this run")
+    ]
+
+
 class HomeScreen(BasePage):
     HELP = """
     There are two ways to show an agent what you want. Teach: you watch two clips at a time and pick the better; pbrl
@@ -47,7 +53,6 @@ class HomeScreen(BasePage):
     under runs/ in this folder; opening one resumes it. `pbrl --help` lists the commands and their settings.
     """
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter", "start", "start", priority=True, tooltip="Start this task in its usual way, or open this run"),
         Binding("t", "start('teach')", "teach", tooltip="Teach this task by comparing clips"),
         Binding("c", "start('coach')", "coach", tooltip="Coach this task live"),
         Binding("escape", "back", show=False),
@@ -62,7 +67,7 @@ class HomeScreen(BasePage):
             for name, (way, goal) in TASKS.items()
         ]
         other = Option(_row(("Another…", ""), ("teach", ACCENT), ("Any Gymnasium environment", MUTED)), "task:")
-        self._choices = OptionList(_heading("Start"), *tasks, other)
+        self._choices = _Choices(_heading("Start"), *tasks, other)
         self._typed = Input(placeholder="An id, module:Id, module:factory or file.py. Esc goes back.")
 
     def compose(self) -> ComposeResult:
@@ -90,13 +95,14 @@ class HomeScreen(BasePage):
     def on_option_list_option_selected(self) -> None:
         self.action_start()
 
+    def on_input_submitted(self) -> None:
+        if name := self._typed.value.strip():
+            self._leave_for(self._way, name)
+
     def action_start(self, way: str = "") -> None:
         option = self._choices.highlighted_option
         kind, _, name = ((option and option.id) or "").partition(":")
-        if self._typed.has_focus:
-            if name := self._typed.value.strip():
-                self._leave_for(self._way, name)
-        elif kind == "run":
+        if kind == "run":
             self._leave_for("open", name)
         elif name:
             self._leave_for(way or TASKS[name][0], name)

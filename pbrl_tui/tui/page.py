@@ -30,9 +30,9 @@ class BasePage(Screen[None]):
         def app(self) -> "PbrlApp": ...  # type: ignore[override]
 
     def say(self, text: str, colour: str = WARN, seconds: float = 4) -> None:
-        """Show a message for a moment, in place of the keys."""
+        """Show a message for a moment, in place of the keys. An empty one brings them back."""
         for bar in self.query(KeyBar):
-            bar.flash(Text(" " + plain(text), colour), seconds)
+            bar.flash(Text(" " + plain(text), colour) if text else None, seconds)
 
     def bindings_in_force(self) -> list[Binding]:
         """One binding for each action that has a description: this page's first, the app's last."""
@@ -121,8 +121,9 @@ class KeyBar(Widget):
         if self._timer:
             self._timer.stop()
         self._timer = self.set_timer(seconds, lambda: self.flash(None)) if message else None
-        self._message = message
-        self.refresh()
+        if message != self._message:
+            self._message = message
+            self.refresh()
 
     def render(self) -> Text:
         return Text.assemble((f" {self._advice}\n" if self._advice else "", WARN), self._message or self._keys())

@@ -70,9 +70,9 @@ class PairScreen(TrainingScreen, inherit_bindings=False):
         if self.has_class("-asking") != (asking and self._labelling):
             self.toggle_class("-asking")
             self.refresh_bindings()
-        if not self._labelling:
+        if not (self._labelling or self.settings.from_):
             super().show_clips()
-        elif not self._human and self.digest and (pair := self.digest.latest):
+        elif not (self._human and self._labelling) and self.digest and (pair := self.digest.latest):
             verdicts = {1: ("✓ better", "worse"), 0: ("equal", "equal"), -1: ("worse", "✓ better")}
             lead = (pair.preference or 0) - 0.5
             self.watch_clips((pair.left, pair.right), verdicts[(lead > 0) - (lead < 0)])
@@ -104,7 +104,7 @@ class PairScreen(TrainingScreen, inherit_bindings=False):
         elif self.digest and self.digest.progress.verdict == "no information":
             parts.append(Text(self.digest.progress.sentence, WARN))
         elif self._pair and not parts:
-            parts.append(Text("Press the arrow toward the better clip; with Shift if only slightly.", MUTED))
+            parts.append(Text("Press ← or → for the better clip; add Shift if only slightly.", MUTED))
         return Text("   ").join(parts)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
@@ -151,6 +151,7 @@ class PairScreen(TrainingScreen, inherit_bindings=False):
     def _stored(self, acknowledgement: Text) -> None:
         """The person is here and has changed the labels, so an engine that has left must come back."""
         self._last, self.trouble = acknowledgement, ""
+        self.say("")
         self.poll()
         if self.status.state in ("stopped", "finished"):
             self.action_resume()

@@ -63,6 +63,7 @@ class TrainingScreen(Page):
         own = "None: the agent learns the environment's own reward."
         self._rules = RulesPanel("The rules appear after the first labels." if self._taught else own)
         self._chart.border_title = "True return" if self._true_reward else "Return by these rules"
+        self._chart.display = not getattr(self.settings, "from_", None)  # recorded episodes have no agent
 
     def compose(self) -> ComposeResult:
         yield self._title
@@ -111,8 +112,8 @@ class TrainingScreen(Page):
         return self.player.paused or self.app.link.stalled
 
     def show_clips(self) -> None:
-        if episodes := len(self.run.episodes):
-            self.watch_clips((Clip(0), Clip(episodes - 1)), ("first episode", "latest episode"))
+        if self.digest and (newest := self.digest.newest_episode) is not None:
+            self.watch_clips((Clip(0), Clip(newest)), ("first episode", "latest episode"))
         else:
             self.player.clear("Playing the first episodes…")
 
@@ -126,7 +127,8 @@ class TrainingScreen(Page):
     def heading(self) -> tuple[str, Text]:
         """The two ends of the title bar."""
         status = self.status
-        words = {"finished": "Finished", "failed": "Failed", "stopped": "Stopped"}.get(status.state, "Training")
+        words = {"finished": "Finished", "failed": "Failed", "stopped": "Stopped"}.get(status.state)
+        words = words or ("Training" if self._chart.display else "Learning rules")
         return words, meter(status.step, status.steps, 16) if status.steps else Text()
 
     def remark(self) -> Text:

@@ -55,8 +55,9 @@ def test_each_key_stores_its_answer_and_the_controls_work(tmp_path):
         assert stored(run) == [1, 0, 0.7, 0.3, 0.5]
         terminal.wait("5 of 20 labels, 15 left")
 
-        answer(terminal, run, "u")
-        answer(terminal, run, "u")
+        terminal.press("u")
+        terminal.wait("took back “cannot tell”")
+        terminal.press("ctrl+g", "u")
         terminal.wait("took back “equal”")
         answer(terminal, run, "right")
         assert [(pair.id, pair.preference, pair.rater) for pair in run.labels.labelled()][-1] == (5, 0, "tester")

@@ -76,7 +76,7 @@ def escapes(grid: Codes, changed: NDArray[np.bool_], left: int, top: int, palett
         if row != at_row:
             out.append(f"\x1b[{row};{column}H")
         elif column != at_column:
-            out.append(f"\x1b[{column - at_column}C")
+            out.append("\x1b[C" if column == at_column + 1 else f"\x1b[{column - at_column}C")
         at_row, at_column = row, column + 1
         if (foreground == paper or background == ink) and background != paper and point in _INVERSE:
             glyph, foreground, background = _INVERSE[point], background, paper if point == SPACE else foreground
