@@ -82,7 +82,6 @@ class Player:
         self.task, self.filming = task, film
         self.env = task.make(render=render or film)
         self.observation: Any = None
-        self.info: dict[str, Any] = {}
         self.rows: list[Floats] = []
 
     def reset(self, seed: int) -> None:
@@ -100,9 +99,9 @@ class Player:
         with self._blamed():
             # The environment gets a copy: some change the action in place.
             given = action.copy() if isinstance(action, np.ndarray) else action
-            self.observation, reward, terminated, truncated, self.info = self.env.step(given)
+            self.observation, reward, terminated, truncated, info = self.env.step(given)
             after = task.observations.read(self.observation)
-            row = step_row(self._before, action, read_info(self.info, task.environment.info), after)
+            row = step_row(self._before, action, read_info(info, task.environment.info), after)
             self.rewards.append(float(reward))
             if self._film:
                 self._film.append(self._photograph())
@@ -121,7 +120,7 @@ class Player:
         self._before = after
         if not (terminated or truncated or len(self.rows) >= task.horizon):
             return None
-        success = bool(self.info["is_success"]) if "is_success" in self.info else None
+        success = bool(info["is_success"]) if "is_success" in info else None
         rows, rewards = np.array(self.rows), np.array(self.rewards)
         return Episode(rows, bool(terminated), rewards, self._seed, tuple(self._film), success)
 

@@ -1,0 +1,38 @@
+"""Why Discrete actions get DQN: our agent beside Stable-Baselines3's PPO, both on the environment's own reward.
+
+python benchmarks/discrete_agents.py
+"""
+
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import torch
+from stable_baselines3 import PPO
+from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.evaluation import evaluate_policy
+
+from pbrl_tui.engine.runs import create, execute
+from pbrl_tui.settings import Environment, Train
+
+STEPS = 30_000
+
+
+def dqn(env: str, seed: int) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        return execute(create(Train(steps=STEPS, seed=seed, evaluation=20), Environment(id=env), Path(folder)))["return"]
+
+
+def ppo(env: str, seed: int) -> float:
+    model = PPO("MlpPolicy", make_vec_env(env, 8, seed), 1e-3, n_steps=64, batch_size=256, seed=seed, device="cpu")
+    return evaluate_policy(model.learn(STEPS), make_vec_env(env, 20, 0), 20)[0]
+
+
+torch.set_num_threads(1)
+for env in ("CartPole-v1", "Acrobot-v1", "MountainCar-v0"):
+    for agent in (dqn, ppo):
+        started = time.process_time()
+        scores = [agent(env, seed) for seed in range(100, 103)]
+        seconds = (time.process_time() - started) / len(scores)
+        print(f"| {env} | {agent.__name__.upper()} | {np.round(scores).tolist()} | {seconds:.0f} s |", flush=True)
