@@ -63,7 +63,7 @@ class Agent:
         if isinstance(self.model, SAC):
             self.model.train(self._updates, BATCH)
             return
-        for _ in range(T.get("dq", 2) * self._updates):  # an update of DQN costs under half one of SAC
+        for _ in range(T.get("dq", 1) * self._updates):  # an update of DQN costs under half one of SAC
             self.model.train(1, BATCH)
             polyak_update(self.model.q_net.parameters(), self.model.q_net_target.parameters(), T.get("dtau", 0.01))
 
@@ -135,7 +135,7 @@ def _model(arena: Arena, settings: Training, seed: int) -> SAC | DQN:
         "gamma": settings.gamma,
         "buffer_size": min(settings.buffer, MOST_BUFFER_BYTES // step_bytes),
         "replay_buffer_class": Memory,
-        "replay_buffer_kwargs": {"features": features, "spread": T.get("rs", 1), "n_steps": RETURN_STEPS, "gamma": settings.gamma},
+        "replay_buffer_kwargs": {"features": features, "spread": T.get("rs", 0.1 if arena.task.actions.choices else 1), "n_steps": T.get("n", 5 if arena.task.actions.choices else 3), "gamma": settings.gamma},
         "policy_kwargs": {"net_arch": [settings.width] * 2, "optimizer_kwargs": {"fused": True}},
         "seed": seed,
         "device": "cpu",

@@ -84,7 +84,8 @@ def _start(
     from pbrl_tui.envs.load import locate
 
     with results_only():
-        where = where and locate(where)
-        require_terminal(settings, screen=not as_json)
+        where = locate(where) if where else None
+    require_terminal(settings, screen=not as_json)
+    with results_only():
         run = create(settings, where, out)
     conclude(run, carry_out(run, screen=not as_json), as_json)

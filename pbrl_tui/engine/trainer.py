@@ -93,9 +93,10 @@ class Trainer:
     @cached_property
     def agent(self) -> "Agent":
         """The first use loads torch."""
+        self.warm_up()
+        self._session.report("Preparing the agent", self.step, self.planned)
         from pbrl_tui.agents.agent import Agent
 
-        self.warm_up()
         if self._saved:
             self._standardise = Standardiser(self._saved["centre"], self._saved["scale"])
         else:
