@@ -94,7 +94,8 @@ class PairScreen(TrainingScreen, inherit_bindings=False):
         if self.digest and (progress := self.digest.progress).agreement is not None:
             colour = {"still helping": GOOD, "too early": MUTED}.get(progress.verdict, WARN)
             if self.size.width >= 140:
-                record = f"The rules foresaw {progress.agreement:.0%} of {progress.judged} labels. "
+                lately = f", and {progress.lately:.0%} lately" if progress.verdict == "stopped helping" else ""
+                record = f"The rules foresaw {progress.agreement:.0%} of {progress.judged} labels{lately}. "
                 parts.append(Text.assemble((record, MUTED), (progress.sentence, colour)))
             else:
                 verdict = {"too early": "", "no information": " · no information in labels"}.get(
