@@ -1,7 +1,7 @@
 """The causal confusion of Bewley and Lecue (2022), section 6, and its repair by one edit.
 
-python benchmarks/biased_robocar.py record FOLDER            # the biased episodes, for docs/workbench.md
-python benchmarks/biased_robocar.py compare FOLDER [SEEDS]   # the whole story for each seed, as a table
+python benchmarks/biased_robocar.py record FOLDER [SEED]       # the biased episodes, for docs/workbench.md
+python benchmarks/biased_robocar.py compare FOLDER [SEED...]   # the whole story for each seed, as a table
 """
 
 import sys
@@ -51,22 +51,22 @@ def learn(folder, seed=0):
     return run
 
 
-def mend(run: Run):
+def mend(run):
     """The one edit, made as any editor would make it, and the refit that follows."""
     with (run.folder / RULES).open("a") as file:
         file.write("ignore y\n")
     execute(run, again=True)
 
 
-def score(run: Run, name, seed=0):
+def score(run, name, seed=0):
     """The true return of an agent that trains on the run's rules, with the goal in any direction."""
     settings = Train(reward=str(run.folder), steps=STEPS, seed=seed, evaluation=40)
     return execute(create(settings, ANYWHERE, run.folder.with_name(name)))["return"]
 
 
-def compare(folder, seeds="5,6,7,8,9"):
+def compare(folder, *seeds):
     print("seed  rules on y  y flagged  true return before  after")
-    for seed in map(int, seeds.split(",")):
+    for seed in seeds or range(5, 10):
         run = learn(Path(folder, str(seed)), seed)
         study = Study(run)
         on_y = sum("y" in (rule.ranges or ()) for rule in study.reading.rules.rules)
@@ -77,4 +77,4 @@ def compare(folder, seeds="5,6,7,8,9"):
 
 
 if __name__ == "__main__":
-    {"record": record, "compare": compare}[sys.argv[1]](Path(sys.argv[2]), *sys.argv[3:])
+    {"record": record, "compare": compare}[sys.argv[1]](Path(sys.argv[2]), *map(int, sys.argv[3:]))

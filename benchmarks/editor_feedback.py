@@ -2,11 +2,11 @@
 
     python benchmarks/editor_feedback.py
 
-`compute` is the CPU time to check the text, merge it, score every step and label, and make the map. `on screen` is the
-wall time from a key in a real terminal of 160x48 until the new agreement shows; it includes the emulator's own time.
+`compute` is the CPU time to check the text, merge it, score every step and label, and make the map. The other two come
+from a real terminal of 160x48: the app's whole CPU time for a key, drawing included, and the wall time until the result
+shows, which includes the emulator's own.
 """
 
-import re
 import sys
 import time
 from contextlib import closing
@@ -14,6 +14,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+import psutil
 
 from pbrl_tui.engine.runs import execute
 from pbrl_tui.envs.task import Player, Task
@@ -28,7 +29,7 @@ from pbrl_tui.store.run import Run
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from terminal import PBRL, Terminal
 
-KEYS = 30
+KEYS = 15
 
 
 def fitted(folder, episodes, **settings):
@@ -55,18 +56,22 @@ def compute(study):
 
 
 def on_screen(run):
+    """The CPU and wall time of each key, as the person adds digits to a rule's value."""
     with Terminal([PBRL, "open", run.folder], (160, 48)) as terminal:
+        app, rule = psutil.Process(terminal.pid), "when theta_dot > 2 -> -1.5"
         terminal.wait("Tree")
         terminal.press("e")
         terminal.wait("If you save")
-        terminal.press("enter", "up", "when theta_dot > 2 -> -1")
+        terminal.press("enter", "up", rule)
+        terminal.wait(f"Pinned: {rule}")
         for key in range(KEYS):
             time.sleep(0.3)
-            started, digit = time.monotonic(), 2 + key % 8
-            terminal.press("backspace", str(digit))
-            while not re.search(f"Pinned: when theta_dot > 2 -> -{digit}", terminal.text):
-                time.sleep(0.003)
-            yield time.monotonic() - started
+            used, started = sum(app.cpu_times()[:2]), time.monotonic()
+            rule += str(1 + key % 9)
+            terminal.press(rule[-1])
+            while f"Pinned: {rule}" not in terminal.text:
+                time.sleep(0.005)
+            yield sum(app.cpu_times()[:2]) - used, time.monotonic() - started
 
 
 def idle(run):
@@ -77,16 +82,16 @@ def idle(run):
 
 
 def main():
-    print("learner  rules    steps  compute ms (median, worst)  on screen ms (median, worst)  idle adopt ms")
+    print("learner  rules    steps      compute      app CPU         wall  idle adopt   (ms: median, worst)")
     cases = [(200, {}), (200, {"learner": "paper", "alpha": 0.0}), (2000, {})]
     for episodes, settings in cases:
         with TemporaryDirectory() as folder:
             run = fitted(Path(folder, "run"), episodes, **settings)
             study = Study(run)
-            times = (1000 * np.array(list(each)) for each in (compute(study), on_screen(run)))
-            figures = "".join(f"{np.median(each):22.0f}, {each.max():4.0f}" for each in times)
+            times = 1000 * np.column_stack([list(compute(study)), list(on_screen(run))]).T
+            figures = "".join(f"{np.median(each):7.0f}, {each.max():4.0f}" for each in times)
             sizes = f"{len(study.rules):5}  {len(study.evidence.steps):7,}"
-            print(f"{run.settings.learner:7}  {sizes}{figures}  {idle(run):15.2f}", flush=True)
+            print(f"{run.settings.learner:7}  {sizes}{figures}  {idle(run):10.2f}", flush=True)
 
 
 if __name__ == "__main__":

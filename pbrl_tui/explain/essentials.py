@@ -10,6 +10,7 @@ from pbrl_tui.explain.study import Study
 from pbrl_tui.explain.support import Dispute, RuleSupport
 from pbrl_tui.explain.tree import outline
 from pbrl_tui.explain.words import choice, count, figure, listing, percent, printable
+from pbrl_tui.store.edits import LEARNERS, unheeded
 
 FORMAT = 1
 MOST_LISTED = 5
@@ -52,13 +53,13 @@ def overview(study: Study) -> list[str]:
     """The run in a few sentences."""
     run, reading, truth = study.run, study.reading, study.evidence.truth
     facts = [count(study.evidence.steps.episodes, "episode")] if run.kind != "coach" else []
-    facts += [count(len(study.evidence.pairs), "label")] if run.kind in ("teach", "fit") else []
+    facts += [count(len(study.evidence.pairs), "label")] if run.kind in LEARNERS else []
     facts += [f"{cues['good']:,} good and {count(cues['bad'], 'bad cue')}"] if (cues := cue_counts(run)) else []
     facts += [f"{count(len(study.rules), 'rule')} at revision {len(study.versions)}"] if reading else ["no rules"]
     task = f" on {run.environment.id}" if run.environment else ""
     lines = [f"A {run.kind} run{task}, {run.status().state}: {', '.join(facts)}."]
     if reading and reading.agreement is not None:
-        lines.append(f"The rules agree with {percent(reading.agreement)} of the labels that they were learnt from.")
+        lines.append(f"The rules agree with {percent(reading.agreement)} of the labels.")
     if truth and truth.agreement is not None:
         lines.append(f"The true reward agrees with {percent(truth.agreement)} of them.")
     if reading and truth and (r := correlation(reading, truth)) is not None:
@@ -67,6 +68,8 @@ def overview(study: Study) -> list[str]:
         lines.append(f"The mean true return on fresh episodes is {figure(score)}.")
     if reading and reading.rules.ignored:
         lines.append(f"Ignored: {', '.join(reading.rules.ignored)}.")
+    if not run.live and (warning := unheeded(run)):
+        lines.append(warning)
     return lines
 
 

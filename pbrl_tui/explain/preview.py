@@ -9,7 +9,7 @@ from pbrl_dsl.parser import parse
 from pbrl_dsl.rules import check_rules
 from pbrl_tui.errors import RunError
 from pbrl_tui.explain.evidence import Reading
-from pbrl_tui.explain.support import by_disagreement
+from pbrl_tui.explain.support import by_disagreement, mentioned
 from pbrl_tui.reward.steps import Ints
 from pbrl_tui.store.edits import foresee
 from pbrl_tui.store.run import RULES
@@ -19,6 +19,8 @@ class Effect(NamedTuple):
     after: Reading
     """By the rules that would train: pins made, and moved first."""
     notes: list[str]
+    features: list[str]
+    """Those that its new and changed rules name."""
     changed: float
     """The share of recorded steps whose reward changes."""
     broken: Ints
@@ -53,4 +55,6 @@ def preview(before: Reading, text: str) -> Preview:
     order = by_disagreement(after)
     broken = order[(after.verdicts[order] < 0) & (before.verdicts[order] >= 0)]
     mended = int(np.sum((before.verdicts < 0) & (after.verdicts >= 0)))
-    return Preview(found, Effect(after, merged.notes, changed, broken, mended))
+    old = {(rule.when, rule.then) for rule in before.rules.rules}
+    features = mentioned(rule for rule in after.rules.rules if (rule.when, rule.then) not in old)
+    return Preview(found, Effect(after, merged.notes, features, changed, broken, mended))

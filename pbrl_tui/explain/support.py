@@ -12,6 +12,8 @@ from pbrl_tui.reward.steps import Ints
 
 ENOUGH_LABELS = 5
 ENOUGH_EPISODES = 3
+ENOUGH_TO_JUDGE = 20
+"""With fewer labels than this, no feature is flagged: all of them would be."""
 GOOD_LOOKING = 0.1
 """The share of episodes, from the top, that look good."""
 NOTICEABLE = 0.02
@@ -117,12 +119,12 @@ def importances(reading: Reading) -> list[Importance]:
             scrambled[name] = Scores(evidence, supposed[1])
     changes = {name: float(np.sum((each.reward - reading.reward) ** 2)) for name, each in scrambled.items()}
     pinned = mentioned(rule for rule in reading.rules.rules if rule.pinned)
-    found = []
+    found, judged = [], np.count_nonzero(evidence.sides) >= ENOUGH_TO_JUDGE
     for name, without in scrambled.items():
         share, doubt = changes[name] / (sum(changes.values()) or 1), ""
         lost, gained = (int(np.sum(side * (reading.verdicts - without.verdicts) > 0)) for side in (1, -1))
         needed = lost - gained > min(SIGNIFICANT * np.sqrt(lost + gained), LARGE_LOSS * len(evidence.pairs))
-        if reading.agreement is not None and share >= NOTICEABLE and not needed and name not in pinned:
+        if judged and share >= NOTICEABLE and not needed and name not in pinned:
             doubt = (
                 f"The labels do not show that {name} matters: scramble it, and agreement goes from "
                 f"{reading.agreement:.0%} to {without.agreement:.0%}. If it should not, write: ignore {name}"

@@ -96,6 +96,12 @@ def stamped(text: str, revision: int) -> str:
     return "\n".join(lines)
 
 
+def still_tested(rules: Rules) -> list[str]:
+    """The ignored features that learnt rules test, as they do until the next fit."""
+    tested = {name for rule in rules.rules if not rule.pinned for name in _names(rule)}
+    return [name for name in rules.ignored if name in tested]
+
+
 def _meaning(rule: Rule) -> tuple[str, str | float]:
     """What a rule does. Its spread, its comment and the spelling of its numbers are no part of that."""
     when = rule.when if rule.ranges is None or rule.condition is None else str(sorted(rule.ranges.items()))

@@ -11,11 +11,13 @@ from pathlib import Path
 
 from pbrl_dsl import RewardError, Rules, SourceError, check, format_source, read_source
 from pbrl_tui.errors import InputError, RunError
-from pbrl_tui.reward.edits import Merged, merge, stamped
+from pbrl_tui.reward.edits import Merged, merge, stamped, still_tested
 from pbrl_tui.store.files import write_text
 from pbrl_tui.store.run import RULES, Run
 from pbrl_tui.store.versions import Version
 
+LEARNERS = ("teach", "fit")
+"""The kinds of run whose rules are learnt."""
 REFUSED = "reward.refused.pbrl"
 _SWAP = f".{RULES}.swap"
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
@@ -63,6 +65,14 @@ def needs_refit(run: Run) -> bool:
     return edited or latest.edition != run.labels.edition
 
 
+def unheeded(run: Run) -> str | None:
+    """A warning, if an `ignore` has been saved but the learnt rules, not yet refitted, still test that feature."""
+    latest = run.versions.latest()
+    if not (latest and run.kind in LEARNERS and (names := still_tested(parsed(latest.text)))):
+        return None
+    return f"The rules still test {', '.join(names)}, which they are to ignore. `pbrl open {run.folder}` refits them."
+
+
 def save(run: Run, text: str) -> None:
     """Save `text` as any editor would, and take it up at once."""
     with run.database.transaction():
@@ -89,7 +99,7 @@ def restore(run: Run, revision: int) -> None:
 def foresee(run: Run, saved: Rules) -> Merged:
     """What saving these rules would make the reward. With no learner there is nothing to pin: they stand as written."""
     latest = run.versions.latest()
-    if latest is None or run.kind not in ("teach", "fit"):
+    if latest is None or run.kind not in LEARNERS:
         return Merged(saved.text, [])
     base = run.versions.get(saved.revision or 0) or latest
     return merge(parsed(base.text), saved, parsed(latest.text))

@@ -7,10 +7,11 @@ import threading
 import numpy as np
 import pytest
 
+from pbrl_tui.engine.runs import create, execute
 from pbrl_tui.envs.episode import Episode
 from pbrl_tui.envs.features import Features
 from pbrl_tui.errors import InputError
-from pbrl_tui.settings import Fit, Train
+from pbrl_tui.settings import Environment, Fit, Train
 from pbrl_tui.store import edits
 from pbrl_tui.store.files import write_text
 from pbrl_tui.store.run import RULES, Run
@@ -171,3 +172,35 @@ def test_no_save_is_lost_to_a_learner_that_never_rests(run):
         done.set()
         learner.join()
     assert sorted(pins(run)) == [str(100 + number) for number in range(8)]
+
+
+def test_a_save_becomes_the_reward_of_the_agent_that_is_training(tmp_path):
+    (tmp_path / "one.pbrl").write_text("reward r { otherwise -> 1 }")
+    settings = Train(reward=str(tmp_path / "one.pbrl"), steps=2200, evaluation=0, width=8)
+    run = create(settings, Environment(id="Pendulum-v1", horizon=10), tmp_path / "run")
+
+    def meanwhile(status):
+        if status.message == "Training" and len(run.versions) == 1:
+            edit(run, "-> 1", "-> 7")
+
+    assert execute(run, meanwhile)["rules_return"] == 70
+
+
+def test_a_real_refit_does_not_bring_a_deleted_rule_back(fitted):
+    before = fitted.versions.latest().rules
+    columns = fitted.episodes.recording().steps().columns
+    lines = before.text.splitlines()
+    del lines[before.rules[0].line - 1]
+    edits.save(fitted, "\n".join(lines))
+    execute(fitted, again=True)
+    latest = fitted.versions.latest()
+    its_steps = before.evaluate(columns)[0] == 0
+    assert latest.author == "learner"
+    assert set(latest.rules.evaluate(columns)[1][its_steps]) == {before.rules[-1].constant}
+
+
+def test_an_ignore_is_reported_as_unheeded_until_the_refit(fitted):
+    edits.save(fitted, text(fitted) + "ignore x\n")
+    assert "still test x" in edits.unheeded(fitted)
+    execute(fitted, again=True)
+    assert edits.unheeded(fitted) is None

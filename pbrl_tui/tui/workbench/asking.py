@@ -1,6 +1,5 @@
 """The tabs that ask why: episodes with their report cards, and labels with their clips."""
 
-import getpass
 from typing import ClassVar
 
 import numpy as np
@@ -154,7 +153,7 @@ class LabelsTab(Tab):
         pair = self._listed.get(self.query_one(Listing).chosen or 0)
         if pair and pair.preference != preference:
             self._changes.append((pair.id, pair.preference, pair.rater))
-            self._store(pair.id, preference, getattr(self.run.settings, "rater", None) or getpass.getuser())
+            self._store(pair.id, preference, self.screen.rater)
 
     def action_undo(self) -> None:
         if self._changes:

@@ -24,7 +24,7 @@ from pbrl_tui.store.edits import problem, save
 from pbrl_tui.store.run import RULES, Run
 from pbrl_tui.tui.page import plain
 from pbrl_tui.tui.theme import ACCENT, BAD, GOOD, MUTED, TEXT, WARN
-from pbrl_tui.tui.workbench.parts import Notes, Tab, coloured, ink
+from pbrl_tui.tui.workbench.parts import Notes, Tab, coloured, entitle, ink
 from pbrl_tui.tui.workbench.pictures import MapView
 
 MOST_LISTED = 20
@@ -105,16 +105,18 @@ class EditTab(Tab):
         if not self._unsaved and self._left_at == self._area.selection:
             self._load(self._stored())
             self._left_at = self._area.selection
+        longest = max(line.find("->") for line in self._area.document.lines)
+        self._area.soft_wrap = longest + 16 > (self._area.size.width or self.screen.size.width)  # keeps values in sight
         self.on_text_area_changed()
 
     def on_text_area_changed(self) -> None:
         self._text = self._area.text
-        self._area.border_title = RULES + " · not saved" * self._unsaved
+        entitle(self._area, RULES + " · not saved" * self._unsaved)
         self._foresee(self._text, self.reading)
 
     def on_unmount(self) -> None:
         """Text that was not saved waits for the next visit, even after a dropped line."""
-        draft = self._text if self._text != self._loaded else None
+        draft = self._area.text if self._unsaved else None
         if self._loaded is not None and draft != self.run.get("draft"):
             self.run.put("draft", draft)
 
@@ -161,7 +163,7 @@ class EditTab(Tab):
             for each in diagnostics[:MOST_LISTED]
         ]
         if effect:
-            self.query_one(MapView).draw(effect.after, self.screen.axes(effect.after))
+            self.query_one(MapView).draw(effect.after, self.screen.axes(effect.after, first=effect.features))
             lines = [*_consequences(message.before, effect), *lines]
         self.query_one(Notes).show("If you save" if effect else "Errors", lines)
 

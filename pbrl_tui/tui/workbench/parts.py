@@ -9,6 +9,7 @@ from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Container, VerticalScroll
+from textual.content import Content
 from textual.message import Message
 from textual.widget import Widget
 from textual.widgets import Static
@@ -144,10 +145,19 @@ class Notes(VerticalScroll, can_focus=False):
         yield self._body
 
     def show(self, title: str, lines: Iterable[str | Text]) -> None:
-        if Text(plain(title)) != self.border_title:
+        if entitle(self, title):
             self.scroll_home(animate=False)
-        self.border_title = Text(plain(title))
-        self._body.update(Text("\n").join(ink(line) if isinstance(line, str) else line for line in lines))
+        body = Text("\n").join(ink(line) if isinstance(line, str) else line for line in lines)
+        if body != self._body.content:
+            self._body.update(body)
+
+
+def entitle(panel: Widget, title: str) -> bool:
+    """Give a panel its title, and say whether that is new. Setting even the same one would redraw the whole panel."""
+    old, text = panel.border_title, Content(plain(title))
+    if old != text.markup:
+        panel.border_title = text
+    return old != text.markup
 
 
 def ink(text: str, colour: str = TEXT) -> Text:

@@ -1,13 +1,15 @@
 """Draws figures and maps in the terminal."""
 
 from collections.abc import Callable, Sequence
-from itertools import groupby
+from itertools import groupby, zip_longest
 
 import numpy as np
 from numpy.typing import NDArray
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Vertical
+from textual.geometry import Region
+from textual.strip import Strip
 from textual.widget import Widget
 from textual.widgets import Static
 
@@ -18,7 +20,7 @@ from pbrl_tui.explain.words import figure, percent
 from pbrl_tui.reward.steps import Floats
 from pbrl_tui.tui.chart import Chart, Line
 from pbrl_tui.tui.theme import ACCENT, FAINT, LEFT, MUTED, RIGHT, WARN
-from pbrl_tui.tui.workbench.parts import fitted, ink
+from pbrl_tui.tui.workbench.parts import entitle, fitted, ink
 
 REWARDS = np.array(
     ["#d70000", "#af0000", "#870000", "#5f0000", "#303030", "#444444", "#005f5f", "#008787", "#00afaf", "#00d7d7"]
@@ -36,23 +38,28 @@ def shades(values: Floats | float, low: float, high: float, ramp: Colours = REWA
 
 
 class Canvas(Widget):
-    """Shows whatever `paint(width, height)` gives for its size."""
+    """Shows whatever `paint(width, height)` gives for its size. Only the rows that change are sent again."""
 
     def __init__(self, *, classes: str | None = None) -> None:
         super().__init__(classes=classes)
         self._paint: Callable[[int, int], list[Text]] = lambda *_: []
-        self._painted: tuple[object, Text] | None = None
+        self._rows: list[Strip] = []
 
     def show(self, paint: Callable[[int, int], list[Text]]) -> None:
-        self._paint, self._painted = paint, None
-        self.refresh()
+        self._paint, (width, height) = paint, self.size
+        lines = paint(width, height) if width > 2 * _MARGIN and height > 2 else []
+        rows = [Strip(line.render(self.app.console)) for line in lines]
+        for y, (old, new) in enumerate(zip_longest(self._rows, rows)):
+            if old != new:
+                self.refresh(Region(0, y, width, 1))
+        self._rows = rows
 
-    def render(self) -> Text:
-        width, height = self.size
-        if not self._painted or self._painted[0] != self.size:
-            lines = self._paint(width, height) if width > 2 * _MARGIN and height > 2 else []
-            self._painted = self.size, Text("\n").join(fitted(line, width) for line in lines)
-        return self._painted[1]
+    def on_resize(self) -> None:
+        self.show(self._paint)
+
+    def render_line(self, y: int) -> Strip:
+        row = self._rows[y] if y < len(self._rows) else Strip([])
+        return row.adjust_cell_length(self.size.width).apply_style(self.rich_style)
 
 
 class MapView(Canvas):
@@ -72,7 +79,7 @@ class MapView(Canvas):
         if not axes:
             return
         x, y = axes[0], axes[:2][-1]
-        self.border_title = ink(title + reward_map(reading, x, y, 1, 1, ended).title)
+        entitle(self, title + reward_map(reading, x, y, 1, 1, ended).title)
 
         def paint(width: int, height: int) -> list[Text]:
             drawn = reward_map(reading, x, y, width - _MARGIN, 2 * (height - 1), ended)

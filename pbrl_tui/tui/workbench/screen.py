@@ -1,6 +1,8 @@
 """The workbench's frame: its tabs, and a study of the run that keeps up with the engine and with other editors."""
 
 import time
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from threading import Lock
 from typing import ClassVar
@@ -17,7 +19,7 @@ from pbrl_tui.errors import InputError, RunError
 from pbrl_tui.explain.evidence import Reading
 from pbrl_tui.explain.study import Study
 from pbrl_tui.explain.words import count, percent
-from pbrl_tui.store.edits import adopt, needs_refit, problem
+from pbrl_tui.store.edits import LEARNERS, adopt, needs_refit, problem
 from pbrl_tui.store.run import Run, Status
 from pbrl_tui.tui.page import KeyBar, Page, TitleBar
 from pbrl_tui.tui.theme import ACCENT, BAD, MUTED, SURFACE
@@ -73,7 +75,8 @@ class WorkbenchScreen(Page):
         self._tab: Tab | None = None
         self._study: Study | None = None
         self._looking = Lock()
-        self._seen: object = None
+        self._news: object = None
+        self._progress: object = None
         self._refitted: object = None
         self._failure = ""
         self._rest_until = 0.0
@@ -86,36 +89,42 @@ class WorkbenchScreen(Page):
         self.look()
         self.set_interval(LOOK_EVERY, lambda: self._looking.locked() or self.look())
 
-    def axes(self, *readings: Reading) -> list[str]:
-        """The features for maps of all these readings: the person's choice, or else the most important."""
-        names = dict.fromkeys([*self.chosen_axes, *self._study.axes]) if self._study and self._study.axes else ()
-        return [name for name in names if all(name in reading.columns for reading in readings)]
+    def axes(self, *readings: Reading, first: Sequence[str] = ()) -> list[str]:
+        """The features for maps of all these readings: the person's choice, then `first`, then the most important."""
+        usual = self._study.axes if self._study else []
+        first = sorted(first, key=lambda name: usual.index(name) if name in usual else -1)
+        names = dict.fromkeys([*self.chosen_axes, *(usual if set(first) <= set(usual[:2]) else first), *usual])
+        return [name for name in names if usual and all(name in reading.columns for reading in readings)]
 
     @work(thread=True)
     def look(self) -> None:
         """Take up any edit, study the run again if it has changed, and have a finished run refitted if it needs it."""
-        run, study = self.run, None
+        run = self.run
         with self._looking:
             adopt(run)
-            state, started = (len(run.versions), run.labels.edition), time.monotonic()
-            news = (state, problem(run), len(run.episodes), run.status().state)
-            if (
-                not isinstance(self._seen, tuple)
-                or news[:2] != self._seen[:2]
-                or (news != self._seen and started > self._rest_until)
-            ):
-                try:
-                    study, self._failure = Study(run), ""
-                    _ = study.axes, study.suspects  # here, so that no key waits for them
-                except RunError as error:
-                    self._failure = str(error)
-                self._seen = news
-                self._rest_until = started + max(NEW_EPISODES_EVERY, 20 * (time.monotonic() - started))
-            idle = run.kind in ("teach", "fit") and run.status().state == "finished" and not run.live
-            if idle and state != self._refitted and needs_refit(run):
-                self._refitted = state
-                launch(run)
-            self.post_message(self._Looked(run.status(), study, self._failure))
+            status = run.status()
+            news, progress = (len(run.versions), run.labels.edition, problem(run)), (len(run.episodes), status.state)
+            due = news != self._news or (progress != self._progress and time.monotonic() > self._rest_until)
+            study = None
+            if due:
+                study, self._news, self._progress = self._studied(), news, progress
+            idle = run.kind in LEARNERS and status.state == "finished" and not run.live
+            if idle and news != self._refitted and needs_refit(run):
+                self._refitted = news
+                with suppress(InputError):  # another screen was first
+                    launch(run)
+            self.post_message(self._Looked(status, study, self._failure))
+
+    def _studied(self) -> Study | None:
+        started = time.monotonic()
+        try:
+            study, self._failure = Study(self.run), ""
+        except RunError as error:
+            self._failure = f"Mend reward.pbrl in any editor. {error}"
+            return None
+        _ = study.axes, study.suspects  # here, so that no key waits for them
+        self._rest_until = started + max(NEW_EPISODES_EVERY, 20 * (time.monotonic() - started))
+        return study
 
     def on_workbench_screen__looked(self, message: _Looked) -> None:
         if study := message.study:
@@ -167,12 +176,9 @@ class WorkbenchScreen(Page):
         self.app.pop_screen()
 
     def action_go_on(self) -> None:
-        run, settings = self.run, self.run.settings
-        offered = {"labels": 0} if run.kind == "teach" else {}
-        if run.kind in ("teach", "train", "coach") and not getattr(settings, "from_", None):
-            offered["steps"] = 20_000 if run.kind != "coach" else 500
-        elif offered:
-            offered["labels"] = 20
+        run = self.run
+        offers = {"teach": {"labels": 0, "steps": 20_000}, "train": {"steps": 20_000}, "coach": {"cues": 20}}
+        offered = {"labels": 20} if run.get("settings").get("from") else offers.get(run.kind, {})
         if run.live:
             self.say("The run is going on already.")
         elif run.status().state != "finished":
@@ -188,7 +194,7 @@ class WorkbenchScreen(Page):
         from pbrl_tui.tui.app import page_for
 
         try:
-            extend(self.run, **more)
+            extend(self.run, more.get("labels") or more.get("cues"), more.get("steps"))
             launch(self.run)
         except InputError as error:
             self.say(str(error))
@@ -209,13 +215,12 @@ class WorkbenchScreen(Page):
 
     def _draw_frame(self, status: Status, failure: str) -> None:
         study = self._study
-        facts = [status.message if status.state in ("running", "waiting") else status.state]
+        facts: list[str] = [status.state]
         if study and study.reading:
             facts.append(f"revision {len(study.versions)}")
             if study.reading.agreement is not None:
-                facts.append(
-                    f"agrees with {percent(study.reading.agreement)} of {count(len(study.evidence.pairs), 'label')}"
-                )
+                labels = count(len(study.evidence.pairs), "label")
+                facts.append(f"agrees with {percent(study.reading.agreement)} of {labels}")
         self.query_one(TitleBar).show(self.run.folder.resolve().name, " · ".join(facts))
         trouble = failure or (status.message if status.state == "failed" else "")
         if study and study.problem:
