@@ -21,7 +21,8 @@ STEPS = 30_000
 
 def dqn(env: str, seed: int) -> float:
     with tempfile.TemporaryDirectory() as folder:
-        return execute(create(Train(steps=STEPS, seed=seed, evaluation=20), Environment(id=env), Path(folder)))["return"]
+        run = create(Train(steps=STEPS, seed=seed, evaluation=20), Environment(id=env), Path(folder))
+        return execute(run)["return"]
 
 
 def ppo(env: str, seed: int) -> float:

@@ -56,7 +56,7 @@ def episodes(env: str, folder: str | None) -> list:
 
 
 def success(summary: dict) -> float:
-    """The share of episodes that end on the food or the goal, or at rest on the ground, for which the lander gets 100."""
+    """The share of episodes that end on the food or the goal, or with the lander at rest, which pays 100."""
     if "success" in summary:
         return summary["success"]
     return np.mean([episode.rewards[-1] == 100 for episode in episodes(summary["env"], summary["run"])])

@@ -22,15 +22,9 @@ from pbrl_tui.agents.memory import Memory
 from pbrl_tui.agents.policy import FURTHEST_INPUT, Policy, Standardiser
 from pbrl_tui.settings import Training
 
-import os, json
-
-T = json.loads(os.environ.get("TUNE", "{}"))
-BATCH = T.get("batch", 256)
-RETURN_STEPS = T.get("n", 3)
-TARGET_RATE = T.get("tau", 0.03)
+BATCH = 256
+FIRST_ENTROPY_WEIGHT = 0.2
 MOST_BUFFER_BYTES = 2**30
-WANDER = np.array([0, 0, 0.003, 0.01, 0.04]) * T.get("wander", 1)
-"""Each copy's chance, at each step, of starting to wander: some show the policy as it is, and some explore."""
 
 
 class Agent:
@@ -59,13 +53,14 @@ class Agent:
         policy = self.policy()
         for _ in range(STRIDE // COPIES):
             outputs = policy.outputs(self._standardise(self._arena.inputs), self._rng)
-            self.remember([self._arena.step(self._wanderer.disturb(outputs, WANDER))])
-        if isinstance(self.model, SAC):
-            self.model.train(self._updates, BATCH)
-            return
-        for _ in range(T.get("dq", 1) * self._updates):  # an update of DQN costs under half one of SAC
-            self.model.train(1, BATCH)
-            polyak_update(self.model.q_net.parameters(), self.model.q_net_target.parameters(), T.get("dtau", 0.01))
+            outputs = self._wanderer.alone() if self.memory.flat else self._wanderer.disturb(outputs)
+            self.remember([self._arena.step(outputs)])
+        model = self.model
+        model.train(self._updates, BATCH)
+        if isinstance(model, DQN):  # SB3 moves DQN's target as it collects, which we do in its place
+            polyak_update(
+                model.q_net.parameters(), model.q_net_target.parameters(), 1 - (1 - model.tau) ** self._updates
+            )
 
     def policy(self) -> Policy:
         """The policy as it is now."""
@@ -75,7 +70,7 @@ class Agent:
             heads = zip(actor.mu.parameters(), actor.log_std.parameters(), strict=True)
             tensors = [*actor.latent_pi.parameters(), *(torch.cat(pair) for pair in heads)]
         else:
-            tensors = list(self.model.q_net.parameters())
+            tensors = list(self.model.q_net_target.parameters())  # a running average, so steadier
         task = self._arena.task
         return Policy(task.observations, task.actions, self._standardise, [t.detach().numpy().copy() for t in tensors])
 
@@ -128,6 +123,7 @@ class _Spaces(gymnasium.Env[Any, Any]):
 def _model(arena: Arena, settings: Training, seed: int) -> SAC | DQN:
     features = arena.task.features
     step_bytes = 8 * (arena.inputs.shape[1] + len(features.columns))
+    memory = {"features": features, "gamma": settings.gamma}
     shared: dict[str, Any] = {
         "policy": "MlpPolicy",
         "env": DummyVecEnv([lambda: _Spaces(arena)] * COPIES),
@@ -135,12 +131,12 @@ def _model(arena: Arena, settings: Training, seed: int) -> SAC | DQN:
         "gamma": settings.gamma,
         "buffer_size": min(settings.buffer, MOST_BUFFER_BYTES // step_bytes),
         "replay_buffer_class": Memory,
-        "replay_buffer_kwargs": {"features": features, "spread": T.get("rs", 0.1 if arena.task.actions.choices else 1), "n_steps": T.get("n", 5 if arena.task.actions.choices else 3), "gamma": settings.gamma},
         "policy_kwargs": {"net_arch": [settings.width] * 2, "optimizer_kwargs": {"fused": True}},
         "seed": seed,
         "device": "cpu",
     }
     if arena.task.actions.choices:
-        return DQN(**shared)
-    shared["policy_kwargs"]["n_critics"] = T.get("critics", 2)
-    return SAC(**shared, tau=TARGET_RATE, ent_coef=f"auto_{T.get('ent', 0.2)}")
+        # Small rewards keep DQN's errors where its Huber loss is still quadratic, so that rare endings count in full.
+        return DQN(**shared, tau=0.01, replay_buffer_kwargs=memory | {"n_steps": 5, "spread": 0.1})
+    entropy = f"auto_{FIRST_ENTROPY_WEIGHT}"
+    return SAC(**shared, tau=0.03, ent_coef=entropy, replay_buffer_kwargs=memory | {"n_steps": 3, "spread": 1.0})

@@ -14,7 +14,10 @@ from pbrl_tui.envs.task import Player, Task
 COPIES = 5
 STRIDE = 10 * COPIES
 """Steps between an agent's bouts of learning."""
-LONGEST_WANDER = 50
+WANDER_CHANCE = np.array([0, 0, 0.003, 0.02, 0.25])
+"""Each copy's chance, at each step, of starting to wander: some show the policy as it is, and some explore."""
+WANDER_STEPS = np.array([1, 50, 50, 50, 1])
+"""The longest that each holds a random action. Machines need it held, but on a grid that only turns on the spot."""
 FIRST_TRAINING_SEED = 2**24
 """Evaluation uses lower seeds, so its episodes are fresh."""
 
@@ -82,7 +85,7 @@ class Wanderer:
     """
 
     def __init__(self, actions: Actions, rng: np.random.Generator, horizon: int) -> None:
-        self._actions, self._rng, self._longest = actions, rng, min(1 + horizon // 4, LONGEST_WANDER)
+        self._actions, self._rng, self._longest = actions, rng, np.minimum(1 + horizon // 4, WANDER_STEPS)
         self._held = self._draw()
         self._left = np.zeros(COPIES, int)
 
@@ -90,7 +93,7 @@ class Wanderer:
         """Random outputs for every copy."""
         return self.disturb(self._held, 1.0)
 
-    def disturb(self, outputs: NDArray[Any], chance: float | Floats) -> NDArray[Any]:
+    def disturb(self, outputs: NDArray[Any], chance: float | Floats = WANDER_CHANCE) -> NDArray[Any]:
         """`outputs`, but for the copies that are wandering. Each of the others starts to with its `chance`."""
         starting = (self._left <= 0) & (self._rng.random(COPIES) < chance)
         if starting.any():

@@ -25,10 +25,13 @@ class Memory(NStepReplayBuffer):
     """
 
     def __init__(self, *args: Any, features: Features, spread: float, **kwargs: Any) -> None:
+        """`spread` is the standard deviation that a step's reward has in a batch."""
         super().__init__(*args, **kwargs)
         self.features, self._spread = features, spread
         self.rows = np.zeros((self.buffer_size, self.n_envs, len(features.columns)))
         self.rules: Rules | None = None
+        self.flat = True
+        """Whether every step so far has earned the same, which leaves nothing to aim for."""
         self._shift, self._scale = 0.0, 1.0
 
     def remember(self, step: Transitions, standardise: Standardiser) -> None:
@@ -38,6 +41,7 @@ class Memory(NStepReplayBuffer):
         self.dones[at], self.timeouts[at] = step.ended, step.ended & ~step.terminated
         self.rows[at] = step.rows
         self.rewards[at] = self._score(self.rules, step.rows, step.terminated) if self.rules else step.own_rewards
+        self.flat = self.flat and bool((self.rewards[at] == self.rewards[0, 0]).all())
         self.full, self.pos = self.full or at + 1 == self.buffer_size, (at + 1) % self.buffer_size
 
     def relabel(self, rules: Rules | None) -> None:
@@ -50,7 +54,11 @@ class Memory(NStepReplayBuffer):
         self.rules = rules
         every = self.rewards[:size].ravel().astype(np.float64)
         every[terminated] *= 1 - self.gamma  # an ending, as a reward per step
-        self._shift, self._scale = float(every.mean()), float(max(every.std(), np.ptp(every) / 10)) or 1.0
+        self.flat = bool(np.ptp(every) <= 1e-6 * np.abs(every).max())  # as near as float32 can tell
+        self._shift, self._scale = (
+            float(every.mean()),
+            1.0 if self.flat else float(max(every.std(), np.ptp(every) / 10)),
+        )
 
     def sample(self, batch_size: int, env: Any = None) -> ReplayBufferSamples:
         batch = super().sample(batch_size)

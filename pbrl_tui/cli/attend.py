@@ -45,7 +45,7 @@ def results_only() -> Iterator[None]:
 
 def carry_out(run: "Run", *, screen: bool = True) -> dict[str, Any]:
     """Start or resume `run`, stay with it, and return its summary. A person may leave before it has finished."""
-    from pbrl_tui.engine.runs import execute, launch, summarise
+    from pbrl_tui.engine.runs import execute, has_work, launch, summarise
 
     if screen and has_terminal():
         if run.status().state != "finished":
@@ -58,8 +58,8 @@ def carry_out(run: "Run", *, screen: bool = True) -> dict[str, Any]:
         while (status := run.status()).state == "running":
             progress(status)
             time.sleep(0.25)
-    elif run.status().state != "finished":
-        if run.kind != "teach" or run.labels.used < run.settings.labels:
+    elif has_work(run):
+        if run.kind == "coach" or (run.kind == "teach" and run.labels.used < run.settings.labels):
             require_terminal(run.settings, screen=screen)
         with results_only():
             return execute(run, _Progress(run))

@@ -15,8 +15,8 @@ from pbrl_tui.store.edits import adopt, needs_refit
 from pbrl_tui.store.recording import rewards
 from pbrl_tui.teachers.teacher import teacher_of
 
-LONGEST_WHOLE_EPISODE = 1000
-DEFAULT_CLIP = 250
+LONGEST_WHOLE_EPISODE = 500
+DEFAULT_CLIP = 200
 NEWEST_CANDIDATES = 100
 OTHER_CANDIDATES = 200
 MOST_SKIPS = 4

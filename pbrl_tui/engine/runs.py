@@ -15,14 +15,21 @@ from pbrl_tui.engine.create import create, extend
 from pbrl_tui.engine.session import Progress, Session, Stopped, Summary
 from pbrl_tui.errors import PbrlError, RunError
 from pbrl_tui.store.cues import CueLog
+from pbrl_tui.store.edits import LEARNERS, adopt, needs_refit
 from pbrl_tui.store.run import LOG, RULES, Run
 
-__all__ = ["create", "execute", "extend", "launch", "summarise", "work"]
+__all__ = ["create", "execute", "extend", "has_work", "launch", "summarise", "work"]
 
 
-def execute(run: Run, progress: Progress | None = None, *, again: bool = False) -> Summary:
-    """Carry `run` out, or on, in this process. A finished run is left as it is, unless `again`."""
-    if again or run.status().state != "finished":
+def has_work(run: Run) -> bool:
+    """Whether a run is unfinished, or its rules are behind an edit or a changed label."""
+    adopt(run)
+    return run.status().state != "finished" or (run.kind in LEARNERS and needs_refit(run))
+
+
+def execute(run: Run, progress: Progress | None = None) -> Summary:
+    """Carry `run` out, or on, in this process, if it `has_work`."""
+    if has_work(run):
         with run.claim():
             _announce(run)
             work(run, progress)

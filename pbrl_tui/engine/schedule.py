@@ -8,15 +8,14 @@ import numpy as np
 from pbrl_tui.reward.paper import batch_sizes
 from pbrl_tui.settings import Teach
 
-import os, json
-
-T = json.loads(os.environ.get("TUNE", "{}"))
-STEPS_PER_LABEL = T.get("spl", 600)
+EPISODES_PER_LABEL = 2
+MOST_STEPS_PER_LABEL = 700
 LEAST_STEPS = 16_000
-LABELLED_SHARE = T.get("share", 0.7)
+LABELLED_SHARE = 0.8
 """The last label comes this far through training, so some are left for behaviour that the agent finds late."""
-FIRST_SHARE = T.get("first", 0.2)
-"""The share of the labels that goes on random episodes."""
+FIRST_SHARE = 0.2
+"""The share of the labels that goes on random episodes, within `FIRST_LABELS`."""
+FIRST_LABELS = (4, 20)
 
 
 class Round(NamedTuple):
@@ -35,7 +34,8 @@ def planned_steps(settings: Teach, horizon: int, start: Round) -> int:
         return settings.steps
     if settings.learner == "paper":
         return start.step + 2 * settings.label_episodes * horizon
-    return start.step + max(STEPS_PER_LABEL * (settings.labels - start.labels), LEAST_STEPS)
+    per_label = min(EPISODES_PER_LABEL * horizon, MOST_STEPS_PER_LABEL)
+    return start.step + max(per_label * (settings.labels - start.labels), LEAST_STEPS)
 
 
 def rounds(settings: Teach, horizon: int, start: Round) -> list[Round]:
@@ -49,8 +49,9 @@ def rounds(settings: Teach, horizon: int, start: Round) -> list[Round]:
 
 
 def _steady(budget: int, span: int) -> list[Round]:
-    first = min(max(math.ceil(FIRST_SHARE * budget), 4), 20, budget)
-    count = min(round(T.get("rounds", 1.5) * math.sqrt(budget)), budget - first)
+    """Even rounds. Their number grows as the root of the budget, so refits never take over the time."""
+    first = min(int(np.clip(math.ceil(FIRST_SHARE * budget), *FIRST_LABELS)), budget)
+    count = min(round(1.5 * math.sqrt(budget)), budget - first)
     steps = np.linspace(0, LABELLED_SHARE * span, count + 1)
     return [Round(int(s), round(n)) for s, n in zip(steps, np.linspace(first, budget, count + 1), strict=True)]
 

@@ -39,6 +39,10 @@ def _online(session: Session, plan: list[Round], planned: int) -> Summary:
             lesson.step = trainer.step
             lesson.attend()
 
+        def attend_to_the_end() -> None:
+            lesson.ask(run.settings.labels, while_waiting)  # in case the last label has been undone
+            attend()
+
         def while_waiting() -> None:
             _ = trainer.agent  # the person has pairs to look at, so this is the time to load torch
             trainer.save_if_due()
@@ -55,4 +59,6 @@ def _online(session: Session, plan: list[Round], planned: int) -> Summary:
             lesson.refit()
             session.record("labels", trainer.step, run.labels.used)
         lesson.refit()
+        if lesson.teacher.ahead:
+            trainer.on_tend = attend_to_the_end
         return trainer.finish(planned)
