@@ -55,7 +55,7 @@ def mend(run):
     """The one edit, made as any editor would make it, and the refit that follows."""
     with (run.folder / RULES).open("a") as file:
         file.write("ignore y\n")
-    execute(run, again=True)
+    execute(run)
 
 
 def score(run, name, seed=0):

@@ -192,7 +192,7 @@ def test_a_real_refit_does_not_bring_a_deleted_rule_back(fitted):
     lines = before.text.splitlines()
     del lines[before.rules[0].line - 1]
     edits.save(fitted, "\n".join(lines))
-    execute(fitted, again=True)
+    execute(fitted)
     latest = fitted.versions.latest()
     its_steps = before.evaluate(columns)[0] == 0
     assert latest.author == "learner"
@@ -202,5 +202,5 @@ def test_a_real_refit_does_not_bring_a_deleted_rule_back(fitted):
 def test_an_ignore_is_reported_as_unheeded_until_the_refit(fitted):
     edits.save(fitted, text(fitted) + "ignore x\n")
     assert "still test x" in edits.unheeded(fitted)
-    execute(fitted, again=True)
+    execute(fitted)
     assert edits.unheeded(fitted) is None
