@@ -61,6 +61,8 @@ def test_a_reward_that_is_not_finite_names_its_rule():
 def test_the_saved_policy_and_checkpoint_are_the_agent(tmp_path, name, reward):
     agent = new_agent(name, rules(f"otherwise -> {reward}"))
     agent.advance()
+    if name == "cartpole":  # DQN's policy is its target network
+        agent.model.q_net.load_state_dict(agent.model.q_net_target.state_dict())
     agent.policy().save(tmp_path / "policy.npz")
     policy = Policy.load(tmp_path / "policy.npz")
     seen = np.random.default_rng(0).normal(size=(COPIES, len(policy.standardise.centre))).astype(np.float32)
@@ -76,5 +78,5 @@ def test_the_saved_policy_and_checkpoint_are_the_agent(tmp_path, name, reward):
         each.follow(agent.memory.rules)
         each.model.set_random_seed(2)
         each.model.train(3, 32)
-    for ours, theirs in zip(agent.policy().layers, resumed.policy().layers, strict=True):
-        assert ours == pytest.approx(theirs, abs=1e-6)
+    for ours, theirs in zip(agent.model.policy.parameters(), resumed.model.policy.parameters(), strict=True):
+        assert ours.detach().numpy() == pytest.approx(theirs.detach().numpy(), abs=1e-6)
