@@ -60,16 +60,17 @@ def fit(
     settings = gather(Learning, {"learner": learner, "seed": seed}, others)
 
     from pbrl_dsl import Rules
+    from pbrl_tui.envs.wrapper import load_rules
     from pbrl_tui.explain.raters import agreement
     from pbrl_tui.reward import learners
-    from pbrl_tui.store.export import check_target, exporting, rules_at
+    from pbrl_tui.store.export import check_target, exporting
     from pbrl_tui.store.recording import rewards
     from pbrl_tui.store.run import Run, is_run
     from pbrl_tui.store.tables import pool, read_episodes, read_labels
 
     if out:
         check_target(out, force=force)
-    kept = rules_at(Path(settings.rules)) if settings.rules else None
+    kept = load_rules(Path(settings.rules)) if settings.rules else None
     sources = labels or []
     if all(map(is_run, [episodes, *sources])):
         sources = [episodes, *sources]
@@ -80,11 +81,12 @@ def fit(
         found = read_labels(sources, recording)
     if not found:
         raise InputError(f"There are no labels in {', '.join(map(str, sources))}.")
-    steps = _suited(recording, kept).steps()
+    steps, full_length = _suited(recording, kept).steps(), recording.horizon
+    del recording  # it is as large as the steps
     environment = Run(episodes).environment if is_run(episodes) else None
     env = environment.id if environment else kept.env if kept else None
     with _busy(f"Learning from {len(found):,} labels and {len(steps):,} steps"):
-        text = learners.fit(steps, found, settings, kept=kept).text(env=env, horizon=recording.horizon)
+        text = learners.fit(steps, found, settings, kept=kept).text(env=env, horizon=full_length)
     rules = Rules.parse(text)
     agreed = agreement(found, steps, rewards(rules, steps)[1])
     if out:

@@ -15,7 +15,7 @@ from pbrl_tui.envs.spaces import Actions
 from pbrl_tui.envs.wrapper import load_rules
 from pbrl_tui.errors import InputError
 from pbrl_tui.reward.steps import Label
-from pbrl_tui.store.edits import adopt, problem
+from pbrl_tui.store.edits import adopt, problem, unheeded
 from pbrl_tui.store.minari import check_new, write_minari
 from pbrl_tui.store.recording import Recording
 from pbrl_tui.store.run import RULES, Run, is_run
@@ -65,6 +65,8 @@ def rules_at(path: Path) -> Rules:
     adopt(run)
     if report := problem(run):
         raise InputError(f"{run.folder} has an edit that cannot be used.\n{report}")
+    if warning := unheeded(run):
+        raise InputError(warning)
     if not (latest := run.versions.latest()):
         raise InputError(f"{run.folder} has no rules.")
     return Rules.parse(latest.text, str(run.folder / RULES))

@@ -77,8 +77,9 @@ def write_minari(name: str, recording: Recording, actions: Actions | None = None
 
 def check_new(name: str) -> Path:
     """The folder for a data set with this id, which must be free."""
+    minari = _minari()
     try:
-        _minari().dataset.minari_dataset.parse_dataset_id(name)
+        minari.dataset.minari_dataset.parse_dataset_id(name)
     except (TypeError, ValueError):
         raise InputError(f"{name!r} is not a Minari id. Give one such as mine/pendulum-v0.") from None
     if (_root() / name).exists():

@@ -1,4 +1,5 @@
 import json
+import sys
 from pathlib import Path
 
 import gymnasium
@@ -68,3 +69,9 @@ def test_a_data_set_cannot_make_us_build_its_environment(root):
     path.write_text(json.dumps({k: v for k, v in json.loads(path.read_text()).items() if k != "action_space"}))
     with pytest.raises(InputError, match="does not state its spaces"):
         read_episodes("lab/log-v0")
+
+
+def test_without_the_extra_the_message_says_what_to_install(command, monkeypatch):
+    execute(create(Collect(episodes=1), Environment(id="own_envs:OwnSlider-v0"), Path("run")))
+    monkeypatch.setitem(sys.modules, "minari", None)
+    assert "pip install 'minari[hdf5]'" in command("export run --minari lab/slider-v0").err

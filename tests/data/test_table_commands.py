@@ -11,7 +11,7 @@ from pbrl_tui.engine.runs import create, execute
 from pbrl_tui.envs.episode import Episode
 from pbrl_tui.explain.raters import Rater, agreement
 from pbrl_tui.reward.steps import Clip, Label
-from pbrl_tui.settings import Collect, Environment, Teach
+from pbrl_tui.settings import Collect, Environment, Fit, Teach
 from pbrl_tui.store.run import Run
 from pbrl_tui.store.tables import pool, read_episodes, read_labels
 
@@ -143,6 +143,17 @@ def test_export_writes_nothing_if_one_file_has_been_edited(command):
     assert (Path("r.pbrl").read_text(), Path("l.csv").exists()) == (RULES, False)
     assert command("export run --rules r.pbrl --force").status == 0
     assert Path("r.pbrl").read_text() == Path("run/reward.pbrl").read_text()
+
+
+def test_a_runs_rules_are_not_used_while_they_test_a_feature_that_is_now_ignored(command, tables):
+    run = create(Fit(episodes="e.csv", labels="l.csv"), None, Path("run"))
+    execute(run)
+    rules = run.versions.latest().rules
+    Path("run/reward.pbrl").write_text(rules.text.replace("\nreward ", f"\nignore {rules.needs[0]}\nreward "))
+    refused = command("export run")
+    assert (refused.status, refused.out) == (2, "")
+    assert command("open run --json").status == 0
+    assert rules.needs[0] not in Rules.parse(command("export run").out).needs
 
 
 def test_runs_pool_their_episodes_and_labels(command):

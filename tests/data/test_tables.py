@@ -136,6 +136,12 @@ def test_a_table_past_a_limit_is_refused(saved, monkeypatch, limit, value):
         read_episodes(saved(CLEAN))
 
 
+def test_too_many_rows_are_refused_before_they_are_read(saved, monkeypatch):
+    monkeypatch.setattr(sheet, "MOST_CELLS", 20)
+    with pytest.raises(InputError, match="over 10 rows"):
+        read_episodes(saved('episode,x\n"never closed' + "1,2\n" * 200))
+
+
 def test_reserved_names_and_the_reward_never_reach_a_learner(saved):
     steps = read_episodes(saved("episode,Step,Reward,truncated,when,ended,goalPos\n1,0,5,1,2,3,4\n")).steps()
     assert steps.features == ("obs_when", "obs_ended", "goalPos")

@@ -7,6 +7,7 @@ import math
 import re
 import unicodedata
 import zlib
+from array import array
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cache, partial
 from itertools import chain, islice
@@ -57,25 +58,28 @@ class Sheet:
         rows = _rows(path, most_rows + MOST_TITLE_LINES)
         self.header_line, self.headings = self._find_header(rows, required)
         self._texts: dict[int, list[str]] = {i: [] for i, name in enumerate(self.headings) if folded(name) in texts}
-        self._numbers: dict[int, list[Floats]] = {i: [] for i in range(len(self.headings)) if i not in self._texts}
+        self._numbers = {i: array("d") for i in range(len(self.headings)) if i not in self._texts}
         self._faults: dict[int, tuple[int, str]] = {}
         self._marks: dict[str, tuple[int, str]] = {}
         self._words: dict[int, str] = {}
         width = len(self.headings)
         most_rows = min(most_rows, MOST_CELLS // width)
+        too_long = InputError(f"{path} has over {most_rows:,} rows, the limit for this table. Use part of it.")
+        if _plainly_longer(path, most_rows + MOST_TITLE_LINES):
+            raise too_long
         lines: list[int] = []
         tidy = cache(lambda cell: unguarded(unicodedata.normalize("NFC", cell.strip())))
         while batch := list(islice(rows, _BATCH_ROWS)):
             at = [line for line, _ in batch]
             lines += at
             if len(lines) > most_rows:
-                raise InputError(f"{path} has over {most_rows:,} rows, the limit for this table. Use part of it.")
+                raise too_long
             grid = [row[1] if len(row[1]) == width else self._fitted(row) for row in batch]
             for column, cells in enumerate(zip(*grid, strict=True)):
                 if column in self._texts:
                     self._texts[column] += map(tidy, cells)
                 else:
-                    self._numbers[column].append(self._convert(column, cells, at))
+                    self._numbers[column].frombytes(self._convert(column, cells, at).tobytes())
         if not lines:
             raise self.error(self.header_line, "There are no rows below the header.")
         self.lines = np.array(lines)
@@ -101,7 +105,7 @@ class Sheet:
 
     def prose(self, column: int) -> str | None:
         """One of the column's cells, if it holds words and no number at all."""
-        if column not in self._words or not all(np.isnan(part).all() for part in self._numbers[column]):
+        if column not in self._words or not np.isnan(self._numbers[column]).all():
             return None
         return None if _DRESSED_NUMBER.match(self._words[column]) else self._words[column]
 
@@ -112,7 +116,7 @@ class Sheet:
             found = f"is {cell[:40]!r}, which is not a finite number" if cell else "is empty"
             raise self.error(line, f"{self.headings[column]} {found}. Each cell needs one plain number.")
         self._check_marks()
-        return np.concatenate(self._numbers[column])
+        return np.frombuffer(self._numbers[column])
 
     def check(self, sound: np.typing.NDArray[np.bool_], complaint: Callable[[int], str]) -> None:
         """Raise the `complaint` about the first row that is not `sound`."""
@@ -173,6 +177,14 @@ class Sheet:
             raise self.error(comma[0], f"{comma[1]} has a comma, but {point[1]} on line {point[0]} has a point. {fix}")
         if comma and "comma" not in self._marks:
             raise self.error(comma[0], f"The comma in {comma[1]} may mark decimals or thousands. {fix}")
+
+
+def _plainly_longer(path: Path, lines: int) -> bool:
+    """Counting line ends is far quicker than reading rows, but a pipe or a gzipped file can only be read."""
+    if not path.is_file() or path.suffix.lower() == ".gz" or path.stat().st_size <= lines:
+        return False
+    with path.open("rb") as file:
+        return sum(block.count(b"\n") for block in iter(partial(file.read, 2**20), b"")) > lines
 
 
 def _rows(path: Path, most_lines: int) -> Iterator[Row]:
