@@ -4,21 +4,17 @@ pbrl coach benchmarks/coaching_minigrid.py --teacher oracle
 """
 
 import gymnasium
-import numpy as np
 from minigrid.envs import EmptyEnv
 from minigrid.wrappers import ImgObsWrapper, RGBImgPartialObsWrapper
 
 
 class Judged(gymnasium.Wrapper):
-    """Tells a simulated coach which actions lead to the goal, which lies in the bottom right corner."""
+    """Tells a simulated coach to follow the walls clockwise, which leads through the goal's corner."""
 
     def good_actions(self):
         grid = self.unwrapped
-        way = np.array([grid.width - 2, grid.height - 2]) - grid.agent_pos
-        if way @ grid.dir_vec > 0:
-            return [grid.actions.forward]
-        turns = {grid.actions.right: way @ grid.right_vec, grid.actions.left: -way @ grid.right_vec}
-        return [turn for turn, gain in turns.items() if gain >= 0]
+        ahead = grid.grid.get(*grid.front_pos)
+        return [grid.actions.right if ahead and ahead.type == "wall" else grid.actions.forward]
 
     def step(self, action):
         observation, reward, terminated, truncated, info = self.env.step(action)

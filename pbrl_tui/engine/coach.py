@@ -62,7 +62,8 @@ def _senses(session: Session, settings: Coach) -> Senses:
 
     path = session.run.folder / SENSES
     if not path.exists():
-        survey(session.task, settings, progress).save(path)
+        senses = survey(session.task, settings, progress)
+        (senses.with_waves() if settings.algo == "eager" else senses).save(path)
     return Senses.load(path)
 
 

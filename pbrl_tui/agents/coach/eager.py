@@ -19,17 +19,18 @@ from pbrl_tui.agents.coach.learner import Learner
 from pbrl_tui.agents.coach.network import log_softmax
 from pbrl_tui.store.cues import Array, Cue, State
 
-PRIOR = 1.0
-"""The standard deviation of each weight, before any cue."""
+PRIOR, BIAS_PRIOR = 3.3, 4.3
+"""The standard deviations of each weight and of each action's bias, before any cue."""
 SLIP = 0.1
 """The chance that a cue has the wrong sign."""
-NOTICED = 0.35
+NOTICED = 0.4
 """The chance that a wrong action draws a cue."""
-SILENCE = 0.3
+SILENCE = 0.6
 """The weight of a silent step beside that of a cue. Neighbouring steps are alike, and people look away."""
 REACTION_SPREAD = 0.3
 """The standard deviation of the logarithm of a reaction time."""
-RECENT, ITERATIONS = 500, 25
+RECENT, MOST_SILENT, ITERATIONS = 3000, 600, 25
+"""These keep a refit within a few milliseconds."""
 
 
 class Eager(Learner):
@@ -56,13 +57,15 @@ class Eager(Learner):
         signs = np.array([each.sign for each in self.cues])
         features, taken, _ = self.recall([*steps, *self.silent()])
         inputs = np.hstack([features, np.ones((len(features), 1), np.float32)])
+        inputs /= np.linalg.norm(inputs, axis=1, keepdims=True)  # no argmax changes, but odd sights lose their leverage
+        variance = np.repeat([PRIOR] * features.shape[1] + [BIAS_PRIOR], self.actions) ** 2
 
         def cost(weights: Array) -> tuple[Any, Any]:
             policy = np.exp(log_softmax(inputs @ weights.reshape(-1, self.actions).astype(np.float32)))
             accepted = (policy * taken).sum(axis=1)
             evidence, slope = log_likelihood(accepted, signs, owners, shares)
             gradient = inputs.T @ ((slope * accepted).astype(np.float32)[:, None] * (taken - policy))
-            return weights @ weights / (2 * PRIOR**2) - evidence, weights / PRIOR**2 - gradient.ravel()
+            return weights @ (weights / variance) / 2 - evidence, weights / variance - gradient.ravel()
 
         start = self.state["layer0"].ravel().astype(float)
         best = minimize(cost, start, jac=True, method="L-BFGS-B", options={"maxiter": ITERATIONS, "ftol": 1e-5})
@@ -72,7 +75,7 @@ class Eager(Learner):
         """All the learning is done as a cue arrives."""
 
     def silent(self) -> list[int]:
-        """The recent steps that the coach let pass.
+        """Recent steps that the coach let pass, evenly thinned.
 
         Not among them: steps too new to have been answered, steps beside a cue, and steps in a loop, of which the coach
         may simply have tired.
@@ -82,7 +85,7 @@ class Eager(Learner):
         visits = Counter(places)
         answered = {step for cue in self.cues for step in (*cue.steps, cue.step - 1, cue.step + 1)}
         newest = self.steps[-1].seconds - 2 * self.settings.delay
-        return [
+        silent = [
             step
             for step, place in zip(recent, places, strict=True)
             if visits[place] == 1
@@ -90,6 +93,7 @@ class Eager(Learner):
             and self.steps[step].seconds <= newest
             and not any(step in span for span in self.undone)
         ]
+        return silent[:: 1 + len(silent) // MOST_SILENT]
 
 
 def log_likelihood(accepted: Array, signs: NDArray[Any], owners: NDArray[Any], shares: Array) -> tuple[float, Array]:

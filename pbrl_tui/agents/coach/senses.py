@@ -1,7 +1,7 @@
 """How a coached agent meets its environment: observations become features, and its choices become actions."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,9 @@ from pbrl_tui.store.files import load_arrays, save_arrays
 SENSES = "senses.npz"
 LENGTH = 3.0
 """The root-mean-square length of the features under a random policy, whatever their number."""
+_ARRAYS = ("menu", "brightest", "centre", "scale", "waves")
 _LEAST_SIDE, _MOST_CHANNELS = 16, 12
+_WAVES, _WAVE_REACH, _WAVE_WEIGHT = 64, 0.5 * LENGTH, 0.4 * LENGTH
 
 
 @dataclass(frozen=True)
@@ -31,10 +33,12 @@ class Senses:
     """The value of a white pixel."""
     centre: Array | float = 0.0
     scale: Array | float = 1.0
+    waves: Array | None = None
+    """If present, (features, n) frequencies. The sine and cosine of each follow the features."""
 
     @property
     def size(self) -> int:
-        return int(np.size(self.centre))
+        return int(np.size(self.centre)) + (0 if self.waves is None else 2 * self.waves.shape[1])
 
     def action(self, choice: int) -> Any:
         return self.actions.build(self.menu[choice])
@@ -55,20 +59,29 @@ class Senses:
         found = [part.encode(observation) for part in self.observations.parts if part is not self._camera]
         if self.encoder and (picture := self.picture(observation)) is not None:
             found.insert(0, self.encoder(picture))
-        return np.asarray((np.concatenate(found) - self.centre) / self.scale, np.float32)
+        features = (np.concatenate(found) - self.centre) / self.scale
+        if self.waves is not None:
+            phases, height = features @ self.waves, _WAVE_WEIGHT / np.sqrt(self.waves.shape[1])
+            features = np.concatenate([features, height * np.cos(phases), height * np.sin(phases)])
+        return np.asarray(features, np.float32)
+
+    def with_waves(self) -> "Senses":
+        """Add random Fourier features (Rahimi and Recht, 2007), through which a linear policy can make exceptions."""
+        frequencies = np.random.default_rng(0).normal(0, 1 / _WAVE_REACH, (self.size, _WAVES))
+        return replace(self, waves=frequencies.astype(np.float32))
 
     def save(self, path: Path) -> None:
         spaces = json.dumps({"parts": asdict(self.observations)["parts"], "actions": asdict(self.actions)})
-        arrays = {name: getattr(self, name) for name in ("menu", "brightest", "centre", "scale")}
+        arrays = {name: getattr(self, name) for name in _ARRAYS if getattr(self, name) is not None}
         save_arrays(path, {"spaces": spaces, **arrays, **(self.encoder.weights if self.encoder else {})})
 
     @classmethod
     def load(cls, path: Path) -> "Senses":
         arrays = load_arrays(path)
         spaces = json.loads(arrays.pop("spaces").item())
-        menu, brightest, centre, scale = map(arrays.pop, ("menu", "brightest", "centre", "scale"))
+        own: dict[str, Any] = {name: arrays.pop(name, None) for name in _ARRAYS}
         observations, actions = Observations([Part(**part) for part in spaces["parts"]]), Actions(**spaces["actions"])
-        return cls(observations, actions, menu, Encoder(arrays) if arrays else None, float(brightest), centre, scale)
+        return cls(observations, actions, encoder=Encoder(arrays) if arrays else None, **own)
 
     @cached_property
     def _camera(self) -> Part | None:

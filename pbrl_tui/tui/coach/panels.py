@@ -85,7 +85,7 @@ class Rollback(ModalScreen[int | None]):
 
 
 def glyph(actions: Sequence[str], action: int) -> str:
-    """One character for an action."""
+    """One character for an action: an arrow if its name suggests one, else a letter."""
     return _ARROWS.get(actions[action], _LETTERS[action % len(_LETTERS)])
 
 

@@ -255,8 +255,12 @@ class CoachScreen(Page):
         if self._displaced:
             return Text("Another terminal has taken over this run. Enter takes it back.", WARN)
         if not (self._engine and self._scenes):
-            elsewhere = state == "waiting" and self.run.get("host") != gethostname()
-            return Text(f"The engine is on {self.run.get('host')}. Open the run there." if elsewhere else message, WARN)
+            if state == "waiting":
+                host = self.run.get("host")
+                message = (
+                    "Connecting" if host == gethostname() else f"The engine is on {plain(host)}. Open the run there."
+                )
+            return Text(message, WARN)
         if self._scenes[-1].step < 0:
             return Text("Space starts the agent. Tap - after a wrong action, and + after a right one.", WARN)
         if self._scenes[-1].paused:
