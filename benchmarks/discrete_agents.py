@@ -34,6 +34,6 @@ torch.set_num_threads(1)
 for env in ("CartPole-v1", "Acrobot-v1", "MountainCar-v0"):
     for agent in (dqn, ppo):
         started = time.process_time()
-        scores = [agent(env, seed) for seed in range(100, 103)]
+        scores = [agent(env, seed) for seed in range(200, 203)]
         seconds = (time.process_time() - started) / len(scores)
         print(f"| {env} | {agent.__name__.upper()} | {np.round(scores).tolist()} | {seconds:.0f} s |", flush=True)

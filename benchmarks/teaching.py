@@ -22,7 +22,7 @@ from pbrl_tui.envs.task import Task
 from pbrl_tui.settings import Environment
 
 PBRL = [sys.executable, "-m", "pbrl_tui"]
-FIRST_SEED = 100
+FIRST_SEED = 200
 """The defaults were tuned on seeds below this."""
 LABELS = {"FoodLava-v0": 100, "RoboCar-v0": 100, "LunarLander-v3": 300}
 

@@ -11,13 +11,13 @@ import numpy as np
 import torch
 from gymnasium.spaces import Box, Discrete
 from numpy.typing import NDArray
-from stable_baselines3 import DQN, SAC
+from stable_baselines3 import SAC
 from stable_baselines3.common.logger import Logger
-from stable_baselines3.common.utils import polyak_update
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 from pbrl_dsl import Rules
 from pbrl_tui.agents.arena import COPIES, STRIDE, Arena, Transitions, Wanderer
+from pbrl_tui.agents.double import DoubleDQN
 from pbrl_tui.agents.memory import Memory
 from pbrl_tui.agents.policy import FURTHEST_INPUT, Policy, Standardiser
 from pbrl_tui.settings import Training
@@ -34,7 +34,7 @@ class Agent:
         torch.set_num_threads(1)  # these networks are too small to share out
         torch.distributions.Distribution.set_default_validate_args(False)
         self._arena, self._wanderer, self._standardise, self._rng = arena, wanderer, standardise, rng
-        self._updates = settings.updates * STRIDE // 10
+        self._updates = settings.updates * STRIDE // (5 if arena.task.actions.choices else 10)
         self.model = _model(arena, settings, int(rng.integers(2**31)))
         self.model.set_logger(Logger(None, []))
         assert isinstance(self.model.replay_buffer, Memory)
@@ -52,15 +52,12 @@ class Agent:
         """Take `STRIDE` steps, then learn."""
         policy = self.policy()
         for _ in range(STRIDE // COPIES):
-            outputs = policy.outputs(self._standardise(self._arena.inputs), self._rng)
-            outputs = self._wanderer.alone() if self.memory.flat else self._wanderer.disturb(outputs)
+            chosen = policy.outputs(self._standardise(self._arena.inputs), self._rng)
+            outputs = self._wanderer.alone() if self.memory.flat else self._wanderer.disturb(chosen)
+            if policy.actions.choices:  # as in Watkins's Q(λ), a return stops short of an exploring action
+                self.memory.cut(outputs != chosen)
             self.remember([self._arena.step(outputs)])
-        model = self.model
-        model.train(self._updates, BATCH)
-        if isinstance(model, DQN):  # SB3 moves DQN's target as it collects, which we do in its place
-            polyak_update(
-                model.q_net.parameters(), model.q_net_target.parameters(), 1 - (1 - model.tau) ** self._updates
-            )
+        self.model.train(self._updates, BATCH)
 
     def policy(self) -> Policy:
         """The policy as it is now."""
@@ -120,7 +117,7 @@ class _Spaces(gymnasium.Env[Any, Any]):
         self.action_space = Discrete(actions.choices) if actions.choices else Box(-1, 1, (len(actions.low),))
 
 
-def _model(arena: Arena, settings: Training, seed: int) -> SAC | DQN:
+def _model(arena: Arena, settings: Training, seed: int) -> SAC | DoubleDQN:
     features = arena.task.features
     step_bytes = 8 * (arena.inputs.shape[1] + len(features.columns))
     memory = {"features": features, "gamma": settings.gamma}
@@ -137,6 +134,6 @@ def _model(arena: Arena, settings: Training, seed: int) -> SAC | DQN:
     }
     if arena.task.actions.choices:
         # Small rewards keep DQN's errors where its Huber loss is still quadratic, so that rare endings count in full.
-        return DQN(**shared, tau=0.01, replay_buffer_kwargs=memory | {"n_steps": 5, "spread": 0.1})
+        return DoubleDQN(**shared, tau=0.01, replay_buffer_kwargs=memory | {"n_steps": 8, "spread": 0.1})
     entropy = f"auto_{FIRST_ENTROPY_WEIGHT}"
     return SAC(**shared, tau=0.03, ent_coef=entropy, replay_buffer_kwargs=memory | {"n_steps": 3, "spread": 1.0})

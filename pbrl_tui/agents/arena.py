@@ -14,7 +14,7 @@ from pbrl_tui.envs.task import Player, Task
 COPIES = 5
 STRIDE = 10 * COPIES
 """Steps between an agent's bouts of learning."""
-WANDER_CHANCE = np.array([0, 0, 0.003, 0.02, 0.25])
+WANDER_CHANCE = np.array([0, 0, 0.01, 0.04, 0.25])
 """Each copy's chance, at each step, of starting to wander: some show the policy as it is, and some explore."""
 WANDER_STEPS = np.array([1, 50, 50, 50, 1])
 """The longest that each holds a random action. Machines need it held, but on a grid that only turns on the spot."""

@@ -44,6 +44,10 @@ class Memory(NStepReplayBuffer):
         self.flat = self.flat and bool((self.rewards[at] == self.rewards[0, 0]).all())
         self.full, self.pos = self.full or at + 1 == self.buffer_size, (at + 1) % self.buffer_size
 
+    def cut(self, copies: NDArray[np.bool_]) -> None:
+        """Let no multi-step return run on past the latest step of these copies."""
+        self.timeouts[self.pos - 1, copies & (self.dones[self.pos - 1] == 0)] = 1
+
     def relabel(self, rules: Rules | None) -> None:
         """Score every stored step, and every later one, by `rules`. None keeps the environment's own reward."""
         size = self.size()
@@ -74,8 +78,7 @@ class Memory(NStepReplayBuffer):
         for name in _ARRAYS:
             getattr(self, name)[: len(state[name])] = state[name]
         self.pos, self.full = int(state["position"]), len(state["rows"]) == self.buffer_size
-        cut = self.dones[self.pos - 1] == 0  # the episodes under way will not go on
-        self.dones[self.pos - 1, cut] = self.timeouts[self.pos - 1, cut] = 1
+        self.cut(np.ones(self.n_envs, bool))  # the episodes under way will not go on
 
     def _score(self, rules: Rules, rows: Floats, terminated: NDArray[np.bool_]) -> Floats:
         """A step that terminates also earns all the resting steps after it."""

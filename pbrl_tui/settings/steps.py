@@ -33,7 +33,7 @@ class Training(Seeded):
     gamma: float = setting(0.99, "The agent's discount.", low=0, high=0.9999)
     learning_rate: float = setting(2e-3, "The agent's learning rate.", low=1e-8, high=1)
     width: int = setting(64, "Units in each of the agent's two hidden layers.", low=1, high=4096)
-    updates: int = setting(1, "Gradient steps for every 10 environment steps.", low=1, high=256)
+    updates: int = setting(1, "Gradient steps for every 10 environment steps; every 5 for DQN.", low=1, high=256)
     buffer: int = setting(500_000, "Transitions that the replay buffer holds.", low=64, high=10**7)
     evaluation: int = setting(100, "Episodes on which the finished agent is scored.", low=0, high=100_000)
     tensorboard: bool = setting(False, "Also write metrics for TensorBoard, into the run folder.")

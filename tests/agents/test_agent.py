@@ -76,6 +76,7 @@ def test_the_saved_policy_and_checkpoint_are_the_agent(tmp_path, name, reward):
     resumed.restore(load_arrays(tmp_path / "checkpoint.npz"))
     for each in (agent, resumed):  # the same next update shows that the optimisers and the buffer came back too
         each.follow(agent.memory.rules)
+        each.memory.cut(np.ones(COPIES, bool))
         each.model.set_random_seed(2)
         each.model.train(3, 32)
     for ours, theirs in zip(agent.model.policy.parameters(), resumed.model.policy.parameters(), strict=True):
