@@ -17,15 +17,17 @@ from pbrl_tui.settings import Coach, Environment, Teach
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from crashes import crash, engines, kill_engine, learnt, stored
 
+LONGEST = 10  # seconds from opening the run to the kill
 
-def torment(folder, kills, longest, rng):
+
+def torment(folder, kills, rng):
     victims = rng.choice(["screen", "engine"], kills).tolist()
     acknowledged, saved, resumed, inherited = 0, (0, 0, 0), 0, None
     try:
         for victim in victims:
             if not engines(folder):
                 inherited = saved
-            acknowledged = max(acknowledged, crash(folder, victim, rng.uniform(0, longest), rng))
+            acknowledged = max(acknowledged, crash(folder, victim, rng.uniform(0, LONGEST), rng))
             now = learnt(folder)
             assert all(np.greater_equal(now, saved)), f"The checkpoint went back from {saved} to {now}."
             assert now[2] == now[0], f"The replay buffer holds {now[2]} of {now[0]} steps."
@@ -45,19 +47,19 @@ def main():
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--only", choices=("teach", "coach"))
     options = parser.parse_args()
-    rng = np.random.default_rng(options.seed)
     runs = {
-        "teach": (Teach(labels=1000, steps=200_000, seed=options.seed), "Pendulum-v1", 10),
-        "coach": (Coach(cues=1000, seed=options.seed), "CartPole-v1", 6),
+        "teach": (Teach(labels=1000, steps=200_000, seed=options.seed), "Pendulum-v1"),
+        "coach": (Coach(cues=1000, seed=options.seed), "CartPole-v1"),
     }
     print("| Run | Screens killed | Engines killed | Acknowledged | Stored | Resumed | Steps | Updates | In buffer |")
     print("|---|" + "--:|" * 8)
-    for kind, (settings, env, longest) in runs.items():
+    for kind, (settings, env) in runs.items():
         if options.only in (None, kind):
             with tempfile.TemporaryDirectory() as root:
                 folder = create(settings, Environment(id=env), Path(root, kind)).folder
-                row = torment(folder, options.kills, longest, rng)
-            print(f"| {kind} | " + " | ".join(f"{each:,}" for each in row) + " |", flush=True)
+                row = torment(folder, options.kills, np.random.default_rng(options.seed))
+            cells = [f"{each:,}" if kind == "teach" or column < 4 else "" for column, each in enumerate(row)]
+            print(f"| {kind} | " + " | ".join(cells) + " |", flush=True)
 
 
 if __name__ == "__main__":

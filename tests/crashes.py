@@ -36,7 +36,7 @@ def learnt(folder):
     if not (folder / CHECKPOINT).exists():
         return 0, 0, 0
     saved = load_arrays(folder / CHECKPOINT)
-    return int(saved["step"]), int(saved["critic/0/step"]), int(saved["memory/dones"].size)
+    return int(saved["step"]), int(saved.get("critic/0/step", 0)), int(saved["memory/dones"].size)
 
 
 def crash(folder, victim, seconds, rng, *, least=0):

@@ -75,7 +75,6 @@ class TrainingScreen(Page):
         yield KeyBar()
 
     def on_mount(self) -> None:
-        self.player.prepare([])  # starts the studio, while the engine plays the first episodes
         self.poll()
         self.set_interval(POLL, self.poll)
         self.run_worker(self._keep_digest())

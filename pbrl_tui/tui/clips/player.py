@@ -57,7 +57,7 @@ class ClipPlayer(Horizontal):
         self._panes = [Container(self._videos[0], classes="panel"), Container(self._videos[1], classes="panel right")]
         self._projector: Projector | None = None
         self._clips: Sequence[Clip] = ()
-        self._coming: Sequence[Sequence[Clip]] = ()
+        self._coming: Sequence[Sequence[Clip]] = []
         self._reels: list[Reel] = []
         self._tag: Hashable = None
         self._notice = ""
@@ -90,7 +90,7 @@ class ClipPlayer(Horizontal):
 
     def prepare(self, coming: Sequence[Sequence[Clip]]) -> None:
         """Draw ahead the groups of clips that will be played next."""
-        if coming != self._coming or not self._projector:
+        if coming != self._coming:
             self._coming = coming
             self._order()
 
@@ -148,7 +148,7 @@ class ClipPlayer(Horizontal):
 
     def on_resize(self) -> None:
         self._position *= self._paused  # the frames are drawn afresh, from the first
-        self.call_after_refresh(self._order if self._projector else self._draw)
+        self.call_after_refresh(self._order)
 
     def on_unmount(self) -> None:
         if self._projector:
@@ -181,9 +181,11 @@ class ClipPlayer(Horizontal):
         return [Shot(t.episode, t.start, t.start + t.steps + 1, stride, rows, columns, close) for t in tracks]
 
     def _order(self) -> None:
-        self._projector = self._projector or Projector(self._run.folder, lambda: self.post_message(self._Developed()))
+        """The studio starts once the player is on show: after the first paint, and before there is a clip to draw."""
         self._reels = []
-        if self._room()[0] > 0 and self._room()[2] > 0:
+        if self.is_attached and self._room()[0] > 0 and self._room()[2] > 0:
+            if not self._projector:
+                self._projector = Projector(self._run.folder, lambda: self.post_message(self._Developed()))
             self._reels = self._projector.order([self._shots(clips) for clips in (self._clips, *self._coming)])
         self._draw()
 
