@@ -1,109 +1,128 @@
-"""The functions of a step that `smooth` adds up to a reward. They come in groups, each as relevant as labels show."""
+"""The functions of a step that `smooth` adds up to a reward."""
 
 from dataclasses import dataclass
-from itertools import pairwise
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from pbrl_tui.reward.grid import Grid
-from pbrl_tui.reward.problem import Problem
+from pbrl_tui.reward.grid import Binned, Grid
+from pbrl_tui.reward.problem import Axis, Mask, Problem
 from pbrl_tui.reward.steps import Floats, Ints
-from pbrl_tui.reward.tree import Tree, children, flat
 
-LINE, FOLD, CURVE, ROUGH = 1.0, 0.5, 0.3, 0.05
-ALIVE, ENDING, BOX = 1.0, 0.1, 0.1
+# The variance that we expect of each shape, beside that of a straight line.
+FOLD, CURVE, RIPPLE = 0.07, 0.15, 0.02
 MODES = 12
-TAME = 0.0
+TALLEST = 4.0
+"""No step is expected to stray more standard deviations than this, however rare its features."""
 
 
-def shapes(centres: Floats, shares: Floats) -> list[tuple[float, Floats]]:
-    """Groups of functions of one axis, as (prior variance, (bins, functions)), from its bins' centres and shares."""
+class Side(NamedTuple):
+    """The steps at or above a threshold, or those below it."""
 
-    def standard(functions: Floats) -> Floats:
-        functions = functions - shares @ functions
-        return np.asarray(functions / np.sqrt(max(shares @ (functions**2).sum(axis=1), 1e-12)))
+    axis: Axis
+    threshold: float
+    above: bool
 
-    groups = [(LINE, standard(centres[:, None]))]
-    if len(centres) > 2:
-        if centres[0] < 0 < centres[-1]:
-            groups.append((FOLD, standard(np.abs(centres)[:, None])))
-        # The modes of a random walk across the bins.
-        order = np.arange(1, min(MODES + 1, len(centres)))
-        modes = np.cos(np.pi * np.outer((np.arange(len(centres)) + 0.5) / len(centres), order)) / order
-        groups.append((CURVE, standard(modes[:, :3])))
-        if len(order) > 3:
-            groups.append((ROUGH, standard(modes[:, 3:])))
-    return groups
+
+class Box(NamedTuple):
+    """The resting steps, or the others, that lie on each of some sides."""
+
+    ended: bool
+    sides: tuple[Side, ...] = ()
+
+    def holds(self, problem: Problem) -> Mask:
+        inside = problem.ended == self.ended
+        for axis, threshold, above in self.sides:
+            inside &= (axis.read(problem.columns) >= threshold) == above
+        return np.asarray(inside)
+
+    def within(self, side: Side) -> "Box":
+        """With `side`, in place of any other that faces the same way on its axis."""
+        others = [each for each in self.sides if (each.axis, each.above) != (side.axis, side.above)]
+        return Box(self.ended, tuple(sorted([*others, side], key=repr)))
+
+    def without(self, side: Side) -> "Box":
+        return Box(self.ended, tuple(each for each in self.sides if each != side))
+
+
+class Shape(NamedTuple):
+    """Functions of one axis that matter, or do not, together."""
+
+    axis: Axis
+    ended: bool
+    """Whether they apply to resting steps, or to the others."""
+    expected: float
+    table: Floats
+    """(bins of the axis, functions) centred, with variances over the steps that add up to 1."""
+
+
+def shapes_of(rows: Binned, axis: Axis, ended: bool) -> list[Shape]:
+    """A line, a fold at zero, gentle curves and ripples, as far as the axis has the values for them."""
+    chosen, edges = rows.problem.ended == ended, rows.grid.edges[axis]
+    bins, size = rows.bins[axis][chosen], len(edges) + 1
+    counts = np.bincount(bins, minlength=size)
+    if np.count_nonzero(counts) < 2:
+        return []
+    means = np.bincount(bins, axis.read(rows.problem.columns)[chosen] / counts[bins], size)
+    centres = np.where(counts > 0, means, np.r_[edges[0], edges])[:, None]
+    centres /= np.abs(centres).max()
+    order = np.arange(1, min(MODES + 1, size))
+    walk = np.cos(np.pi * np.outer((np.arange(size) + 0.5) / size, order)) / order  # the modes of a random walk
+
+    tables = [(1.0, centres)]
+    if size > 2:
+        tables += [(CURVE, walk[:, :3]), (RIPPLE, walk[:, 3:])]
+        tables += [(FOLD, np.abs(centres))] * bool(centres[0] < 0 < centres[-1])
+    shares, shapes = counts / counts.sum(), []
+    for expected, table in tables:
+        table = table - shares @ table
+        squares = (table**2).sum(axis=1)
+        if variance := max(shares @ squares, squares[counts > 0].max() / TALLEST**2):
+            shapes.append(Shape(axis, ended, expected, table / np.sqrt(variance)))
+    return shapes
 
 
 @dataclass(frozen=True)
 class Basis:
-    """Functions of one axis while an episode goes on, the same once it has ended, and the nodes of a tree."""
+    """The functions of each shape in turn, then one for each box, which is 1 inside it and 0 outside."""
 
     grid: Grid
-    live: Floats
-    resting: Floats
-    """(bins, functions) a row's value is the sum over its bins."""
-    prior: Floats
-    group: Ints
-    """(functions,) for the live functions, the resting ones, going on itself, then the tree's."""
-    tree: Tree
+    shapes: list[Shape]
+    boxes: tuple[Box, ...] = ()
 
     @classmethod
-    def over(cls, problem: Problem, grid: Grid, bins: Ints) -> Self:
-        values = np.array([axis.read(problem.columns) for axis in grid.axes]).reshape(bins.shape)
-        blocks, groups = [], []
-        for rows, weight in ((~problem.ended, 1.0), (problem.ended, ENDING)):
-            functions = [np.zeros((len(grid), 0))]
-            for index, (first, stop) in enumerate(pairwise(grid.starts)):
-                along, edges = bins[index, rows] - first, grid.edges[index]
-                counts = np.bincount(along, minlength=stop - first)
-                if np.count_nonzero(counts) < 2:
-                    continue
-                centres = np.bincount(along, values[index, rows], stop - first) / np.maximum(counts, 1)
-                centres = np.where(counts > 0, centres, np.r_[edges[0], edges])
-                for variance, shape in shapes(centres / np.abs(centres).max(), counts / counts.sum()):
-                    functions.append(np.pad(shape, ((first, len(grid) - stop), (0, 0))))
-                    groups.append((variance * weight, shape.shape[1]))
-            blocks.append(np.hstack(functions))
-        prior, sizes = zip(*groups, (ALIVE, 1), strict=True)
-        return cls(grid, blocks[0], blocks[1], np.repeat(prior, sizes), np.repeat(range(len(sizes)), sizes), flat())
+    def over(cls, rows: Binned) -> Self:
+        places = [(axis, ended) for ended in (False, True) for axis in rows.grid.edges]
+        return cls(rows.grid, [shape for place in places for shape in shapes_of(rows, *place)])
 
-    def with_nodes(self, tree: Tree, problem: Problem) -> "Basis":
-        """These functions, and whether a step is in each node of `tree` below the root."""
-        fixed = self.live.shape[1] + self.resting.shape[1] + 1
-        nodes = 2 * len(tree.splits)
-        prior = np.r_[self.prior[:fixed], np.full(nodes, BOX)]
-        group = np.r_[self.group[:fixed], self.group[fixed - 1] + 1 + np.arange(nodes)]
-        return Basis(self.grid, self.live, self.resting, prior, group, tree)
+    @property
+    def sizes(self) -> list[int]:
+        """How many functions each shape has, then each box."""
+        return [shape.table.shape[1] for shape in self.shapes] + [1] * len(self.boxes)
 
-    def sums(self, problem: Problem, bins: Ints, group: Ints, groups: int) -> Floats:
+    def sums(self, rows: Binned, group: Ints, groups: int) -> Floats:
         """(groups, functions) each function's sum over the steps of each group of rows."""
-        ended, weights = problem.ended, problem.weights
-        live = np.where(ended, 0.0, weights)
-        parts = [self.grid.histogram(bins, live, group, groups) @ self.live, np.zeros((groups, 0))]
-        if self.resting.size:
-            parts[1] = self.grid.histogram(bins[:, ended], weights[ended], group[ended], groups) @ self.resting
-        return np.column_stack([*parts, np.bincount(group, live, groups), self.node_sums(problem, group, groups)])
+        problem = rows.problem
+        counts = {
+            ended: rows.histogram(problem.ended == ended, problem.weights, group, groups)
+            for ended in {shape.ended for shape in self.shapes}
+        }
+        shapes = [counts[shape.ended][:, self.grid.spans[shape.axis]] @ shape.table for shape in self.shapes]
+        boxes = [np.bincount(group, problem.weights * box.holds(problem), groups) for box in self.boxes]
+        return np.column_stack(shapes + boxes)
 
-    def node_sums(self, problem: Problem, group: Ints, groups: int) -> Floats:
-        sums = np.zeros((2 * len(self.tree.splits) + 1, groups))
-        for node, rows in self.tree.rows(problem.columns).items():
-            sums[node] = np.bincount(group[rows], problem.weights[rows], groups)
-        for index, split in reversed(list(enumerate(self.tree.splits))):
-            sums[split.node] = sums[list(children(index))].sum(axis=0)
-        return sums[1:].T
+    def profiles(self, weights: Floats) -> Floats:
+        """(2, bins) what the shapes add to a step in each bin: while an episode goes on, and once it has ended."""
+        profiles = np.zeros((2, len(self.grid)))
+        for shape, part in zip(self.shapes, np.split(weights, np.cumsum(self.sizes)), strict=False):
+            profiles[int(shape.ended), self.grid.spans[shape.axis]] += shape.table @ part
+        return profiles
 
-    def rewards(self, problem: Problem, bins: Ints, weights: Floats) -> Floats:
+    def rewards(self, rows: Binned, weights: Floats) -> Floats:
         """(rows,) the weighted sum of the functions."""
-        live, resting, (alive,), nodes = np.split(weights, np.cumsum([self.live.shape[1], self.resting.shape[1], 1]))
-        ended = problem.ended
-        rewards = (self.live @ live)[bins].sum(axis=0) + alive
-        rewards[ended] = (self.resting @ resting)[bins[:, ended]].sum(axis=0)
-        inherited = np.r_[0.0, nodes]
-        for index, split in enumerate(self.tree.splits):
-            inherited[list(children(index))] += inherited[split.node]
-        for node, rows in self.tree.rows(problem.columns).items():
-            rewards[rows] += inherited[node]
-        return np.asarray(rewards)
+        live, resting = self.profiles(weights)
+        rewards, ended = rows.look_up(live), rows.problem.ended
+        rewards[ended] = rows.only(ended).look_up(resting)
+        for box, weight in zip(self.boxes, weights[len(weights) - len(self.boxes) :], strict=True):
+            rewards += weight * box.holds(rows.problem)
+        return rewards

@@ -4,18 +4,20 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
-from pbrl_tui.reward.paper import optimistic_returns, pair_probabilities
-from pbrl_tui.reward.problem import Mask, Problem
-from pbrl_tui.reward.steps import Clip, Floats, Steps
-from pbrl_tui.reward.tree import Tree
+from pbrl_tui.reward.paper import pair_probabilities
+from pbrl_tui.reward.problem import Mask
+from pbrl_tui.reward.steps import Clip, Floats, Ints, Steps
 
 if TYPE_CHECKING:
     from pbrl_tui.reward.learners import Fitted
 
 Pair = tuple[Clip, Clip]
 SHORTLIST = 2000
-FOCUS = 1.0
+"""Only about this many of the best pairs are weighed again after the first is chosen."""
+FOCUS = 1.5
+"""A clip matters e to this power times more for each standard deviation by which it may be better."""
 
 
 def choose(
@@ -50,19 +52,13 @@ def choose(
     if how == "random":
         pairs = _best(rng.random(unasked.shape), unasked, count)
     elif how == "optimistic":
-        returns = np.zeros(len(clips))
-        if fitted:
-            problem = fitted.problem(steps, clips)
-            returns = optimistic_returns(*_components(fitted.tree, problem), optimism) + problem.known
+        returns = fitted.optimistic_returns(steps, clips, optimism) if fitted else np.zeros(len(clips))
         pairs = _optimistic(returns, unasked, seen, fresh, count, rng)
-    elif fitted and fitted.belief:
-        problem = fitted.problem(steps, clips)
-        mean, covariance = fitted.belief.utilities(problem)
-        scale = fitted.record["scale"]
-        mean += scale["unit"] * (problem.known + scale["level"] * problem.totals())
-        pairs = _informative(mean, covariance, unasked, fresh, count, rng)
     else:
-        pairs = _informative(np.zeros(len(clips)), _resemblance(steps, clips), unasked, fresh, count, rng)
+        with threadpool_limits(1):
+            belief = fitted.utilities(steps, clips) if fitted else None
+            mean, covariance = belief or (np.zeros(len(clips)), _resemblance(steps, clips))
+            pairs = _informative(mean, covariance, unasked, fresh, count, rng)
     return [(clips[i], clips[j]) for i, j in pairs]
 
 
@@ -70,13 +66,6 @@ def _best(scores: Floats, allowed: Mask, count: int) -> list[tuple[int, int]]:
     left, right = np.nonzero(np.triu(allowed))
     best = np.argsort(-scores[left, right], kind="stable")[:count]
     return list(zip(left[best].tolist(), right[best].tolist(), strict=True))
-
-
-def _components(tree: Tree, problem: Problem) -> tuple[Floats, Floats, Floats]:
-    """Each clip's steps in each leaf, and each leaf's mean and variance."""
-    rows = tree.rows(problem.columns)
-    counts = np.array([problem.totals(rows=each) for each in rows.values()]).T
-    return counts, np.array([tree.leaves[n].value for n in rows]), np.array([tree.leaves[n].spread ** 2 for n in rows])
 
 
 def _optimistic(
@@ -121,17 +110,18 @@ def _informative(
     order = rng.permutation(len(left))  # breaks ties
     left, right = left[order], right[order]
     reach = covariance * matter @ covariance
-    uses = np.zeros(len(mean))
+    interest = matter.copy()
     pairs = []
     for _ in range(count):
         variance = np.maximum(_gaps(covariance, left, right), 0) + 1
         # How much of a normal observation of the gap a yes or no is worth: 2/π at even odds, and less as they lengthen.
         worth = 2 / np.pi * np.exp(-0.5 * (mean[left] - mean[right]) ** 2 / variance) / variance
-        gains = (worth * _gaps(reach, left, right) + 1e-9) / (1 + uses[left] + uses[right]) ** 0.5
+        # The model cannot know how it is wrong, so pairs gain besides from being about the clips that matter.
+        gains = (worth * _gaps(reach, left, right) + 1e-9) * interest[left] * interest[right]
         best = int(gains.argmax())
         i, j = int(left[best]), int(right[best])
         pairs.append((i, j))
-        uses[[i, j]] += 1
+        interest[[i, j]] /= 2
         change = np.sqrt(worth[best]) * (covariance[i] - covariance[j])
         echo = covariance @ (matter * change) - change * (change @ (matter * change)) / 2
         reach -= np.outer(change, echo) + np.outer(echo, change)
@@ -148,5 +138,5 @@ def _centred(covariance: Floats, weights: Floats) -> Floats:
     return np.asarray(covariance - shared - shared[:, None] + weights @ shared)
 
 
-def _gaps(covariance: Floats, left: "np.ndarray", right: "np.ndarray") -> Floats:
+def _gaps(covariance: Floats, left: Ints, right: Ints) -> Floats:
     return np.asarray(covariance[left, left] + covariance[right, right] - 2 * covariance[left, right])

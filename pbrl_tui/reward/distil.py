@@ -1,88 +1,127 @@
-"""The small tree that best stands in for a reward, both step by step and summed over episodes."""
+"""The small tree that best stands in for a reward: step by step, and in the order that it gives to episodes."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from pbrl_tui.reward.grid import Grid
-from pbrl_tui.reward.problem import Problem
+from pbrl_tui.reward.basis import Box, Side
+from pbrl_tui.reward.grid import Binned
+from pbrl_tui.reward.problem import Mask, Problem
 from pbrl_tui.reward.steps import Floats, Ints
 from pbrl_tui.reward.tree import ENDED, Leaf, Split, Tree, children
 
-MOST_GROUPS = 256
-RETURNS = 3.0
-ENOUGH = 0.002
+MOST_STRETCHES = 200
+ORDER = 1.0
+"""The weight of errors in order, beside errors in the step reward."""
+LEAST_GAIN, DOUBTFUL_GAIN = 0.0005, 0.05
+"""A split must remove this share of the error, and this much more for each unit of doubt about the reward."""
+FINEST, DOUBTFUL_FINEST = 0.3, 5.0
+"""Likewise, returns closer than this many standard deviations are not worth putting in order."""
+LONGEST_REST = 100
+"""An agent that discounts by 0.99 feels an ending for this many steps."""
+FAVOUR = 0.5
+"""Steps of the best episodes count this much more, and those of the worst this much less: agents head for the best."""
 
 
-@dataclass
-class Cell:
-    """A leaf's rows. `above` has a column for each bin, for the rows in it or higher on its axis; column 0 has all."""
+class Distilled(NamedTuple):
+    trees: list[Tree]
+    """As it grew."""
+    curve: list[float]
+    """The share of the error that is left with 1, 2, ... leaves."""
+    boxes: list[Box]
+    """Its nodes, in order of growth."""
 
-    rows: Ints
+
+class _Cell(NamedTuple):
+    box: Box
+    rows: Mask
     above: Floats
-    """(2 + groups, bins) their share of the steps, their sum of targets, then their steps in each group, centred."""
+    """(2 + stretches, bins) of its rows at or above each bin: their weight, their sum of targets, then their part in
+    each contrast. Bin 0 has them all."""
 
 
-def distil(problem: Problem, grid: Grid, bins: Ints, target: Floats, most: int) -> tuple[Tree, list[float]]:
-    """Grow greedily, with all leaves' values refitted for each split tried. Returns the tree and each size's error."""
-    weights = problem.weights / problem.weights.sum()
-    rested = np.bincount(problem.segment, problem.ended) > 0
-    group = np.maximum(np.cumsum(~rested) - 1, 0)[problem.segment]
-    groups = min(int(group.max()) + 1, MOST_GROUPS)
-    group = group * groups // (group.max() + 1)
-    offset = weights @ target
-    target = target - offset
-    returns = np.bincount(group, weights * target, groups)
-    step_variance, return_variance = weights @ target**2, np.sum((returns - returns.mean()) ** 2)
-    emphasis = np.sqrt(RETURNS * step_variance / max(return_variance, step_variance / groups / 1000))
-    returns = emphasis * (returns - returns.mean())
-    total = step_variance + returns @ returns
+def stretches(problem: Problem) -> tuple[Ints, int]:
+    """Each row's stretch, and their number. They are the episodes, cut where clips are, and joined if too many."""
+    cut = (np.diff(problem.segment, prepend=-1) > 0) & ~problem.ended
+    stretch = np.cumsum(cut | (np.diff(problem.episode, prepend=-1) > 0)) - 1
+    count = min(int(stretch[-1]) + 1, MOST_STRETCHES)
+    return stretch * count // (stretch[-1] + 1), count
 
-    def cell(rows: Ints) -> Cell:
-        inside = bins[:, rows]
-        counts = grid.histogram(inside, weights[rows], group[rows], groups)
-        sums = grid.histogram(inside, (weights * target)[rows], np.zeros(len(rows), np.int64), 1)
-        shares = counts.sum(axis=0)
-        return Cell(rows, grid.above(np.vstack([shares, sums, emphasis * (counts - shares / groups)])))
 
-    splits: list[Split] = []
-    cells = {0: cell(np.arange(len(target)))}
+def contrasts(returns: Floats, doubt: float) -> Callable[[Floats], Floats]:
+    """A map from (stretches, ...) sums to their differences between stretches that are near in rank.
 
-    def divide(split: Split) -> None:
-        parent = cells.pop(split.node)
-        passed = split.passes(problem.columns[split.feature][parent.rows])
-        sides = [parent.rows[~passed], parent.rows[passed]]
-        small = int(len(sides[1]) < len(sides[0]))
-        nodes = children(len(splits))
-        cells[nodes[small]] = cell(sides[small])
-        cells[nodes[1 - small]] = Cell(sides[1 - small], parent.above - cells[nodes[small]].above)
-        splits.append(split)
+    Each is divided by the spacing of `returns` around it, so that its error counts the stretches put out of order.
+    """
+    order, count = np.argsort(returns, kind="stable"), len(returns)
+    rank, reach = np.arange(count), max(count // 10, 1)
+    spacing = returns[order[np.minimum(rank + reach, count - 1)]] - returns[order[np.maximum(rank - reach, 0)]]
+    spacing += (FINEST + DOUBTFUL_FINEST * np.sqrt(doubt)) * max(returns.std(), 0.03 / count)
+    step = reach // 2 + 1
+    near = order[np.where(rank + step < count, rank + step, np.maximum(rank - step, 0))]
+    return lambda sums: ((sums[order] - sums[near]).T * np.sqrt(ORDER / count) / spacing).T
 
-    if problem.ended.any() and not problem.ended.all():
-        divide(ENDED)
-    curve = [1.0] * len(splits)
+
+def distil(rows: Binned, reward: Floats, most: int, doubt: float) -> Distilled:
+    """Grow a tree greedily by least squares. The contrasts tie the leaves together, so each split refits them all."""
+    problem, grid = rows.problem, rows.grid
+    stretch, count = stretches(problem)
+    steps = np.where(problem.ended, np.minimum(problem.weights, max(problem.totals().max(), 1)), problem.weights)
+    steps /= steps.sum()
+    returns = np.bincount(stretch, steps * reward, count)
+    favour = 1 + FAVOUR * (2 * np.sort(returns).searchsorted(returns) / count - 1)
+    weights = favour[stretch] * np.where(problem.ended, np.minimum(problem.weights, LONGEST_REST), problem.weights)
+    weights /= weights.sum()
+    centre = weights @ reward
+    unit = np.sqrt(weights @ (reward - centre) ** 2)
+    target = (reward - centre) / unit
+    contrast = contrasts(returns / unit, doubt)
+    wanted = contrast(np.bincount(stretch, steps * target, count).astype(np.float64))
+    total = 1 + wanted @ wanted
+    together, weighted = np.zeros_like(stretch), weights * target
+
+    def cell(box: Box, chosen: Mask) -> _Cell:
+        sums = [rows.histogram(chosen, each, together, 1) for each in (weights, weighted)]
+        return _Cell(
+            box, chosen, grid.above(np.vstack([*sums, contrast(rows.histogram(chosen, steps, stretch, count))]))
+        )
+
+    boxes = [Box(bool(ended)) for ended in np.unique(problem.ended)]
+    splits: list[Split] = [ENDED] * (len(boxes) - 1)
+    cells = {node: cell(box, box.holds(problem)) for node, box in enumerate(boxes, len(splits))}
+    trees, curve = [], [1.0] * len(splits)
     while True:
         whole = np.array([each.above[:, 0] for each in cells.values()])
-        shares, sums, counts = whole[:, 0], whole[:, 1], whole[:, 2:]
-        inverse = np.linalg.inv(np.diag(shares) + counts @ counts.T)
-        pull = sums + counts @ returns
+        shares, parts = whole[:, 0], whole[:, 2:]
+        inverse, pull = np.linalg.inv(np.diag(shares) + parts @ parts.T), whole[:, 1] + parts @ wanted
         values = inverse @ pull
         curve.append(float(1 - values @ pull / total))
+        leaves = {node: Leaf(float(centre + unit * value)) for node, value in zip(cells, values, strict=True)}
+        trees.append(Tree(tuple(splits), leaves))
         if len(cells) >= most:
             break
-        residual = returns - values @ counts
-        best = (ENOUGH * total, 0, 0)
-        for index, (node, each) in enumerate(cells.items()):
-            share, above = each.above[0], each.above[2:]
-            overlap = counts @ above
+
+        gains, residual = [], wanted - values @ parts
+        for index, each in enumerate(cells.values()):
+            share, part = each.above[0], each.above[2:]
+            overlap = parts @ part
             overlap[index] += share
-            novelty = share + np.einsum("ij,ij->j", above, above) - np.einsum("ij,ij->j", overlap, inverse @ overlap)
-            slope = each.above[1] - share * values[index] + residual @ above
+            novelty = share + np.einsum("ij,ij->j", part, part) - np.einsum("ij,ij->j", overlap, inverse @ overlap)
+            slope = each.above[1] - share * values[index] + residual @ part
             divides = np.minimum(share, shares[index] - share) > weights.min() / 2
-            gains = np.where(divides, slope**2 / np.maximum(novelty, 1e-15), 0)
-            best = max(best, (gains.max(), node, int(gains.argmax())), key=lambda offer: offer[0])
-        if not best[2]:
+            gains.append(np.where(divides, slope**2 / np.maximum(novelty, 1e-15), 0))
+        index, cut = divmod(int(np.argmax(gains)), len(grid))
+        if gains[index][cut] <= total * (LEAST_GAIN + DOUBTFUL_GAIN * min(doubt, 1)):
             break
-        axis, threshold = grid.floor(best[2])
-        divide(grid.axes[axis].split(best[1], threshold))
-    return Tree(tuple(splits), {n: Leaf(float(v + offset)) for n, v in zip(cells, values, strict=True)}), curve
+
+        node, (axis, threshold) = list(cells)[index], grid.floors[cut]
+        parent, passed = cells.pop(node), axis.read(problem.columns) >= threshold
+        halves = [(parent.box.within(Side(axis, threshold, up)), parent.rows & (passed == up)) for up in (False, True)]
+        small = int(halves[1][1].sum() < halves[0][1].sum())
+        nodes = children(len(splits))
+        cells[nodes[small]] = cell(*halves[small])
+        cells[nodes[1 - small]] = _Cell(*halves[1 - small], parent.above - cells[nodes[small]].above)
+        splits.append(axis.split(node, threshold))
+        boxes += [box for box, _ in halves]
+    return Distilled(trees, curve, boxes)

@@ -1,6 +1,5 @@
-"""Each axis cut into bins at short numbers. Bins are numbered through all the axes, one axis after another."""
+"""Axes cut into bins at short numbers. Bins are numbered through all the axes, one axis after another."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -9,66 +8,82 @@ from typing import Self
 import numpy as np
 
 from pbrl_tui.reward.decimals import shortest
-from pbrl_tui.reward.problem import Axis, Problem
+from pbrl_tui.reward.problem import Axis, Mask, Problem
 from pbrl_tui.reward.steps import Floats, Ints
 
-BINS = 48
 SAMPLE = 20_000
 
 
-def edges_of(values: Floats) -> Floats:
+def edges_of(values: Floats, bins: int) -> Floats:
     """Thresholds that divide `values`, spaced half by rank and half by distance, so that tails are resolved too."""
-    distinct, counts = np.unique(values, return_counts=True)
-    if len(distinct) > BINS:
-        rank = (np.cumsum(counts) - counts / 2) / len(values)
+    sample = np.r_[values[:: len(values) // SAMPLE + 1], values.min(), values.max()]
+    distinct, counts = np.unique(sample, return_counts=True)
+    if len(distinct) > bins:
+        rank = (np.cumsum(counts) - counts / 2) / len(sample)
         distance = (distinct / 2 - distinct[0] / 2) / (distinct[-1] / 2 - distinct[0] / 2)
-        marks = np.searchsorted(rank + distance, np.linspace(0, 2, BINS + 1))
+        marks = np.searchsorted(rank + distance, np.linspace(0, 2, bins + 1))
         distinct = distinct[np.unique(np.minimum(marks, len(distinct) - 1))]
     return np.array([shortest(low, high) for low, high in pairwise(distinct.tolist())])
 
 
 @dataclass(frozen=True)
 class Grid:
-    axes: list[Axis]
-    edges: list[Floats]
-
-    @classmethod
-    def over(cls, problem: Problem) -> Self:
-        stride = len(problem.weights) // SAMPLE + 1
-        columns = (axis.read(problem.columns) for axis in problem.axes)
-        return cls(problem.axes, [edges_of(np.r_[each[::stride], each.min(), each.max()]) for each in columns])
+    edges: dict[Axis, Floats]
 
     @cached_property
-    def starts(self) -> Ints:
-        """(axes + 1,) the first bin of each axis, then the number of bins."""
-        return np.cumsum([0, *(len(edges) + 1 for edges in self.edges)])
+    def spans(self) -> dict[Axis, slice]:
+        """The bins of each axis."""
+        starts = np.cumsum([0, *(len(edges) + 1 for edges in self.edges.values())]).tolist()
+        return {axis: slice(*bounds) for axis, bounds in zip(self.edges, pairwise(starts), strict=True)}
+
+    @cached_property
+    def floors(self) -> list[tuple[Axis, float]]:
+        """Each bin's axis, and the threshold at which the bin begins."""
+        return [(axis, floor) for axis, edges in self.edges.items() for floor in (-np.inf, *edges.tolist())]
 
     def __len__(self) -> int:
-        return int(self.starts[-1])
-
-    def bins(self, columns: Mapping[str, Floats]) -> Ints:
-        """(axes, rows) the bin of each row along each axis."""
-        bins = np.empty((len(self.axes), len(columns["ended"])), np.int64)
-        for index, (axis, edges) in enumerate(zip(self.axes, self.edges, strict=True)):
-            bins[index] = np.searchsorted(edges, axis.read(columns), side="right") + self.starts[index]
-        return bins
-
-    def histogram(self, bins: Ints, weights: Floats, group: Ints, groups: int) -> Floats:
-        """(groups, bins) the sum of `weights` over the rows of each group in each bin."""
-        counts = np.empty((len(self), groups))
-        for along, (first, stop) in zip(bins, pairwise(self.starts), strict=True):
-            cells = np.bincount((along - first) * groups + group, weights, (stop - first) * groups)
-            counts[first:stop] = cells.reshape(-1, groups)
-        return counts.T
+        return len(self.floors)
 
     def above(self, counts: Floats) -> Floats:
-        """For each bin, the sum of (..., bins) `counts` over it and the higher bins of its axis."""
-        sums = np.empty_like(counts)
-        for first, stop in pairwise(self.starts):
-            np.cumsum(counts[..., first:stop][..., ::-1], axis=-1, out=sums[..., first:stop][..., ::-1])
+        """For each bin, the sum of (groups, bins) `counts` over it and the higher bins of its axis."""
+        return np.hstack([counts[:, span] @ np.tri(span.stop - span.start) for span in self.spans.values()])
+
+
+@dataclass(frozen=True)
+class Binned:
+    """A problem's rows on a grid."""
+
+    problem: Problem
+    grid: Grid
+    bins: dict[Axis, Ints]
+    """(rows,) each row's bin, counted from its axis's lowest."""
+
+    @classmethod
+    def of(cls, problem: Problem, grid: Grid) -> Self:
+        return cls(problem, Grid({}), {}).on(grid)
+
+    def on(self, grid: Grid) -> Self:
+        """The same rows on another grid, which must have the same edges along any axis that the two share."""
+        columns, new = self.problem.columns, [axis for axis in grid.edges if axis not in self.bins]
+        bins = self.bins | {axis: grid.edges[axis].searchsorted(axis.read(columns), "right") for axis in new}
+        return type(self)(self.problem, grid, {axis: bins[axis] for axis in grid.edges})
+
+    def only(self, rows: Mask) -> Self:
+        if rows.all():
+            return self
+        return type(self)(self.problem.only(rows), self.grid, {axis: bins[rows] for axis, bins in self.bins.items()})
+
+    def histogram(self, chosen: Mask, values: Floats, group: Ints, groups: int) -> Floats:
+        """(groups, bins) the sum of `values` over the `chosen` rows of each group in each bin."""
+        rows = np.flatnonzero(chosen)
+        values, group = values[rows], group[rows]
+        sums = np.empty((groups, len(self.grid)))
+        for axis, span in self.grid.spans.items():
+            size = span.stop - span.start
+            sums[:, span] = np.bincount(group * size + self.bins[axis][rows], values, groups * size).reshape(-1, size)
         return sums
 
-    def floor(self, bin_: int) -> tuple[int, float]:
-        """The axis of a bin that is not its axis's lowest, and the threshold at which the bin begins."""
-        axis = int(np.searchsorted(self.starts, bin_, side="right")) - 1
-        return axis, float(self.edges[axis][bin_ - self.starts[axis] - 1])
+    def look_up(self, table: Floats) -> Floats:
+        """(rows,) the sum of (bins,) `table` over each row's bins."""
+        looked_up = (table[span][self.bins[axis]] for axis, span in self.grid.spans.items())
+        return sum(looked_up, np.zeros(len(self.problem.weights)))

@@ -65,9 +65,8 @@ def best_threshold(values: Floats, weights: Floats, sums: Floats) -> tuple[float
 def grow(problem: Problem, rates: Floats, existing: Tree, most: int) -> tuple[list[Split], list[Floats]]:
     """Grow `existing` to `most` leaves by equation 11. Returns the splits, and each clip's steps in each node."""
     terminates = problem.ended.any()
-    cover = problem.segments.cover(np.ones(len(rates)))
-    problem = problem.only(cover[problem.segment] > ROUNDING)
-    weights = problem.weights * cover[problem.segment]
+    problem = problem.only(problem.shown)
+    weights = problem.weights * problem.segments.cover(np.ones(len(rates)))[problem.segment]
     sums = problem.weights * problem.segments.cover(rates)[problem.segment]
     values = [axis.read(problem.columns) for axis in problem.axes]
     orders = {0: [np.argsort(each, kind="stable") for each in values or [weights]]}  # each leaf's rows, along each axis
@@ -75,7 +74,7 @@ def grow(problem: Problem, rates: Floats, existing: Tree, most: int) -> tuple[li
     counts = [problem.totals()]
 
     def divide(split: Split) -> None:
-        passed = split.passes(problem.columns[split.feature])
+        passed = split.passes(problem.columns)
         parent = orders.pop(split.node)
         for child, side in zip(children(len(splits)), (~passed, passed), strict=True):
             orders[child] = [order[side[order]] for order in parent]
@@ -96,7 +95,7 @@ def grow(problem: Problem, rates: Floats, existing: Tree, most: int) -> tuple[li
     for index, split in enumerate(existing.splits):
         if split != ENDED and split.node in renumbered and split.feature in problem.columns and len(orders) < most:
             node = renumbered[split.node]
-            passed = split.passes(problem.columns[split.feature][orders[node][0]])
+            passed = split.passes(problem.columns, orders[node][0])
             if passed.any() and not passed.all():
                 renumbered.update(zip(children(index), children(len(splits)), strict=True))
                 divide(split._replace(node=node))

@@ -1,158 +1,141 @@
-"""What labels say about the weights of a linear utility, by expectation propagation (Minka, 2001).
+"""What labels say about the weights of a linear utility, by expectation propagation (Minka, 2001)."""
 
-A rater sees the gap between two clips' utilities plus standard normal noise, and says which interval it lies in: above
-the margin for "left", within it for a tie. Now and then the rater lapses and answers at random.
-"""
-
-import math
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
+from pbrl_tui.reward.rater import Rater
 from pbrl_tui.reward.steps import Floats, Ints
 
-SURE = 0.9
-"""A preference this strong is a plain choice."""
-FAR = 1e9
-LAPSES = np.array([0.002, 0.02, 0.06, 0.12, 0.2, 0.3, 0.4])
-LAPSE_PRIOR = np.array([0.3, 0.2, 0.15, 0.15, 0.1, 0.06, 0.04])
 DAMPING = 0.7
-SPREAD = 2.0
 SIGNAL = 6.0
-OVERALL = 2.0
-
-_POINTS = np.linspace(-8.5, 8.5, 4001)
-_CDF = np.array([math.erfc(-z / math.sqrt(2)) / 2 for z in _POINTS])
-
-
-def normal_cdf(z: Floats) -> Floats:
-    """Φ, to within 1e-6: importing SciPy's would take longer than a small fit."""
-    return np.asarray(np.interp(z, _POINTS, _CDF))
+"""The gap between two clips that we expect before any label, in units of the rater's noise."""
+SIGNAL_DOUBT = 2.0
+"""The standard deviation of the log of its square."""
 
 
-def normal_pdf(z: Floats) -> Floats:
-    return np.exp(-np.minimum(z * z, 200) / 2) / math.sqrt(2 * math.pi)
+@dataclass(frozen=True)
+class Prior:
+    """Weights are normal, and those of a group share one variance.
 
+    The groups divide the variance of a gap between them. Their shares are Dirichlet with small concentrations, which
+    says that a few groups matter and most do not (Zhang and others, 2022).
+    """
 
-def intervals(preference: Floats) -> tuple[Floats, Floats]:
-    """Where each answer places the gap, in margins: a tie in (-1, 1), 0.7 in (1, 3), a plain choice beyond 1."""
-    centre = 10 * (preference - 0.5)
-    left, right = preference >= SURE, 1 - preference >= SURE
-    return np.select([left, right], [1, -FAR], centre - 1), np.select([left, right], [FAR, -1], centre + 1)
+    group: Ints
+    """(weights,)"""
+    variance: Floats
+    """(groups,) the variance of each weight, if its group had all of `SIGNAL`."""
+    concentration: Floats
+    share: Floats
+    """(groups,) the present estimate, as a multiple of `SIGNAL` squared."""
 
+    @property
+    def variances(self) -> Floats:
+        return (self.variance * self.share)[self.group]
 
-def tilt(mean: Floats, variance: Floats, low: Floats, high: Floats, lapse: float) -> tuple[Floats, Floats, Floats]:
-    """An answer's probability under a normal belief about the gap, and the gap's mean and variance given the answer."""
-    deviation = np.sqrt(variance + 1)
-    a, b = (low - mean) / deviation, (high - mean) / deviation
-    probability = lapse / 2 + (1 - lapse) * (normal_cdf(b) - normal_cdf(a))
-    at_a, at_b = ((1 - lapse) * normal_pdf(z) / probability for z in (a, b))
-    slope = (at_a - at_b) / deviation
-    curvature = slope**2 + (b * at_b - a * at_a) / deviation**2
-    return probability, mean + variance * slope, variance * (1 - variance * curvature)
+    def climbed(self, used: Floats, measured: Floats) -> Self:
+        """A Newton step in the log shares, where the log evidence has the slope (used - measured) / 2 (MacKay, 1992).
+
+        `used` is each weight's squared mean over its prior variance; `measured`, the part of that variance now gone.
+        """
+        used, measured = np.array([np.bincount(self.group, each, len(self.share)) for each in (used, measured)])
+        total, whole = self.share.sum(), self.concentration.sum()
+        share = self.share / total
+        slope = (used - measured) / 2 + self.concentration - share * (whole + np.log(total) / SIGNAL_DOUBT**2)
+        diagonal = np.maximum(used, measured) / 2 + np.maximum(self.concentration, whole * share)
+        curvature = np.diag(diagonal) + np.outer(share, share) * (1 / SIGNAL_DOUBT**2 - whole)
+        return replace(self, share=self.share * np.exp(np.clip(np.linalg.solve(curvature, slope), -1, 1)))
 
 
 @dataclass(frozen=True)
 class Sites:
-    """Each label as a Gaussian factor exp(shift × gap - precision × gap² / 2), and what is known of the rater."""
+    """Each label as a normal factor, exp(shift × gap - precision × gap² / 2)."""
 
+    rater: Rater
     precision: Floats
     shift: Floats
-    margin: float
-    lapse: float = 0.1
     foresight: float = 0.0
-    """The log-odds, against a coin, with which each choice is predicted from all the other labels."""
+    """The log-odds, against chance, with which each label is predicted from all the other labels."""
 
     @classmethod
     def blank(cls, preference: Floats) -> Self:
-        undecided = np.mean(np.maximum(preference, 1 - preference) < SURE)
-        return cls(np.zeros(len(preference)), np.zeros(len(preference)), SIGNAL * float(undecided))
+        return cls(Rater.of(preference), np.zeros(len(preference)), np.zeros(len(preference)))
 
-    def updated(self, mean: Floats, variance: Floats, low: Floats, high: Floats) -> Self:
+    def updated(self, mean: Floats, variance: Floats) -> Self:
         """One parallel sweep, from each gap's posterior `mean` and `variance`."""
         variance = np.maximum(variance, 1e-9)
-        kept = np.maximum(1 - variance * self.precision, 1e-6)
-        mean, variance = (mean - variance * self.shift) / kept, variance / kept  # as if this label were unknown
-        deviation = np.sqrt(variance + 1)
-
-        margins = self.margin * np.array([0.7, 0.9, 1, 1.1, 1.4] if self.margin else [0])[:, None]
-        fits = normal_cdf((high * margins + np.where(high == FAR, FAR, 0) - mean) / deviation) - normal_cdf(
-            (low * margins - np.where(low == -FAR, FAR, 0) - mean) / deviation
-        )
-        scores = np.log(LAPSES[:, None, None] / 2 + (1 - LAPSES[:, None, None]) * fits).sum(axis=2)
-        best = scores.max(axis=0).argmax()
-        odds = LAPSE_PRIOR * np.exp(scores[:, best] - scores.max())
-        lapse, margin = float(odds @ LAPSES / odds.sum()), float(margins[best, 0])
-
-        low, high = np.where(low == -FAR, low, low * margin), np.where(high == FAR, high, high * margin)
-        _, new_mean, new_variance = tilt(mean, variance, low, high, lapse)
-        # A suspected lapse would widen the belief. Letting it only move the mean keeps the sweep stable.
+        left = np.maximum(1 - variance * self.precision, 1e-6)
+        mean, variance = (mean - variance * self.shift) / left, variance / left  # as if this label were unknown
+        rater = self.rater.refitted(mean, variance)
+        new_mean, new_variance = rater.heard(mean, variance)
+        # A suspected lapse would widen the belief. Letting it only move the mean keeps the sweeps stable.
         precision = np.clip(1 / np.maximum(new_variance, 1e-12) - 1 / variance, 0, 1)
         shift = new_mean * precision + (new_mean - mean) / variance
-        side = np.sign(np.sign(low + high))
-        chosen = np.log(lapse + 2 * (1 - lapse) * normal_cdf(side * mean / deviation))
-        return replace(
-            self,
-            precision=self.precision + DAMPING * (precision - self.precision),
-            shift=self.shift + DAMPING * (shift - self.shift),
-            margin=margin,
-            lapse=lapse,
-            foresight=float(chosen.sum()),
+        return type(self)(
+            rater,
+            self.precision + DAMPING * (precision - self.precision),
+            self.shift + DAMPING * (shift - self.shift),
+            rater.foresight(mean, variance),
         )
 
 
 @dataclass(frozen=True)
 class Posterior:
+    prior: Prior
+    sites: Sites
     mean: Floats
     covariance: Floats
-    relevance: Floats
-    """(groups,) the log of each group's fitted prior variance over its expected one."""
-    sites: Sites
+    """Of the weights."""
+    residual: Floats
+    """(labels,) the slope of each label's factor at its mean gap."""
+    explained: Floats
+    """(rank, labels) a root of the part of the labels' precision that the weights take up."""
+
+    @property
+    def support(self) -> Floats:
+        """(weights,) the log evidence that would be lost without each: the Savage-Dickey ratio."""
+        variances = np.maximum(self.covariance.diagonal(), 1e-12 * self.prior.variances)
+        return np.asarray(self.mean**2 / variances + np.log(variances / self.prior.variances)) / 2
+
+    def pull(self, gaps: Floats) -> tuple[Floats, Floats]:
+        """The log evidence's slope and curvature in a new weight, for each column of (labels, candidates) `gaps`."""
+        taken = self.explained @ gaps
+        curvature = np.einsum("i,ij,ij->j", self.sites.precision, gaps, gaps) - np.einsum("ij,ij->j", taken, taken)
+        return self.residual @ gaps, np.maximum(curvature, 0)
+
+    def gains(self, whole: Floats, parts: Floats, variance: float) -> Floats:
+        """(2, candidates) the log evidence gained by a new weight on each of `parts`, and on `whole` less it.
+
+        The weight has this prior `variance`. After Tipping and Faul (2003).
+        """
+        slope, curvature = self.pull(parts)
+        shared = self.sites.precision * whole - self.explained @ whole @ self.explained
+        slopes = np.array([slope, self.residual @ whole - slope])
+        curvatures = np.maximum([curvature, shared @ whole - 2 * shared @ parts + curvature], 0)
+        return np.asarray(slopes**2 / (curvatures + 1 / variance) - np.log1p(variance * curvatures)) / 2
 
 
-def infer(
-    gaps: tuple[Floats, Floats],
-    known: Floats,
-    preference: Floats,
-    prior: Floats,
-    group: Ints,
-    relevance: Floats,
-    sites: Sites,
-    sweeps: int,
-) -> Posterior:
-    """Fit weights w, given labels on the gaps `outer @ inner @ w + known`, where `outer, inner = gaps`.
+def infer(outer: Floats, inner: Floats, known: Floats, prior: Prior, sites: Sites, sweeps: int) -> Posterior:
+    """Refine `prior` and `sites` for labels on the gaps `outer @ inner @ weights + known`.
 
-    A sweep is cubic in the inner size of that product. Weight j has the prior variance `prior[j]` times
-    `exp(relevance[group[j]])`, and each relevance climbs the evidence, tied to the others by a normal hyperprior.
+    A sweep is cubic in the inner size of that product, so it pays to factor it through its narrowest point.
     """
-    outer, inner = gaps
-    low, high = intervals(preference)
-    for sweep in range(sweeps + 1):
-        variances = prior * np.exp(relevance[group])
+    for remaining in range(sweeps, -1, -1):
+        variances = prior.variances
         kernel = (inner * variances) @ inner.T
         rooted = outer * np.sqrt(sites.precision)[:, None]
         information = rooted.T @ rooted
         shrink = np.linalg.inv(np.eye(len(kernel)) + information @ kernel)
         dual = shrink @ (outer.T @ (sites.shift - sites.precision * known))
-        mean = variances * (dual @ inner)
+        mean, gaps, doubt = variances * (dual @ inner), outer @ (kernel @ dual) + known, kernel @ shrink
         learnt = shrink @ information @ inner
-        if sweep == sweeps:
-            break
-        variance = np.einsum("ij,ij->i", outer @ (kernel @ shrink), outer)
-        sites = sites.updated(outer @ (kernel @ dual) + known, variance, low, high)
-        if sweep >= 2:
-            used = np.bincount(group, mean**2 / variances, len(relevance))
-            measured = np.bincount(group, variances * np.einsum("ij,ij->j", inner, learnt), len(relevance))
-            relevance = _climb(relevance, used, measured)
+        if remaining:
+            if sites.precision.any():
+                prior = prior.climbed(mean**2 / variances, variances * np.einsum("ij,ij->j", inner, learnt))
+            sites = sites.updated(gaps, np.einsum("ij,ij->i", outer @ doubt, outer))
     covariance = np.diag(variances) - (inner * variances).T @ (learnt * variances)
-    return Posterior(mean, (covariance + covariance.T) / 2, relevance, sites)
-
-
-def _climb(relevance: Floats, used: Floats, measured: Floats) -> Floats:
-    """A Newton step. The log evidence has the slope (used - measured) / 2 in each relevance (MacKay, 1992)."""
-    count = len(relevance)
-    hyperprior = np.linalg.inv(SPREAD**2 * np.eye(count) + OVERALL**2)
-    slope = (used - measured) / 2 - hyperprior @ relevance
-    step = np.linalg.solve(np.diag(np.maximum(used, measured) / 2) + hyperprior, slope)
-    return np.asarray(relevance + np.clip(step, -1, 1))
+    sizes, directions = np.linalg.eigh(doubt)
+    explained = (outer @ (directions * np.sqrt(np.maximum(sizes, 0)))).T * sites.precision
+    return Posterior(prior, sites, mean, covariance, sites.shift - sites.precision * gaps, explained)

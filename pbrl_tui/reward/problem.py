@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -15,18 +16,19 @@ MOST_ACTIONS = 32
 
 
 class Axis(NamedTuple):
-    """Something to split on: a feature, or whether a discrete action equals `level`."""
+    """Something to split on: a feature, its magnitude if `folded`, or whether a discrete action equals `level`."""
 
     feature: str
     level: float | None = None
+    folded: bool = False
 
     def read(self, columns: Mapping[str, Floats]) -> Floats:
-        column = columns[self.feature]
+        column = np.abs(columns[self.feature]) if self.folded else columns[self.feature]
         return column if self.level is None else np.equal(column, self.level).astype(np.float64)
 
     def split(self, node: int, threshold: float) -> Split:
         if self.level is None:
-            return Split(node, self.feature, float(threshold))
+            return Split(node, f"abs({self.feature})" if self.folded else self.feature, float(threshold))
         return Split(node, self.feature, self.level, equal=True)
 
 
@@ -47,7 +49,7 @@ def axes_of(columns: Mapping[str, Floats], features: Sequence[str]) -> list[Axis
 
 @dataclass(frozen=True)
 class Segments:
-    """The rows of `Steps`, cut wherever an episode or a clip begins or ends. A resting row is a segment of its own."""
+    """The rows of `Steps`, cut wherever a clip begins or ends. A clip's resting row is a segment of its own."""
 
     cuts: Ints
     """(segments + 1,) the first row of each, then the number of rows."""
@@ -59,7 +61,7 @@ class Segments:
     @classmethod
     def cut(cls, steps: Steps, clips: Sequence[Clip]) -> Self:
         first, stop, resting = steps.spans(clips)
-        cuts = np.unique(np.concatenate([steps.offsets, steps.offsets[:-1] + steps.lengths, first, stop]))
+        cuts = np.unique(np.r_[0, first, stop, stop + (resting > 0), len(steps)])
         rests = steps.rests[[clip.episode for clip in clips]]
         return cls(cuts, np.searchsorted(cuts, first), np.searchsorted(cuts, stop), resting / np.maximum(rests, 1))
 
@@ -91,6 +93,7 @@ class Problem:
     """(rows,) the feature of each axis, and `ended`."""
     weights: Floats
     """(rows,) how many steps each row stands for."""
+    episode: Ints
     segment: Ints
     """(rows,)"""
     segments: Segments
@@ -106,11 +109,12 @@ class Problem:
         """Clips are numbered as they first appear, those in `also` before those in `labels`."""
         clips = list(dict.fromkeys([*also, *(clip for label in labels for clip in label[:2])]))
         number = {clip: index for index, clip in enumerate(clips)}
-        segments = Segments.cut(steps, clips)  # type: ignore[arg-type]
+        segments = Segments.cut(steps, clips)
         return cls(
             axes,
             {name: steps.columns[name] for name in ("ended", *(axis.feature for axis in axes))},
             steps.weights,
+            np.repeat(np.arange(steps.episodes), np.diff(steps.offsets)),
             np.repeat(np.arange(len(segments)), np.diff(segments.cuts)),
             segments,
             np.array([number[label.left] for label in labels], dtype=np.int64),
@@ -119,13 +123,20 @@ class Problem:
             np.zeros(len(clips)),
         )
 
-    @property
+    @cached_property
     def ended(self) -> Mask:
         return self.columns["ended"] > 0
 
+    @cached_property
+    def shown(self) -> Mask:
+        """Which rows are in a clip."""
+        return self.segments.cover(np.ones(len(self.known)))[self.segment] > 1e-9
+
     def only(self, rows: Mask | Ints) -> Self:
         columns = {name: column[rows] for name, column in self.columns.items()}
-        return replace(self, columns=columns, weights=self.weights[rows], segment=self.segment[rows])
+        return replace(
+            self, columns=columns, weights=self.weights[rows], episode=self.episode[rows], segment=self.segment[rows]
+        )
 
     def totals(self, values: Floats | float = 1.0, rows: Mask | Ints | slice = slice(None)) -> Floats:
         """(clips,) the sum of `values`, one for each of `rows`, over each clip's steps. By default, its length."""

@@ -1,80 +1,110 @@
-"""The default learner: a Bayesian model of the step reward, and a small tree that stands in for it."""
+"""The default learner: fit a Bayesian model of the step reward, then the small tree that best stands in for it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from pbrl_tui.reward import posterior as P
 from pbrl_tui.reward.basis import Basis
+from pbrl_tui.reward.boxes import score, sharpen
 from pbrl_tui.reward.distil import distil
-from pbrl_tui.reward.grid import Grid
-from pbrl_tui.reward.posterior import Posterior, Sites, infer
-from pbrl_tui.reward.problem import Problem
-from pbrl_tui.reward.steps import Floats, Ints
-from pbrl_tui.reward.tree import Tree, flat
+from pbrl_tui.reward.grid import Binned, Grid, edges_of
+from pbrl_tui.reward.margins import cautious
+from pbrl_tui.reward.model import Model
+from pbrl_tui.reward.problem import Axis, Problem
+from pbrl_tui.reward.steps import Floats
+from pbrl_tui.reward.tree import Leaf, Tree, flat
 
 MOST_RULES = 12
-SWEEPS = (12, 8)
-MOST_CLIPS = 300
-OWN = 0.02
+BINS, MOST_THRESHOLDS = 96, 800
+MOST_UNLABELLED = 20_000
+SHARP_LABELS = 60
+"""Fewer labels than this cannot tell an edge from a slope."""
+TELLING_LABELS = 40
+"""Fewer choices than this cannot be told from a coin's."""
+SKETCH = 4
+"""The search for edges starts from a tree with this many leaves."""
+HOPELESS = 20.0
+"""With more doubt than this, the reward is all noise."""
+CAUTION, LEAST_CAUTION, MOST_CAUTION = 3.0, 0.05, 0.25
+"""The discount on the best leaf's margins, in the reward's standard deviations: per root of doubt, and its limits."""
+TEMPERATURE = 5.0
+"""A model that falls this many nats behind the best has 1/e of its say."""
 
 
-@dataclass(frozen=True)
-class Belief:
-    """A normal distribution over the weights of `basis`, in units of the rater's noise."""
+def learn(problem: Problem, most: int) -> tuple[Tree, list[float], Model | None]:
+    """The tree, its error at each size, and the model. Labels that say nothing give a flat tree."""
+    if (problem.preference == 0.5).all():
+        return flat(), [], None
+    problem = _thinned(problem)
+    shown, axes = problem.shown, problem.axes or [Axis("ended")]
+    rows = Binned.of(problem, Grid({axis: edges_of(axis.read(problem.columns), BINS) for axis in axes}))
+    model = Model.fitted(Basis.over(rows), rows.only(shown))
+    reward = model.basis.rewards(rows, model.mean)
+    fine = rows.on(_thresholds(model, rows))
+    if len(problem.left) >= SHARP_LABELS and np.ptp(reward[shown]) > 1e-9:
+        labelled = fine.only(shown)
+        sketch = distil(labelled, reward[shown], SKETCH + bool(problem.ended.any()), doubt=0)
+        model, reward = _averaged([model.with_boxes({}), *sharpen(model, labelled, sketch.boxes)], rows)
+    doubt = model.doubt
+    if doubt > HOPELESS or _guessing(model):
+        return flat(), [], model
+    if np.ptp(reward) <= 1e-9:
+        return Tree((), {0: Leaf(float(reward[0]))}), [], model
+    trees, curve, _ = distil(fine, reward, most, doubt)
+    discount = min(CAUTION * np.sqrt(doubt), MOST_CAUTION)
+    tree = cautious(trees, problem, most, float(discount * reward.std())) if discount > LEAST_CAUTION else trees[-1]
+    return _with_spreads(tree, model, rows), curve, model
 
-    basis: Basis
-    mean: Floats
-    covariance: Floats
-    lapse: float
 
-    def utilities(self, problem: Problem) -> tuple[Floats, Floats]:
-        """The mean and covariance of the utilities of `problem`'s clips."""
-        features = _features(self.basis, problem, self.basis.grid.bins(problem.columns))
-        return features @ self.mean, features @ self.covariance @ features.T
+def _guessing(model: Model) -> bool:
+    """Whether many choices are predicted no better than choices made by a coin would seem to be."""
+    beyond = np.count_nonzero(model.problem.preference != 0.5) - TELLING_LABELS
+    return bool(beyond > 0 and model.posterior.sites.foresight < min(beyond / 10, 10))
 
 
-def _features(basis: Basis, problem: Problem, bins: Ints) -> Floats:
-    return problem.segments.totals(basis.sums(problem, bins, problem.segment, len(problem.segments)))
+def _averaged(models: list[Model], rows: Binned) -> tuple[Model, Floats]:
+    """The best of `models`, and their mean reward on its scale. Labels often fit a slope and an edge equally well."""
+    scores = np.array([score(model) for model in models])
+    rewards = np.array([model.basis.rewards(rows, model.mean) for model in models])
+    odds, sizes = np.exp((scores - scores.max()) / TEMPERATURE), np.maximum(rewards.std(axis=1), 1e-12)
+    return models[scores.argmax()], odds / odds.sum() * sizes[scores.argmax()] / sizes @ rewards
 
 
-def learn(problem: Problem, most: int) -> tuple[Tree, list[float], Belief]:
-    grid = Grid.over(problem)
-    bins = grid.bins(problem.columns)
-    basis = Basis.over(problem, grid, bins)
-    sites, relevance = Sites.blank(problem.preference), np.zeros(basis.group[-1] + 2)
-    labels, clips = len(problem.left), len(problem.known)
-    tree = flat()
-    for sweeps in SWEEPS:
-        basis = basis.with_nodes(tree, problem)
-        features = _features(basis, problem, bins)
-        gaps = problem.differences(features)
-        if sweeps is SWEEPS[0]:
-            unit = P.SIGNAL**2 / max(np.mean(gaps**2, axis=0) @ basis.prior, 1e-12)
-            fixed = len(relevance)
-        relevance = np.r_[relevance[:fixed], np.full(basis.group[-1] + 2 - fixed, relevance.mean())]
-        prior, group = unit * basis.prior, basis.group + 1
-        size = len(prior)
-        if clips < min(labels, MOST_CLIPS):
-            factors = problem.differences(np.eye(clips)), np.hstack([features, np.eye(clips)])
-            prior, group = np.r_[prior, np.full(clips, OWN * P.SIGNAL**2)], np.r_[group, np.zeros(clips, np.int64)]
-        else:
-            factors = (np.eye(labels), gaps) if labels < size else (gaps, np.eye(size))
-        known = problem.differences(problem.known)
-        found: Posterior = infer(factors, known, problem.preference, prior, group, relevance, sites, sweeps)
-        sites, relevance = found.sites, found.relevance
-        belief = Belief(basis, found.mean[:size], found.covariance[:size, :size], sites.lapse)
-        target = basis.rewards(problem, bins, belief.mean)
-        if not problem.axes or np.ptp(target) < 1e-9:
-            return flat(), [1.0], belief
-        tree, curve = distil(problem, grid, bins, target, most)
+def _thinned(problem: Problem) -> Problem:
+    """`problem` with an even sample of its unlabelled steps, each standing for those left out."""
+    spare = np.flatnonzero(~problem.shown & ~problem.ended)
+    stride = len(spare) // MOST_UNLABELLED + 1
+    if stride == 1:
+        return problem
+    weights = problem.weights.copy()
+    weights[spare] = stride * (
+        np.arange(len(spare)) * 0.6180339887498949 % 1 < 1 / stride
+    )  # never in step with a cycle
+    return replace(problem, weights=weights).only(weights > 0)
 
-    leaf = np.empty(len(target), np.int64)
-    for index, rows in enumerate(tree.rows(problem.columns).values()):
-        leaf[rows] = index
-    sums, steps = basis.sums(problem, bins, leaf, len(tree.leaves)), np.bincount(leaf, problem.weights)
-    contrasts = sums / steps[:, None] - sums.sum(axis=0) / steps.sum()
-    spreads = np.sqrt(np.maximum(np.einsum("ij,ij->i", contrasts @ belief.covariance, contrasts), 0))
-    nodes = tree.rows(problem.columns)
-    leaves = {n: tree.leaves[n]._replace(spread=float(s)) for n, s in zip(nodes, spreads, strict=True)}
-    return replace(tree, leaves=leaves), curve, belief
+
+def _thresholds(model: Model, rows: Binned) -> Grid:
+    """Where boxes and the tree may cut: along the axes that matter most, and along their magnitudes."""
+    problem, profiles = rows.problem, model.basis.profiles(model.mean)
+    phase = problem.ended.astype(np.int64)
+    matters = (profiles**2 * rows.histogram(phase >= 0, problem.weights, phase, 2)).sum(axis=0)
+    edges = {}
+    for axis in sorted(rows.grid.edges, key=lambda axis: -matters[rows.grid.spans[axis]].sum()):
+        values, edges[axis] = axis.read(problem.columns), rows.grid.edges[axis]
+        if min(np.mean(values < 0), np.mean(values > 0)) > 0.1 and len(edges[axis]) > 2:
+            edges[axis._replace(folded=True)] = edges_of(np.abs(values), BINS // 2)
+        if sum(map(len, edges.values())) >= MOST_THRESHOLDS:
+            break
+    return Grid(edges)
+
+
+def _with_spreads(tree: Tree, model: Model, rows: Binned) -> Tree:
+    """`tree` with the standard deviation of each leaf's lead over the average step."""
+    members = tree.rows(rows.problem.columns)
+    leaf = np.empty(len(rows.problem.weights), np.int64)
+    for index, each in enumerate(members.values()):
+        leaf[each] = index
+    sums, steps = model.basis.sums(rows, leaf, len(members)), np.bincount(leaf, rows.problem.weights)
+    leads = sums / steps[:, None] - sums.sum(axis=0) / steps.sum()
+    spreads = np.sqrt(np.maximum(np.einsum("ij,ij->i", leads @ model.covariance, leads), 0)).tolist()
+    return replace(tree, leaves={n: tree.leaves[n]._replace(spread=s) for n, s in zip(members, spreads, strict=True)})

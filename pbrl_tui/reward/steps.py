@@ -32,7 +32,7 @@ class Label(NamedTuple):
 class Steps:
     """The steps of episodes 0, 1, 2, ... laid end to end, one row each.
 
-    An episode that terminated before the horizon has one more row, with `ended` set, that stands for all its resting steps.
+    An episode that terminated before the horizon has one more row, with `ended` set, for all its resting steps.
     """
 
     columns: dict[str, Floats]

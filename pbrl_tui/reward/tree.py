@@ -12,14 +12,22 @@ from pbrl_tui.reward.steps import Floats, Ints
 
 
 class Split(NamedTuple):
-    """The test at `node`: `feature >= threshold`, or `feature == threshold` for a discrete action."""
+    """The test at `node`: `feature >= threshold`, or `feature == threshold` for a discrete action.
+
+    `feature` is a column's name, or `abs(NAME)`.
+    """
 
     node: int
     feature: str
     threshold: float
     equal: bool = False
 
-    def passes(self, values: Floats) -> NDArray[np.bool_]:
+    def read(self, columns: Mapping[str, Floats], rows: Ints | slice = slice(None)) -> Floats:
+        name = self.feature.removeprefix("abs(").removesuffix(")")
+        return columns[name][rows] if name == self.feature else np.abs(columns[name][rows])
+
+    def passes(self, columns: Mapping[str, Floats], rows: Ints | slice = slice(None)) -> NDArray[np.bool_]:
+        values = self.read(columns, rows)
         return np.equal(values, self.threshold) if self.equal else values >= self.threshold
 
 
@@ -80,7 +88,7 @@ class Tree:
         rows = {0: np.arange(len(next(iter(columns.values()))))}
         for index, split in enumerate(self.splits):
             inside = rows.pop(split.node)
-            passed = split.passes(columns[split.feature][inside])
+            passed = split.passes(columns, inside)
             rows.update(zip(children(index), (inside[~passed], inside[passed]), strict=True))
         return rows
 

@@ -1,0 +1,141 @@
+"""The default learner: its mathematics against direct computation, then what it learns."""
+
+from dataclasses import replace
+from statistics import NormalDist
+
+import numpy as np
+import pytest
+from labelled import match, table, teach, wander
+from pytest import approx
+
+from pbrl_tui.reward import smooth
+from pbrl_tui.reward.distil import distil
+from pbrl_tui.reward.grid import Binned, Grid, edges_of
+from pbrl_tui.reward.learners import fit
+from pbrl_tui.reward.margins import cautious
+from pbrl_tui.reward.posterior import Prior, Sites, infer
+from pbrl_tui.reward.problem import Axis, Problem
+from pbrl_tui.reward.rater import Rater
+from pbrl_tui.reward.steps import Clip, Label
+from pbrl_tui.reward.tree import Leaf, Split, Tree
+from pbrl_tui.settings import Learning
+
+STEPS, FRESH = wander(0), wander(1)
+
+
+@pytest.mark.parametrize(
+    ("preference", "low", "high"),
+    [(1, 2, 99), (0, -99, -2), (0.5, -2, 2), (0.7, 0, 6), (0.3, -6, 0), (0.9, 2, 99), (0.1, -99, -2)],
+)
+def test_an_answer_moves_the_belief_as_bayes_rule_does(preference, low, high):
+    rater = replace(Rater.of(np.array([preference])), margin=2.0, lapse=0.2, chance=np.array([0.4]))
+    gap, cdf = np.linspace(-20, 20, 4001), np.vectorize(NormalDist().cdf)
+    density = np.exp(-((gap - 1) ** 2) / 8) * (0.2 * 0.4 + 0.8 * (cdf(high - gap) - cdf(low - gap)))
+    mean = np.average(gap, weights=density)
+    expected = mean, np.average((gap - mean) ** 2, weights=density)
+    assert np.ravel(rater.heard(np.array([1.0]), np.array([4.0]))) == approx(expected, abs=1e-4)
+
+
+def test_the_posterior_and_the_worth_of_a_new_weight_are_those_of_linear_regression():
+    rng = np.random.default_rng(0)
+    outer, inner, whole, part, known = (rng.normal(size=size) for size in ((9, 4), (4, 6), 9, 9, 9))
+    precision, observed = rng.uniform(0.2, 1, 9), rng.normal(size=9)
+    sites = Sites(Rater.of(np.ones(9)), precision, precision * observed)
+    found = infer(outer, inner, known, Prior(np.zeros(6, int), np.array([2.0]), np.ones(1), np.ones(1)), sites, 0)
+
+    def evidence(gaps):
+        covariance = 2 * gaps @ gaps.T + np.diag(1 / precision)
+        rest = observed - known
+        return -(np.linalg.slogdet(covariance)[1] + rest @ np.linalg.solve(covariance, rest)) / 2
+
+    gaps = outer @ inner
+    assert found.covariance == approx(np.linalg.inv(gaps.T * precision @ gaps + np.eye(6) / 2))
+    assert found.mean == approx(found.covariance @ gaps.T @ (precision * (observed - known)))
+    assert found.support[0] == approx(evidence(gaps) - evidence(gaps[:, 1:]))
+    gains = [evidence(np.c_[gaps, new]) - evidence(gaps) for new in (part, whole - part)]
+    assert found.gains(whole, part[:, None], 2.0).ravel() == approx(gains)
+
+
+def test_a_tree_is_distilled_into_itself():
+    x, y = STEPS.columns["x"], STEPS.columns["y"]
+    reward = np.where(x >= 0.2, np.where(y >= -0.5, 3.0, 1.0), -1.0)
+    grid = Grid({Axis(name): np.arange(-10, 11) / 10 for name in STEPS.features})
+    problem = Problem.of(STEPS, list(grid.edges), teach(STEPS, reward, 5))
+    trees, curve, _ = distil(Binned.of(problem, grid), reward, 12, doubt=0)
+    assert trees[-1].splits == (Split(0, "x", 0.2), Split(2, "y", -0.5))
+    assert trees[-1].rewards(STEPS.columns) == approx(reward) and curve[-1] == approx(0, abs=1e-9)
+
+
+def test_thresholds_are_short_and_reach_the_tails():
+    edges = edges_of(np.random.default_rng(0).exponential(size=50_000), 96)
+    assert (np.diff(edges) > 0).all() and np.array_equal(edges, edges.round(2)) and edges[-1] > 8
+    assert edges_of(np.array([3.0, 1, 2, 2]), 96).tolist() == [2, 3]
+
+
+def test_an_empty_margin_of_the_best_leaf_is_worth_less():
+    x = np.r_[np.zeros(100), np.linspace(2, 9, 10), np.linspace(9, 10, 90)]
+    problem = Problem.of(table([200], x=x), [Axis("x")], [])
+    tree = Tree((Split(0, "x", 2),), {1: Leaf(0), 2: Leaf(1)})
+    at = {"x": np.array([0, 3, 9.5]), "ended": np.zeros(3)}
+    assert cautious([tree], problem, 3, 0.25).rewards(at).tolist() == [0, 0.75, 1]
+    assert cautious([tree], problem, 2, 0.25) == tree
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_thirty_labels_give_a_slope(seed):
+    fitted = fit(STEPS, teach(STEPS, STEPS.columns["x"], 30, seed), Learning())
+    assert match(fitted, FRESH, FRESH.columns["x"]) > 0.9 and len(fitted.tree.leaves) >= 5
+
+
+def test_sharp_edges_are_found_and_little_else():
+    def food(steps):
+        return (steps.columns["x"] > 0.23) & (steps.columns["y"] > -0.37)
+
+    fitted = fit(STEPS, teach(STEPS, food(STEPS), 400), Learning())
+    assert match(fitted, FRESH, food(FRESH)) > 0.95
+    assert not any("noise" in split.feature for split in fitted.tree.splits)
+
+
+def test_a_symmetric_reward_is_written_with_abs():
+    fitted = fit(STEPS, teach(STEPS, -np.abs(STEPS.columns["x"]), 100), Learning())
+    assert match(fitted, FRESH, -np.abs(FRESH.columns["x"])) > 0.9 and "abs(x) <" in fitted.text()
+
+
+def test_mistakes_are_counted_and_not_fitted():
+    fitted = fit(STEPS, teach(STEPS, STEPS.columns["x"], 400, mistakes=0.15), Learning())
+    assert match(fitted, FRESH, FRESH.columns["x"]) > 0.95
+    assert fitted.model.posterior.sites.rater.lapse == approx(0.3, abs=0.08)  # half of all lapses are right
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_labels_from_a_coin_give_no_rules(seed):
+    labels = teach(STEPS, STEPS.columns["x"], 200, seed, mistakes=0.5)
+    assert fit(STEPS, labels, Learning()).tree.splits == ()
+
+
+def test_one_success_among_ties_is_learnt():
+    rng = np.random.default_rng(0)
+    steps = table([10] + [50] * 29, [40] + [0] * 29, x=rng.random(1461), action=rng.integers(7, size=1461))
+    labels = [Label(Clip(0), Clip(i), 1) for i in range(1, 7)]
+    labels += [Label(Clip(i), Clip(i + 1), 0.5) for i in range(1, 25)]
+    rewards = fit(steps, labels, Learning()).tree.rewards(steps.columns)
+    assert rewards[10] == 0 and np.delete(rewards, 10).max() < -0.5
+
+
+def test_slight_preferences_alone_are_enough():
+    labels = [
+        label._replace(preference=0.3 + 0.4 * label.preference) for label in teach(STEPS, STEPS.columns["x"], 100)
+    ]
+    assert match(fit(STEPS, labels, Learning()), FRESH, FRESH.columns["x"]) > 0.8
+
+
+@pytest.mark.parametrize(("unit", "origin"), [(1e-12, 0), (1e200, 0), (1, 1e9)])
+def test_a_feature_may_be_in_any_units(unit, origin):
+    steps = replace(STEPS, columns={**STEPS.columns, "x": STEPS.columns["x"] * unit + origin})
+    assert match(fit(steps, teach(STEPS, STEPS.columns["x"], 60), Learning()), steps, STEPS.columns["x"]) > 0.9
+
+
+def test_a_sample_stands_for_many_unlabelled_steps(monkeypatch):
+    monkeypatch.setattr(smooth, "MOST_UNLABELLED", 200)
+    labels = teach(STEPS, STEPS.columns["x"], 60, clips=[Clip(episode) for episode in range(20)])
+    assert match(fit(STEPS, labels, Learning()), FRESH, FRESH.columns["x"]) > 0.9
