@@ -24,7 +24,7 @@ from pbrl_tui.envs.task import Player, Task
 from pbrl_tui.settings import Coach, Environment
 from pbrl_tui.store.cues import CueLog
 
-SEEDS = range(10)
+SEEDS = range(10, 20)
 ALGOS = {"eager": "eager", "deep-coach": "Deep COACH", "tamer": "Deep TAMER", "coach": "COACH"}
 STARTS = {"RoomGoal": 50, "RoomPatrol": 20}
 STEPS, BUDGET, EVERY, LEVEL = 2000, 100, 5, 0.9
@@ -70,10 +70,8 @@ class Trial:
 
 
 def rooms(folder):
-    print(
-        f"| Task | Coach | Learner | Seeds that reach {LEVEL:.0%} | Median cues to reach it | Success at 25, 100 cues |"
-    )
-    print("|---|---|---|---|---|---|")
+    print("| Task | Coach | Learner | Seeds that pass | Cues to pass | Success at 25, 100 cues | Late episodes won |")
+    print("|---|---|---|---|---|---|---|")
     logs, details = {}, []
     for room in STARTS:
         for teacher, algo in [*(("oracle", algo) for algo in ALGOS), ("mistake", "eager"), ("mistake", "deep-coach")]:
@@ -85,7 +83,8 @@ def rooms(folder):
             early, late = ([trial.success(log.state(cues)) for log in found] for cues in (25, BUDGET))
             median = f"{np.median(needed):g}".replace("inf", f"over {BUDGET}")
             reached = f"{np.isfinite(needed).sum()} of {len(SEEDS)}"
-            print(f"| {room} | {teacher} | {algo} | {reached} | {median} | {np.mean(early):.2f}, {np.mean(late):.2f} |")
+            success, won = f"{np.mean(early):.2f}, {np.mean(late):.2f}", np.mean([won_late(log) for log in found])
+            print(f"| {room} | {teacher} | {algo} | {reached} | {median} | {success} | {won:.2f} |")
             details.append(f"{room} {teacher} {algo}: needed {needed}; at {BUDGET} cues {np.round(late, 2).tolist()}")
     print("", *details, sep="\n")
     draw({(room, algo): found for (room, teacher, algo), found in logs.items() if teacher == "oracle"})
@@ -96,6 +95,12 @@ def cues_needed(trial, log):
     given = len(log.cues())
     marks = range(EVERY, min(given + EVERY - 1, BUDGET) + 1, EVERY)
     return next((cues for cues in marks if trial.passes(log.state(cues))), np.inf)
+
+
+def won_late(log):
+    """The share of successes among the episodes that end in the second half of a run."""
+    ends = np.flatnonzero(np.diff(log.column("episode")))
+    return log.measures()["is_success"][ends[ends >= STEPS // 2]].mean()
 
 
 def episode_returns(log, episodes=10):

@@ -62,8 +62,7 @@ def _senses(session: Session, settings: Coach) -> Senses:
 
     path = session.run.folder / SENSES
     if not path.exists():
-        senses = survey(session.task, settings, progress)
-        (senses.with_waves() if settings.algo == "eager" else senses).save(path)
+        survey(session.task, settings, progress).save(path)
     return Senses.load(path)
 
 

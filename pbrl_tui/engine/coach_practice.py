@@ -34,6 +34,7 @@ class Practice:
         self.steps = self._log.steps()
         self.learner = LEARNERS[self.settings.algo](self.settings, self.steps, senses.size, len(senses.menu))
         self.learner.cues, self.learner.undone = self._log.cues(), self._log.undone()
+        self.learner.reversals = senses.reversals
         self.learner.state = self._log.state() or self.learner.state
         self.episode, self.clock = (self.steps[-1].episode, self.steps[-1].seconds) if self.steps else (0, 0.0)
         self.frame, self.ended = 0, False

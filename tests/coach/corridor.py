@@ -6,6 +6,7 @@ from gymnasium import spaces
 
 SIGHTS = {
     "vector": spaces.Box(-1, 1, (1,)),
+    "clock": spaces.Box(0, np.inf, (1,)),
     "cell": spaces.Discrete(2, start=5),
     "colour": spaces.Box(0, 255, (20, 30, 3), np.uint8),
     "grey": spaces.Box(0, 1, (100, 90)),
@@ -37,6 +38,8 @@ class Corridor(gymnasium.Env):
 
     def _observe(self):
         self.lamp, space = int(self.np_random.choice([-1, 1])), SIGHTS[self.sight]
+        if self.sight == "clock":
+            return {"eye": np.array([self.taken]), "words": "hello"}
         if self.sight == "cell":
             return {"eye": 5 + (self.lamp > 0), "words": "hello"}
         return {"eye": space.high if self.lamp > 0 else space.low, "words": "hello"}

@@ -118,3 +118,20 @@ def test_a_dropped_line_pauses_and_a_killed_engine_resumes(folder):
         with Terminal([PBRL, "open", folder]) as second:
             second.wait("2/100 cues")
             terminal.wait("Another terminal has taken over")
+
+
+def test_over_a_slow_link_a_cue_goes_by_the_frame_that_was_on_screen(folder):
+    argv = [PBRL, "coach", CORRIDOR, "--env-arg", "sight=clock", "--out", folder, "--set", "pace=16"]
+    with Terminal(argv, rate=256_000, trip=0.6) as terminal:
+        terminal.wait("Space starts the agent")
+        terminal.press("space")
+        terminal.wait("episode 2")
+        on_screen = []
+        for count in range(1, 4):
+            with terminal.lock:
+                on_screen.append(int(re.search(r"eye +(\d+)", terminal.text)[1]) - 1)
+                terminal.press("ctrl+g", "-")
+            terminal.wait(f"{count}/100 cues")
+        cues = CueLog(Run(folder)).cues()
+    # The engine is ten steps ahead by the time that a key comes in. A frame that is half drawn may count either way.
+    assert sum(cue.seen == step for cue, step in zip(cues, on_screen, strict=True)) >= 2

@@ -15,11 +15,12 @@ from pbrl_tui.agents.coach import autoencoder
 from pbrl_tui.agents.coach.encoder import Encoder
 from pbrl_tui.agents.coach.menu import menu
 from pbrl_tui.agents.coach.senses import SENSES, Senses
+from pbrl_tui.agents.coach.survey import survey
 from pbrl_tui.engine.coach_practice import Practice
 from pbrl_tui.engine.runs import create, execute
 from pbrl_tui.engine.session import Session
 from pbrl_tui.envs.spaces import Actions
-from pbrl_tui.envs.task import Player
+from pbrl_tui.envs.task import Player, Task
 from pbrl_tui.errors import InputError, RunError
 from pbrl_tui.settings import Coach, Environment
 from pbrl_tui.store.cues import CueLog
@@ -78,6 +79,15 @@ def test_box_actions_become_a_grid_or_one_move_at_a_time():
     assert sorted(np.abs(wide).sum(axis=1)) == [0] + [1] * 12
     with pytest.raises(InputError, match="too many actions"):
         menu(Actions((), "int64", [0], [10**9]), 3)
+
+
+def test_reversals_are_found_only_where_actions_cancel():
+    def pairs(name, **args):
+        found = survey(Task(Environment(id=name, args=args)), Coach(), print).reversals
+        return set() if found is None else set(zip(*found[..., -1].tolist(), strict=True))
+
+    assert pairs("FrozenLake-v1", is_slippery=False, desc=["SFF", "FFF", "FFF"]) == {(0, 2), (2, 0), (1, 3), (3, 1)}
+    assert pairs(CORRIDOR) == set()  # its lamp comes back by chance
 
 
 def test_the_numpy_encoder_is_the_one_that_torch_trained():

@@ -8,7 +8,7 @@ import torch
 from scipy.optimize import approx_fprime
 
 from pbrl_tui.agents.coach import network
-from pbrl_tui.agents.coach.eager import Eager, log_likelihood
+from pbrl_tui.agents.coach.eager import Eager, log_likelihood, log_steadiness
 from pbrl_tui.agents.coach.published import DeepCoach, DeepTamer, LinearCoach
 from pbrl_tui.settings import Coach
 from pbrl_tui.store.cues import Cue, Step
@@ -141,6 +141,27 @@ def test_eagers_likelihood_has_the_slope_that_it_claims():
     accepted, evidence = np.linspace(0.1, 0.9, 6), (np.array([1, -1]), np.array([0, 0, 1]), np.array([0.3, 0.7, 1]))
     numeric = approx_fprime(accepted, lambda values: log_likelihood(values, *evidence)[0])
     np.testing.assert_allclose(log_likelihood(accepted, *evidence)[1], numeric, atol=1e-5)
+
+
+def test_eagers_prior_against_dithering_has_the_slope_that_it_claims():
+    chances = np.linspace(0.1, 0.9, 6)
+    numeric = approx_fprime(chances, lambda values: log_steadiness(values)[0])
+    np.testing.assert_allclose(log_steadiness(chances)[1], numeric, atol=1e-5)
+
+
+def test_eager_will_not_learn_to_undo_its_own_step_from_slight_evidence():
+    here, there = np.eye(2)
+    steps = [Step(0, 0, 1, here, np.full(3, 1 / 3)), Step(0, 1, 2, there, np.full(3, 1 / 3))]
+
+    def taught(reversals):
+        learner = Eager(PAPER, steps, 2, 3)
+        learner.reversals = reversals
+        for step in (0, 0, 0, 1):
+            learner.hear(Cue(1, step, (1.0,)))
+        return learner.scores(np.eye(2)).argmax(axis=1).tolist()
+
+    assert taught(None) == [1, 2]
+    assert taught(np.array([[[*here, 1]] * 3, [[*there, 2]] * 3])) == [1, 1]
 
 
 def test_one_bad_cue_changes_what_eager_does():

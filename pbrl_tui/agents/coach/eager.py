@@ -5,7 +5,8 @@ the chance that the coach accepts a in s, and the policy is the most probable on
 
 - a cue is right about the step that it was meant for, but for the odd slip;
 - which step that was is uncertain, since reaction times vary;
-- a step that passed in silence was probably fine.
+- a step that passed in silence was probably fine;
+- nobody wants an agent that takes a step and takes it back for ever, which is how most untaught policies fail.
 """
 
 from collections import Counter
@@ -29,6 +30,10 @@ SILENCE = 0.6
 """The weight of a silent step beside that of a cue. Neighbouring steps are alike, and people look away."""
 REACTION_SPREAD = 0.3
 """The standard deviation of the logarithm of a reaction time."""
+STEADINESS = 0.8
+"""The weight of each known reversal."""
+GREED = 2
+"""Sharpens π at reversals: it is the best action that dithers, however small its lead."""
 RECENT, MOST_SILENT, ITERATIONS = 3000, 600, 25
 """These keep a refit within a few milliseconds."""
 
@@ -56,16 +61,25 @@ class Eager(Learner):
         owners, steps, shares = map(np.array, zip(*credited, strict=True))
         signs = np.array([each.sign for each in self.cues])
         features, taken, _ = self.recall([*steps, *self.silent()])
+        witnessed = len(features)
+        if self.reversals is not None:
+            features = np.vstack([features, *self.reversals[..., :-1]])
+            taken = np.vstack(
+                [taken, np.eye(self.actions, dtype=np.float32)[self.reversals[..., -1].ravel().astype(int)]]
+            )
         inputs = np.hstack([features, np.ones((len(features), 1), np.float32)])
         inputs /= np.linalg.norm(inputs, axis=1, keepdims=True)  # no argmax changes, but odd sights lose their leverage
+        inputs[witnessed:] *= GREED
         variance = np.repeat([PRIOR] * features.shape[1] + [BIAS_PRIOR], self.actions) ** 2
 
         def cost(weights: Array) -> tuple[Any, Any]:
             policy = np.exp(log_softmax(inputs @ weights.reshape(-1, self.actions).astype(np.float32)))
-            accepted = (policy * taken).sum(axis=1)
-            evidence, slope = log_likelihood(accepted, signs, owners, shares)
-            gradient = inputs.T @ ((slope * accepted).astype(np.float32)[:, None] * (taken - policy))
-            return weights @ (weights / variance) / 2 - evidence, weights / variance - gradient.ravel()
+            chances = (policy * taken).sum(axis=1)
+            evidence, evidence_slope = log_likelihood(chances[:witnessed], signs, owners, shares)
+            steadiness, steadiness_slope = log_steadiness(chances[witnessed:])
+            slope = np.concatenate([evidence_slope, steadiness_slope], dtype=np.float32) * chances
+            gradient = inputs.T @ (slope[:, None] * (taken - policy))
+            return weights @ (weights / variance) / 2 - evidence - steadiness, weights / variance - gradient.ravel()
 
         start = self.state["layer0"].ravel().astype(float)
         best = minimize(cost, start, jac=True, method="L-BFGS-B", options={"maxiter": ITERATIONS, "ftol": 1e-5})
@@ -107,3 +121,10 @@ def log_likelihood(accepted: Array, signs: NDArray[Any], owners: NDArray[Any], s
     silences = 1 - NOTICED * (1 - silent)
     slopes = (signs * (1 - 2 * SLIP) / cues)[owners] * shares, SILENCE * NOTICED / silences
     return np.log(cues).sum() + SILENCE * np.log(silences).sum(), np.concatenate(slopes)
+
+
+def log_steadiness(chances: Array) -> tuple[float, Array]:
+    """The log prior against dithering, and its slope in `chances`: of every reversal's first step, then its second."""
+    there, back = chances.reshape(2, -1)
+    steady = 1 - (1 - SLIP) * there * back
+    return STEADINESS * np.log(steady).sum(), -STEADINESS * (1 - SLIP) * np.concatenate([back / steady, there / steady])

@@ -22,6 +22,8 @@ class Learner(ABC):
         self.cues: list[Cue] = []
         self.undone: list[range] = []
         """Steps on which the coach gave cues and took them back."""
+        self.reversals: Array | None = None
+        """As in `Senses`."""
         self.state = self.initial(inputs, np.random.default_rng(settings.seed))
 
     @abstractmethod

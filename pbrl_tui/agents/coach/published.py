@@ -7,7 +7,7 @@ from pbrl_tui.agents.coach.network import adam, backward, forward, glorot, log_s
 from pbrl_tui.store.cues import Array, Cue, State
 
 HIDDEN = (30, 30)
-GAINS = (0.3, 1.0, 0.01)
+GAINS = (0.1, 1.0, 0.01)
 """The paper says only that weights start random. Small ones keep the policy near uniform, so cues can move it."""
 
 

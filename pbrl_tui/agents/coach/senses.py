@@ -16,9 +16,9 @@ from pbrl_tui.store.files import load_arrays, save_arrays
 SENSES = "senses.npz"
 LENGTH = 3.0
 """The root-mean-square length of the features under a random policy, whatever their number."""
-_ARRAYS = ("menu", "brightest", "centre", "scale", "waves")
+_ARRAYS = ("menu", "brightest", "centre", "scale", "waves", "reversals")
 _LEAST_SIDE, _MOST_CHANNELS = 16, 12
-_WAVES, _WAVE_REACH, _WAVE_WEIGHT = 64, 0.5 * LENGTH, 0.4 * LENGTH
+_WAVES, _WAVE_REACH, _WAVE_WEIGHT = 64, 1.5, 1.2
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,8 @@ class Senses:
     scale: Array | float = 1.0
     waves: Array | None = None
     """If present, (features, n) frequencies. The sine and cosine of each follow the features."""
+    reversals: Array | None = None
+    """If present, (2, n, size + 1): n steps, and those that undid them. A row holds the features, then the choice."""
 
     @property
     def size(self) -> int:
@@ -66,9 +68,9 @@ class Senses:
         return np.asarray(features, np.float32)
 
     def with_waves(self) -> "Senses":
-        """Add random Fourier features (Rahimi and Recht, 2007), through which a linear policy can make exceptions."""
+        """Give half the weight to random Fourier features, through which a linear policy can make exceptions."""
         frequencies = np.random.default_rng(0).normal(0, 1 / _WAVE_REACH, (self.size, _WAVES))
-        return replace(self, waves=frequencies.astype(np.float32))
+        return replace(self, scale=2 * self.scale, waves=frequencies.astype(np.float32))
 
     def save(self, path: Path) -> None:
         spaces = json.dumps({"parts": asdict(self.observations)["parts"], "actions": asdict(self.actions)})

@@ -14,6 +14,7 @@ import numpy as np
 
 from pbrl_tui.agents.coach.encoder import CODE, Encoder, Picture, resized
 from pbrl_tui.agents.coach.menu import menu
+from pbrl_tui.agents.coach.reversals import reversals
 from pbrl_tui.agents.coach.senses import LENGTH, Senses, camera
 from pbrl_tui.agents.policy import Standardiser
 from pbrl_tui.envs.task import Player, Task
@@ -26,6 +27,14 @@ _SAMPLE = 1000
 
 def survey(task: Task, settings: Coach, progress: Progress) -> Senses:
     """The result does not depend on the run's seed: as in the paper, one encoder serves every run."""
+    senses = _plain(task, settings, progress)
+    if settings.algo != "eager":
+        return senses
+    senses = senses.with_waves()
+    return replace(senses, reversals=reversals(task, senses))
+
+
+def _plain(task: Task, settings: Coach, progress: Progress) -> Senses:
     senses = Senses(task.observations, task.actions, menu(task.actions, settings.levels))
     if (part := camera(task.observations)) is None:
         return _standardised(task, senses)
