@@ -5,7 +5,7 @@ even on weak evidence, and judged only once the rest of the model has adapted to
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -24,26 +24,21 @@ LONG_SHOT = -3.0
 """What it must promise to be tried."""
 CAUTION = 0.1
 """What a side may give up to leave doubtful steps out of the better region."""
-CACHE = 2**24
-
-Counts = Callable[[Box], Floats]
-"""For a box, (clips, bins) each clip's steps inside it and at or above each bin."""
+CELLS, COARSEST = 300_000, 8
+"""With more clips times thresholds than this, new sides are sought among fewer thresholds, and adjusted afterwards."""
+CACHED_CELLS = 2**24
 
 
 def sharpen(model: Model, rows: Binned, seeds: Sequence[Box]) -> Iterator[Model]:
     """`model` after each round of adding, moving and dropping boxes. `seeds` are the first places to look."""
-    problem, segments = rows.problem, rows.problem.segments
-
-    @lru_cache(CACHE // (len(problem.known) * len(rows.grid)))
-    def counts(box: Box) -> Floats:
-        within = rows.histogram(box.holds(problem), problem.weights, problem.segment, len(segments))
-        return rows.grid.above(segments.totals(within))
-
+    cells = len(rows.problem.known) * len(rows.grid)
+    coarse = rows.coarser(min(cells // CELLS + 1, COARSEST)) if cells >= CELLS else rows
+    counts = lru_cache(CACHED_CELLS * len(rows.grid) // len(coarse.grid) // cells)(partial(_counts, coarse))
     tried: set[Box] = set()
     new: list[Box] = []
     for round_ in range(ROUNDS + 1):
         worth = _worth(model)
-        boxes: dict[Box, Box | None] = {_adjusted(box, model, counts, rows.grid): box for box in _survivors(worth)}
+        boxes: dict[Box, Box | None] = {_adjusted(box, model, rows): box for box in _survivors(worth)}
         paying = not round_ or any(worth[box] > 0 for box in new) or any(box != old for box, old in boxes.items())
         new = []
         if paying and round_ < ROUNDS:
@@ -51,7 +46,7 @@ def sharpen(model: Model, rows: Binned, seeds: Sequence[Box]) -> Iterator[Model]
             wider = [box.without(side) for box in boxes for side in box.sides]
             parents = list(dict.fromkeys([*roots, *boxes, *wider, *seeds]))[:PARENTS]
             tried.update(boxes)
-            new = _promising(model, parents, counts, rows.grid, tried)
+            new = _promising(model, parents, counts, coarse.grid, tried)
             tried.update(new)
             boxes.update(dict.fromkeys(new))
         if boxes.keys() == worth.keys():
@@ -65,6 +60,13 @@ def score(model: Model) -> float:
     return model.posterior.sites.foresight - sum(
         np.clip(support[at], 0, _price(box)) for box, at in model.boxes.items()
     )
+
+
+def _counts(rows: Binned, box: Box) -> Floats:
+    """(clips, bins) each clip's steps that are inside `box`, and at or above each bin."""
+    problem = rows.problem
+    within = rows.histogram(box.holds(problem), problem.weights, problem.segment, len(problem.segments))
+    return rows.grid.above(problem.segments.totals(within))
 
 
 def _price(box: Box) -> float:
@@ -88,26 +90,28 @@ def _survivors(worth: dict[Box, float]) -> list[Box]:
     return survivors[::-1]
 
 
-def _adjusted(box: Box, model: Model, counts: Counts, grid: Grid) -> Box:
+def _adjusted(box: Box, model: Model, rows: Binned) -> Box:
     """`box` with each side in turn moved to where the labels put it."""
     weight = model.mean[model.boxes[box]]
     moves = []
     for side in box.sides:
-        span = grid.spans[side.axis]
-        above = counts(box.without(side))[:, span]
-        now = grid.floors[span].index((side.axis, side.threshold))
+        edges = rows.grid.edges[side.axis]
+        above = _counts(rows.on(Grid({side.axis: edges})), box.without(side))
+        now = int(edges.searchsorted(side.threshold, "right"))
         gained = (above[:, 1:] - above[:, [now]]) * (1 if side.above else -1)
-        slope, novelty = model.posterior.pull(model.problem.differences(gained))
+        slope, novelty = model.posterior.pull(gained)
         gains = weight * slope - weight**2 * novelty / 2
         gains[np.isclose(above[:, 1:].sum(axis=0), 0 if side.above else above[:, 0].sum(), atol=0.5)] = -np.inf
         plausible = np.flatnonzero(gains >= gains.max() - CAUTION)
         best = plausible[-1] if side.above == (weight > 0) else plausible[0]
         if best + 1 != now:
-            moves.append((gains[best], box.within(side._replace(threshold=float(grid.edges[side.axis][best])))))
+            moves.append((gains[best], box.within(side._replace(threshold=float(edges[best])))))
     return max(moves, key=lambda move: move[0])[1] if moves else box
 
 
-def _promising(model: Model, parents: Sequence[Box], counts: Counts, grid: Grid, tried: set[Box]) -> list[Box]:
+def _promising(
+    model: Model, parents: Sequence[Box], counts: Callable[[Box], Floats], grid: Grid, tried: set[Box]
+) -> list[Box]:
     """The best parts that one more side cuts from `parents`, no two along the same feature."""
     offers = [offer for parent in parents for offer in _offers(model, parent, counts(parent), grid)]
     chosen: dict[str, Box] = {}
@@ -118,8 +122,8 @@ def _promising(model: Model, parents: Sequence[Box], counts: Counts, grid: Grid,
 
 
 def _offers(model: Model, parent: Box, above: Floats, grid: Grid) -> Iterator[tuple[float, Box, Side]]:
-    gaps, sizes = model.problem.differences(above), above.sum(axis=0)
-    gains = model.posterior.gains(gaps[:, 0], gaps, model.box_variance) - FURTHER_SIDE * len(parent.sides)
+    sizes = above.sum(axis=0)
+    gains = model.posterior.gains(above[:, 0], above, model.box_variance) - FURTHER_SIDE * len(parent.sides)
     gains[:, np.minimum(sizes, sizes[0] - sizes) < 0.5] = -np.inf
     for is_above, each in zip((True, False) if parent.sides else (True,), gains, strict=False):
         axis, threshold = grid.floors[each.argmax()]

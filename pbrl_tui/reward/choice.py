@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from pbrl_tui.reward.gaps import Pairs
 from pbrl_tui.reward.paper import pair_probabilities
 from pbrl_tui.reward.problem import Mask
-from pbrl_tui.reward.steps import Clip, Floats, Ints, Steps
+from pbrl_tui.reward.steps import Clip, Floats, Steps
 
 if TYPE_CHECKING:
     from pbrl_tui.reward.learners import Fitted
@@ -113,11 +114,12 @@ def _informative(
     interest = matter.copy()
     pairs = []
     for _ in range(count):
-        variance = np.maximum(_gaps(covariance, left, right), 0) + 1
+        offers = Pairs(left, right, len(mean))
+        variance = np.maximum(offers.variances(covariance), 0) + 1
         # How much of a normal observation of the gap a yes or no is worth: 2/π at even odds, and less as they lengthen.
-        worth = 2 / np.pi * np.exp(-0.5 * (mean[left] - mean[right]) ** 2 / variance) / variance
+        worth = 2 / np.pi * np.exp(-0.5 * offers.gaps(mean) ** 2 / variance) / variance
         # The model cannot know how it is wrong, so pairs gain besides from being about the clips that matter.
-        gains = (worth * _gaps(reach, left, right) + 1e-9) * interest[left] * interest[right]
+        gains = (worth * offers.variances(reach) + 1e-9) * interest[left] * interest[right]
         best = int(gains.argmax())
         i, j = int(left[best]), int(right[best])
         pairs.append((i, j))
@@ -136,7 +138,3 @@ def _centred(covariance: Floats, weights: Floats) -> Floats:
     """The covariance of each utility less their weighted mean."""
     shared = covariance @ weights
     return np.asarray(covariance - shared - shared[:, None] + weights @ shared)
-
-
-def _gaps(covariance: Floats, left: Ints, right: Ints) -> Floats:
-    return np.asarray(covariance[left, left] + covariance[right, right] - 2 * covariance[left, right])

@@ -68,6 +68,12 @@ class Binned:
         bins = self.bins | {axis: grid.edges[axis].searchsorted(axis.read(columns), "right") for axis in new}
         return type(self)(self.problem, grid, {axis: bins[axis] for axis in grid.edges})
 
+    def coarser(self, times: int) -> Self:
+        """With this many times fewer bins, along each axis that has plenty."""
+        strides = {axis: times if len(edges) > 3 * times else 1 for axis, edges in self.grid.edges.items()}
+        grid = Grid({axis: self.grid.edges[axis][stride - 1 :: stride] for axis, stride in strides.items()})
+        return type(self)(self.problem, grid, {axis: self.bins[axis] // stride for axis, stride in strides.items()})
+
     def only(self, rows: Mask) -> Self:
         if rows.all():
             return self

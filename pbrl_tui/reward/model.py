@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from pbrl_tui.reward.basis import Basis, Box
+from pbrl_tui.reward.gaps import Matrix, Pairs
 from pbrl_tui.reward.grid import Binned
 from pbrl_tui.reward.posterior import SIGNAL, Posterior, Prior, Sites, infer
 from pbrl_tui.reward.problem import Problem
@@ -114,10 +115,9 @@ class Model:
 def _infer(problem: Problem, sums: Floats, prior: Prior, sites: Sites, sweeps: int) -> Posterior:
     """Factor the gaps through the fewest of clips, labels and weights."""
     (clips, weights), labels = sums.shape, len(problem.left)
+    pairs, known = Pairs(problem.left, problem.right, clips), problem.differences(problem.known)
     if len(prior.group) > weights:
-        outer, inner = problem.differences(np.eye(clips)), np.hstack([np.eye(clips), sums])
-    elif labels < weights:
-        outer, inner = np.eye(labels), problem.differences(sums)
-    else:
-        outer, inner = problem.differences(sums), np.eye(weights)
-    return infer(outer, inner, problem.differences(problem.known), prior, sites, sweeps)
+        return infer(pairs, np.hstack([np.eye(clips), sums]), known, prior, sites, sweeps)
+    if labels < weights:
+        return infer(Matrix(np.eye(labels), pairs), pairs.gaps(sums), known, prior, sites, sweeps)
+    return infer(Matrix(pairs.gaps(sums), pairs), np.eye(weights), known, prior, sites, sweeps)

@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from pbrl_tui.reward.gaps import Evidence, Matrix, Pairs
 from pbrl_tui.reward.rater import Rater
 from pbrl_tui.reward.steps import Floats, Ints
 
@@ -88,10 +89,8 @@ class Posterior:
     mean: Floats
     covariance: Floats
     """Of the weights."""
-    residual: Floats
-    """(labels,) the slope of each label's factor at its mean gap."""
-    explained: Floats
-    """(rank, labels) a root of the part of the labels' precision that the weights take up."""
+    outer: Pairs | Matrix
+    evidence: Evidence
 
     @property
     def support(self) -> Floats:
@@ -99,43 +98,42 @@ class Posterior:
         variances = np.maximum(self.covariance.diagonal(), 1e-12 * self.prior.variances)
         return np.asarray(self.mean**2 / variances + np.log(variances / self.prior.variances)) / 2
 
-    def pull(self, gaps: Floats) -> tuple[Floats, Floats]:
-        """The log evidence's slope and curvature in a new weight, for each column of (labels, candidates) `gaps`."""
-        taken = self.explained @ gaps
-        curvature = np.einsum("i,ij,ij->j", self.sites.precision, gaps, gaps) - np.einsum("ij,ij->j", taken, taken)
-        return self.residual @ gaps, np.maximum(curvature, 0)
+    def pull(self, utilities: Floats) -> tuple[Floats, Floats]:
+        """The log evidence's slope and curvature in a new weight on each of (clips, candidates) `utilities`."""
+        return self._pull(self.outer.lift(utilities))
 
     def gains(self, whole: Floats, parts: Floats, variance: float) -> Floats:
         """(2, candidates) the log evidence gained by a new weight on each of `parts`, and on `whole` less it.
 
         The weight has this prior `variance`. After Tipping and Faul (2003).
         """
-        slope, curvature = self.pull(parts)
-        shared = self.sites.precision * whole - self.explained @ whole @ self.explained
-        slopes = np.array([slope, self.residual @ whole - slope])
+        whole, parts = self.outer.lift(whole), self.outer.lift(parts)
+        slope, curvature = self._pull(parts)
+        shared = self.evidence.stiffness * whole - self.evidence.slack @ whole @ self.evidence.slack
+        slopes = np.array([slope, self.evidence.slope @ whole - slope])
         curvatures = np.maximum([curvature, shared @ whole - 2 * shared @ parts + curvature], 0)
         return np.asarray(slopes**2 / (curvatures + 1 / variance) - np.log1p(variance * curvatures)) / 2
 
+    def _pull(self, x: Floats) -> tuple[Floats, Floats]:
+        slope, stiffness, slack = self.evidence
+        taken = slack @ x
+        return slope @ x, np.maximum(stiffness @ x**2 - np.einsum("ij,ij->j", taken, taken), 0.0)
 
-def infer(outer: Floats, inner: Floats, known: Floats, prior: Prior, sites: Sites, sweeps: int) -> Posterior:
-    """Refine `prior` and `sites` for labels on the gaps `outer @ inner @ weights + known`.
 
-    A sweep is cubic in the inner size of that product, so it pays to factor it through its narrowest point.
-    """
+def infer(outer: Pairs | Matrix, inner: Floats, known: Floats, prior: Prior, sites: Sites, sweeps: int) -> Posterior:
+    """Refine `prior` and `sites`, for labels on the gaps `outer.gaps(inner @ weights) + known`."""
     for remaining in range(sweeps, -1, -1):
-        variances = prior.variances
-        kernel = (inner * variances) @ inner.T
-        rooted = outer * np.sqrt(sites.precision)[:, None]
-        information = rooted.T @ rooted
+        deviations = np.sqrt(prior.variances)
+        scaled = inner * deviations
+        kernel, information = scaled @ scaled.T, outer.information(sites.precision)
         shrink = np.linalg.inv(np.eye(len(kernel)) + information @ kernel)
-        dual = shrink @ (outer.T @ (sites.shift - sites.precision * known))
-        mean, gaps, doubt = variances * (dual @ inner), outer @ (kernel @ dual) + known, kernel @ shrink
-        learnt = shrink @ information @ inner
+        dual = shrink @ outer.gather(sites.shift - sites.precision * known)
+        scores, gaps, doubt = dual @ scaled, outer.gaps(kernel @ dual) + known, kernel @ shrink
+        learnt = shrink @ information @ scaled
         if remaining:
             if sites.precision.any():
-                prior = prior.climbed(mean**2 / variances, variances * np.einsum("ij,ij->j", inner, learnt))
-            sites = sites.updated(gaps, np.einsum("ij,ij->i", outer @ doubt, outer))
-    covariance = np.diag(variances) - (inner * variances).T @ (learnt * variances)
-    sizes, directions = np.linalg.eigh(doubt)
-    explained = (outer @ (directions * np.sqrt(np.maximum(sizes, 0)))).T * sites.precision
-    return Posterior(prior, sites, mean, covariance, sites.shift - sites.precision * gaps, explained)
+                prior = prior.climbed(scores**2, np.einsum("ij,ij->j", scaled, learnt))
+            sites = sites.updated(gaps, outer.variances(doubt))
+    covariance = (np.eye(len(scores)) - scaled.T @ learnt) * np.outer(deviations, deviations)
+    evidence = outer.evidence(sites.shift - sites.precision * gaps, sites.precision, doubt)
+    return Posterior(prior, sites, deviations * scores, covariance, outer, evidence)

@@ -23,8 +23,8 @@ TELLING_LABELS = 40
 """Fewer choices than this cannot be told from a coin's."""
 SKETCH = 4
 """The search for edges starts from a tree with this many leaves."""
-HOPELESS = 20.0
-"""With more doubt than this, the reward is all noise."""
+SHAKY, HOPELESS = 0.1, 20.0
+"""With more doubt than the first, the reward may be noise; with more than the second, it is."""
 CAUTION, LEAST_CAUTION, MOST_CAUTION = 3.0, 0.05, 0.25
 """The discount on the best leaf's margins, in the reward's standard deviations: per root of doubt, and its limits."""
 TEMPERATURE = 5.0
@@ -46,7 +46,7 @@ def learn(problem: Problem, most: int) -> tuple[Tree, list[float], Model | None]
         sketch = distil(labelled, reward[shown], SKETCH + bool(problem.ended.any()), doubt=0)
         model, reward = _averaged([model.with_boxes({}), *sharpen(model, labelled, sketch.boxes)], rows)
     doubt = model.doubt
-    if doubt > HOPELESS or _guessing(model):
+    if doubt > HOPELESS or (doubt > SHAKY and _guessing(model)):
         return flat(), [], model
     if np.ptp(reward) <= 1e-9:
         return Tree((), {0: Leaf(float(reward[0]))}), [], model

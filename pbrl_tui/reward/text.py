@@ -15,13 +15,27 @@ def condition(tree: Tree, node: int) -> str:
     settled = {split.feature for split, passed in tests if passed}
     return " and ".join(
         ["ended"] * tree.rests(node)
-        + [Interval(*bounds).describe(name) for name, bounds in tree.ranges(node).items()]
+        + [interval.describe(name) for name, interval in _intervals(tree, node).items()]
         + [
             f"{split.feature} {'==' if passed else '!='} {_number(split.threshold)}"
             for split, passed in tests
             if passed or split.feature not in settled
         ]
     )
+
+
+def _intervals(tree: Tree, node: int) -> dict[str, Interval]:
+    """The ranges of `node`. Those of a feature and of its magnitude become one, where they leave a single stretch."""
+    intervals = {name: Interval(*bounds) for name, bounds in tree.ranges(node).items()}
+    for name, signed in list(intervals.items()):
+        if size := intervals.get(f"abs({name})"):
+            inside = Interval(-size.high, size.high, excludes_low=True) & signed
+            halves = [Interval(low=size.low), Interval(high=-size.low, includes_high=True)][: 1 + (size.low > 0)]
+            pieces = [inside & half for half in halves if not (inside & half).empty]
+            if len(pieces) == 1:
+                intervals[name] = pieces[0]
+                del intervals[f"abs({name})"]
+    return intervals
 
 
 def write(tree: Tree, features: tuple[str, ...], kept: Rules | None, header: dict[str, str | int | None]) -> str:

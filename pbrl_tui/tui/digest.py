@@ -8,6 +8,7 @@ from pbrl_dsl import Rules
 from pbrl_tui.envs.episode import Episode
 from pbrl_tui.errors import RunError
 from pbrl_tui.reward.progress import Progress, progress
+from pbrl_tui.settings import Teach
 from pbrl_tui.store.labels import Pair
 from pbrl_tui.store.recording import Recording, rewards
 from pbrl_tui.store.run import Run
@@ -42,7 +43,11 @@ class Digester:
         rules = version.rules if version and (version.labels or version.author == "person") else None
         history = [(pair.predicted, pair.preference) for pair in labelled if pair.preference is not None]
         newest = max(self._run.episodes.filmed() or range(len(self._run.episodes))[-1:], default=None)
-        return Digest(rules, progress(history), labelled[-1] if labelled else None, newest, self._curve(rules))
+        settings = self._run.settings
+        hard = isinstance(settings, Teach) and (settings.choice or settings.learner) in ("informative", "smooth")
+        return Digest(
+            rules, progress(history, hard=hard), labelled[-1] if labelled else None, newest, self._curve(rules)
+        )
 
     def _curve(self, rules: Rules | None) -> tuple[list[float], list[float]]:
         run, ended_at = self._run, self._run.episodes.ended_at()

@@ -16,7 +16,8 @@ from pbrl_tui.reward.decimals import shortest
 from pbrl_tui.reward.learners import fit
 from pbrl_tui.reward.problem import Problem
 from pbrl_tui.reward.steps import Clip, Label
-from pbrl_tui.reward.tree import Tree
+from pbrl_tui.reward.text import condition
+from pbrl_tui.reward.tree import Split, Tree
 from pbrl_tui.settings import Learning
 
 STEPS = wander(0)
@@ -227,3 +228,13 @@ def test_the_scale_freezes_at_the_first_pin(learning):
     pinned = fit(better, labels, learning, kept=kept, previous=pinned.record)
     old, loose = (each.tree.rewards(STEPS.columns) for each in (pinned, fit(better, labels, learning)))
     assert (old.mean(), old.std()) == approx((0, 1), abs=0.15) and loose.mean() < -0.4
+
+
+def test_tests_on_a_feature_and_on_its_magnitude_merge_where_they_can():
+    tree = Tree((Split(0, "x", -0.3), Split(1, "abs(x)", 1.1), Split(2, "abs(x)", 0.2)), {})
+    assert [condition(tree, node) for node in (3, 4, 5, 6)] == [
+        "-1.1 < x < -0.3",
+        "x <= -1.1",
+        "-0.2 < x < 0.2",
+        "x >= -0.3 and abs(x) >= 0.2",
+    ]

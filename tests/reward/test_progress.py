@@ -29,3 +29,17 @@ def test_lately_forgets_the_early_labels():
 )
 def test_verdicts(history, verdict):
     assert progress(history).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("history", "verdict"),
+    [
+        ([RIGHT, WRONG] * 50, "still helping"),
+        ([RIGHT, WRONG] * 20 + [(0.5, 1)] * 10, "no information"),
+        ([RIGHT, WRONG] * 20 + [(1, 0.5)] * 20, "stopped helping"),
+        ([RIGHT, WRONG] * 20 + [RIGHT] * 20, "stopped helping"),
+    ],
+)
+def test_half_of_hard_pairs_are_expected_to_be_missed(history, verdict):
+    found = progress(history, hard=True)
+    assert found.verdict == verdict and ("50%" in found.sentence) == (verdict == "still helping")
