@@ -43,8 +43,13 @@ class ScriptScope(Scope):
         return File(text, path)
 
     def argument(self, node: s.Expression, setting: Setting) -> Any:
-        """The value of `node` as the setting's type, or as a `Stored`."""
+        """The value of `node` as the setting's type, as a `Stored`, or as a list of those."""
         value = self.value(node)
+        if setting.source and setting.kind is tuple and isinstance(value, list):
+            return [self._fitted(node, each, setting) for each in value]
+        return self._fitted(node, value, setting)
+
+    def _fitted(self, node: s.Expression, value: Any, setting: Setting) -> Any:
         if setting.source and isinstance(value, Stored):
             self.require(node, value, setting.source)
             return value
@@ -53,7 +58,7 @@ class ScriptScope(Scope):
                 choices = f"Choose from {', '.join(setting.choices)}."
                 hint = did_you_mean(value, [*setting.choices, *self.variables]) or choices
                 raise Mistake(Diagnostic("unknown-name", value.span, f"{value} is not a choice here", hint))
-            if setting.kind is not tuple:
+            if setting.kind is not tuple or setting.source:
                 self.definite(value)
         if setting.source and isinstance(value, str) and value not in setting.choices:
             return self.file(node, value)

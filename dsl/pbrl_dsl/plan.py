@@ -99,8 +99,9 @@ class Perform:
 class Export:
     source: Stored
     part: str
-    """rules, episodes, labels, results, or report."""
+    """rules, episodes, labels, minari, results, or report."""
     path: Path
+    """For minari, the data set's id."""
 
 
 @dataclass(frozen=True)

@@ -336,6 +336,7 @@ class _Planner:
         name, _, part = statement.source.text.partition(".")
         source = self.scope.definite(self.scope.value(s.Name(statement.source.span, name)))
         held = [each for each in self.scope.gives(source) if each != "policy"] if isinstance(source, p.Stored) else []
+        held += ["minari"] * ("episodes" in held)
         if statement.keyword == "report":
             if part or not isinstance(source, p.Stored) or self.scope.gives(source) in ((), ("rules",)):
                 raise mistake("type", statement.source, "there is no run to report on", "Name a run, or results.")
@@ -343,7 +344,8 @@ class _Planner:
         elif not held or (part and part not in held):
             hint = f"It has {', '.join(f'{name}.{each}' for each in held)}." if held else "Name a step, or results."
             raise mistake("type", statement.source, f"there is no {statement.source} to export", hint)
-        path = self.scope.path(self.scope.text(statement.path))
+        text = self.scope.text(statement.path)
+        path = Path(text) if part == "minari" else self.scope.path(text)
         if path in self.exported:
             hint = 'In a sweep, put each variable in the name: "reward-{seed}.pbrl".'
             raise mistake("duplicate", statement.path, "this file would be written twice", hint)

@@ -90,8 +90,9 @@ def _recorded(settings: Settings, task: Task | None, horizon: int | None) -> tup
     if isinstance(settings, Fit):
         if not (settings.episodes and settings.labels):
             raise InputError("fit needs episodes and labels.")
-        recording = pool(read_episodes(Path(settings.episodes), horizon), [Path(settings.labels)])
-        return recording, read_labels([Path(settings.labels)], recording)
+        sources = [Path(each) for each in settings.labels]
+        recording = pool(read_episodes(Path(settings.episodes), horizon), sources)
+        return recording, read_labels(sources, recording)
     source = Path(str(settings.from_))
     recording = read_episodes(source, task.horizon if task else horizon)
     if len(recording.episodes) < 2 and not settings.clip:

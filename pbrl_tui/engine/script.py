@@ -25,6 +25,7 @@ from pbrl_tui.engine.sweep_results import CellResult, Expectation, Results, desc
 from pbrl_tui.errors import InputError, PbrlError
 from pbrl_tui.store.export import Edited
 from pbrl_tui.store.files import write_text
+from pbrl_tui.store.minari import find_minari
 from pbrl_tui.store.run import Run
 
 _LOCK = "script.lock"
@@ -112,13 +113,15 @@ class Experiment:
         steps = []
         for action in actions:
             if isinstance(action, p.Perform):
-                arguments = {
-                    name: str(self._path(value)) if isinstance(value, p.Stored) else value
-                    for name, value in action.arguments.items()
-                }
+                arguments = {name: self._plain(value) for name, value in action.arguments.items()}
                 self._homes[action.name] = folder / action.name
                 steps.append(Step(str(folder / action.name), action.verb, arguments, action.environment))
         return steps
+
+    def _plain(self, value: object) -> object:
+        if isinstance(value, list):
+            return [self._plain(each) for each in value]
+        return str(self._path(value)) if isinstance(value, p.Stored) else value
 
     def _path(self, stored: p.Stored) -> Path:
         if isinstance(stored, p.Inline):
@@ -191,6 +194,8 @@ class Experiment:
             self._measure(action, where, measures)
         elif isinstance(action, p.Export):
             source = self._path(action.source)
+            if action.part == "minari" and source not in self._fresh and find_minari(action.path):
+                return  # an earlier run of the script made it, and a data set is never replaced
             try:
                 export(action, source, self.results, force=self.options.force)
             except Edited as refusal:

@@ -19,6 +19,8 @@ def export(action: plan.Export, source: Path, results: Results, *, force: bool) 
         write_report(source, action.path)
     elif action.part == "episodes":
         export_run(Run(source), episodes=action.path, force=force)
+    elif action.part == "minari":
+        export_run(Run(source), minari=str(action.path))
     elif action.part == "labels":
         export_run(Run(source), labels=action.path, force=force)
     else:

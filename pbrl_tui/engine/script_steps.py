@@ -62,11 +62,20 @@ class Step:
         return getattr(self.settings, "teacher", None) == "human"
 
     @property
-    def inputs(self) -> dict[str, Path]:
-        """The files and runs that it reads, by setting."""
-        known = declared(SETTINGS[self.verb])
-        given = {name: value for name, value in self.arguments.items() if value and known[name].source}
-        return {name: Path(value) for name, value in given.items() if value not in known[name].choices}
+    def inputs(self) -> set[Path]:
+        """The files and runs that it reads."""
+        found: set[Path] = set()
+        self.with_paths(lambda path, _: found.add(path))
+        return found
+
+    def with_paths(self, change: Callable[[Path, str], object]) -> dict[str, Any]:
+        """Its arguments, with each path replaced by what `change` makes of it and of the sort that it holds."""
+        changed = dict(self.arguments)
+        for name, setting in declared(SETTINGS[self.verb]).items():
+            if (sort := setting.source) and (value := changed.get(name)) and value not in setting.choices:
+                several = isinstance(value, list)
+                changed[name] = [change(Path(each), sort) for each in value] if several else change(Path(value), sort)
+        return changed
 
     @property
     def record(self) -> Path:
@@ -74,11 +83,9 @@ class Step:
 
     def fingerprint(self) -> str:
         """Changes with the settings, and with what the inputs hold, but not with where anything is."""
-        known = declared(SETTINGS[self.verb])
-        contents = {name: _contents(path, known[name].source) for name, path in self.inputs.items()}
         environment: dict[str, Any] = {**(self.environment or {}), "folder": None}
         environment["id"] = Path(environment.get("id", "")).name
-        described = [self.verb, values(self.settings) | contents, environment]
+        described = [self.verb, values(self.settings) | self.with_paths(_contents), environment]
         return hashlib.sha256(json.dumps(described, sort_keys=True).encode()).hexdigest()[:16]
 
     def result(self) -> Summary | None:
@@ -145,7 +152,7 @@ def missing(steps: Iterable[Step]) -> list[Step]:
     """The steps that are not done, and those that read them."""
     found: list[Step] = []
     for step in steps:
-        if {Path(each.folder) for each in found} & set(step.inputs.values()) or step.result() is None:
+        if {Path(each.folder) for each in found} & step.inputs or step.result() is None:
             found.append(step)
     return found
 
@@ -165,7 +172,7 @@ def _move(source: Path, target: Path) -> None:
             Path(f"{source}{suffix}").rename(f"{target}{suffix}")
 
 
-def _contents(path: Path, sort: str | None) -> object:
+def _contents(path: Path, sort: str) -> object:
     """What stands for the rules, episodes, labels or policy at `path`. Comments and layout are no part of rules."""
     if sort == "rules":
         try:
@@ -176,7 +183,7 @@ def _contents(path: Path, sort: str | None) -> object:
     if is_run(path):
         run = Run(path)
         growth = {"episodes": len(run.episodes), "labels": run.labels.edition, "policy": run.status().step}
-        return run.get("created"), growth[str(sort)]
+        return run.get("created"), growth[sort]
     digests = []
     for file in filter(Path.is_file, [path, *sorted(path.rglob("*"))]):
         with file.open("rb") as opened:

@@ -40,7 +40,7 @@ class Cluster:
     def do(self, steps: list[Step]) -> str:
         """Do a cell's steps on a worker, and return why one failed, if one did."""
         cell, made = Path(steps[0].folder).parent, {Path(step.folder) for step in steps}
-        sent = {path for step in steps for path in (*step.inputs.values(), *_code(step))} - made
+        sent = {path for step in steps for path in (*step.inputs, *_code(step))} - made
         parcel = _pack((file for file in _files(sent) if file.name != CHECKPOINT), Path("/"))
         try:
             reason, results = self._client.submit(_work, [asdict(step) for step in steps], parcel, pure=False).result()
@@ -81,7 +81,7 @@ def _moved(step: Step, root: str) -> Step:
     if environment:
         id_ = environment["id"]
         environment = environment | {"id": root * id_.startswith("/") + id_, "folder": root + environment["folder"]}
-    arguments = step.arguments | {name: root + str(path) for name, path in step.inputs.items()}
+    arguments = step.with_paths(lambda path, _: root + str(path))
     return replace(step, folder=root + step.folder, arguments=arguments, environment=environment)
 
 

@@ -50,6 +50,8 @@ class Setting:
         return f"from {self.low:,.12g} to {self.high:,.12g}" if self.high < math.inf else f"at least {self.low:,.12g}"
 
     def _typed(self, value: Any) -> Any:
+        if self.kind is tuple and self.source:  # a path may hold commas
+            return (value,) if isinstance(value, str) else tuple(value)
         if self.kind is tuple:
             return tuple(filter(None, map(str.strip, value.split(",") if isinstance(value, str) else value)))
         if self.kind is bool:

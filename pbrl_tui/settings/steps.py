@@ -78,7 +78,7 @@ class Teach(Training, Learning):
 @dataclass(frozen=True, kw_only=True)
 class Fit(Learning):
     episodes: str | None = setting(None, "The episodes that the labels speak of.", source="episodes")
-    labels: str | None = setting(None, "The labels to learn from.", source="labels")
+    labels: tuple[str, ...] = setting((), "The labels to learn from; a list pools them.", source="labels")
 
 
 @dataclass(frozen=True, kw_only=True)

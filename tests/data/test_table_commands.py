@@ -146,7 +146,7 @@ def test_export_writes_nothing_if_one_file_has_been_edited(command):
 
 
 def test_a_runs_rules_are_not_used_while_they_test_a_feature_that_is_now_ignored(command, tables):
-    run = create(Fit(episodes="e.csv", labels="l.csv"), None, Path("run"))
+    run = create(Fit(episodes="e.csv", labels=("l.csv",)), None, Path("run"))
     execute(run)
     rules = run.versions.latest().rules
     Path("run/reward.pbrl").write_text(rules.text.replace("\nreward ", f"\nignore {rules.needs[0]}\nreward "))

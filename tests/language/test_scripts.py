@@ -141,7 +141,7 @@ def test_a_runs_experiment_repeats_it(command):
         assert Path("b", name).read_bytes() == Path("a", name).read_bytes()
 
 
-def test_learning_from_a_script_uses_its_features_and_survives_export(command, script):
+def test_learning_from_a_script_uses_its_features_and_survives_export(command, script, monkeypatch):
     script("""env "Pendulum-v1"
     feature angle = abs(atan2(sin_theta, cos_theta))
     logs = collect(episodes = 20)
@@ -151,7 +151,13 @@ def test_learning_from_a_script_uses_its_features_and_survives_export(command, s
     fitted = fit("e.csv", "l.csv", features = [angle])
     export fitted to "r.pbrl"
     report taught to "taught.html"
-    expect fitted.labels == 30 and fitted.rules > 1""")
+    again = teach(from = logs, teacher = oracle, labels = 5, seed = 1)
+    pooled = fit(logs, [taught, again])
+    export logs.minari to "lab/logs-v0"
+    expect fitted.labels == 30 and fitted.rules > 1 and pooled.labels == 35""")
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(Path("minari").resolve()))
+    assert command("run lab/a.pbrl").status == 0
+    assert Path("minari/lab/logs-v0").is_dir()
     status, _, err = command("run lab/a.pbrl")
     assert status == 0, err
     conditions = [line for line in Path("lab/r.pbrl").read_text().split("\n") if line.startswith("  when")]
