@@ -1,4 +1,4 @@
-"""How many cues each learner needs: `python benchmarks/coaching.py [rooms] [others] [speed]`.
+"""How many cues each learner needs: `python benchmarks/coaching.py [rooms] [others] [speed] [chance]`.
 
 Every run is a real `pbrl coach` run with a simulated coach and the default settings. `rooms` also draws figures 4 to 6
 of Arumugam et al. (2019) into docs/images. The first use of each pixel task trains its encoder.
@@ -166,7 +166,7 @@ def others(folder):
 
 
 def speed(folder):
-    """CPU time on RoomGoal, after 1,000 steps and up to 100 cues: with random cues, which keep the learner working."""
+    """CPU time on RoomGoal, after 1,000 coached steps, of 500 more steps and 50 random cues."""
     print("| Learner | A step: median, 99th percentile | A cue, learnt and stored: median, worst |\n|---|---|---|")
     for algo in ALGOS:
         run, _ = coached(folder, "RoomGoal", algo=algo, steps=1000, evaluation=0)
@@ -183,6 +183,18 @@ def speed(folder):
     print(f"\nThe room: {1000 / np.mean([timed(env.step, step % 5 % 3) for step in range(5000)]):,.0f} frames a second")
 
 
+def chance(folder):
+    """How often RoomGoal is won with no teaching, from 100 starts."""
+    env, rng = Task(Environment(id="RoomGoal")).make(), np.random.default_rng(0)
+    for name, act in (("always forward", lambda: 0), ("random actions", lambda: rng.integers(3))):
+        wins = [env.reset(seed=seed) and any(env.step(act())[2] for _ in range(200)) for seed in range(100)]
+        print(f"{name}: {np.mean(wins):.2f}")
+    runs = [coached(folder, "RoomGoal", algo="deep-coach", seed=seed, steps=1, evaluation=0)[0] for seed in SEEDS]
+    trial = Trial("RoomGoal", Senses.load(runs[0].folder / SENSES))
+    rates = [trial.success(CueLog(run).state()) for run in runs]
+    print(f"an untrained network: {np.mean(rates):.2f}, and {max(rates):.2f} in the luckiest seed")
+
+
 def timed(function, *arguments):
     started = time.process_time()
     function(*arguments)
@@ -191,7 +203,8 @@ def timed(function, *arguments):
 
 if __name__ == "__main__":
     sys.stdout.reconfigure(line_buffering=True)
-    for name in sys.argv[1:] or ("rooms", "others", "speed"):
+    parts = {part.__name__: part for part in (rooms, others, speed, chance)}
+    for name in sys.argv[1:] or parts:
         with tempfile.TemporaryDirectory() as folder, threadpool_limits(1):
-            {"rooms": rooms, "others": others, "speed": speed}[name](folder)
+            parts[name](folder)
         print()
