@@ -23,5 +23,5 @@ def load_policy(folder: str | PathLike[str]) -> Predictor:
 
         return load(run.folder)
     if not (run.folder / POLICY).is_file():
-        raise InputError(f"{run.folder} has no agent. Train one with `pbrl train ENV --reward {run.folder}`.")
+        raise InputError(f"{run.folder} has no agent. Train one with `pbrl train ENV --reward {run.word}`.")
     return Policy.load(run.folder / POLICY)

@@ -11,7 +11,7 @@ import typer
 from pbrl_dsl import RewardError, SourceError
 from pbrl_tui.cli import doctor, language, learn, reference, runs, tables, workbench
 from pbrl_tui.cli.attend import has_terminal
-from pbrl_tui.errors import PbrlError
+from pbrl_tui.errors import InputError, PbrlError
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for _group in (learn, runs, language, tables, workbench, doctor, reference):
@@ -31,8 +31,12 @@ def home(
     if context.invoked_subcommand is None and has_terminal():
         from pbrl_tui.tui.home import choose
 
-        if words := choose():
-            app(words, prog_name="pbrl")
+        problem = ""
+        while words := choose(problem):
+            try:
+                app(words, prog_name="pbrl")  # this exits, unless the choice cannot be used
+            except InputError as error:
+                problem = str(error)
     elif context.invoked_subcommand is None:
         print(context.get_help())
 

@@ -64,7 +64,7 @@ def carry_out(run: "Run", *, screen: bool = True) -> dict[str, Any]:
         with results_only():
             return execute(run, _Progress(run))
     if (status := run.status()).state == "failed":
-        raise RunError(f"{status.message}\nAll that was recorded is kept. Go on with `pbrl open {run.folder}`.")
+        raise RunError(f"{status.message}\nAll that was recorded is kept. Go on with `{run.reopen}`.")
     return summarise(run)
 
 
@@ -86,8 +86,10 @@ def conclude(run: "Run", summary: dict[str, Any], as_json: bool) -> None:
         print(f"Score: {summary['return']:.5g}{spread} an episode, by {measure}")
     if summary.get("success") is not None:
         print(f"Success: {summary['success']:.0%}")
+    if "note" in summary:
+        print(summary["note"])
     state = "still running" if run.live and summary["state"] != "finished" else summary["state"]
-    print(f"Run: {run.folder} ({state}). Open it with `pbrl open {run.folder}`.")
+    print(f"Run: {run.folder} ({state}). Open it with `{run.reopen}`.")
 
 
 class _Progress:

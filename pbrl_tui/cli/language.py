@@ -76,14 +76,10 @@ def fmt(
 @commands.command()
 def diff(old: Reward, new: Reward) -> None:
     """Say where two rewards differ, in words and ranges."""
-    from pbrl_dsl import Rules
     from pbrl_tui.explain.diff import diff as compare
+    from pbrl_tui.store.export import rules_at
 
-    print(
-        "\n".join(
-            compare(*(Rules.load(each / "reward.pbrl" if each.is_dir() else each) for each in (old, new))).lines()
-        )
-    )
+    print("\n".join(compare(rules_at(old), rules_at(new)).lines()))
 
 
 @commands.command()

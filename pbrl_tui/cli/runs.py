@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from pbrl_tui.cli.attend import carry_out, conclude
+from pbrl_tui.cli.attend import carry_out, conclude, require_terminal
 from pbrl_tui.cli.options import Json
 from pbrl_tui.errors import PbrlError, RunError
 
@@ -67,6 +67,8 @@ def open_run(
     from pbrl_tui.store.run import Run
 
     run = Run(find_run(folder))
+    if labels or (steps and run.kind == "coach"):
+        require_terminal(run.settings, screen=not as_json)
     extend(run, labels, steps)
     conclude(run, carry_out(run, screen=not as_json), as_json)
 
@@ -86,7 +88,7 @@ def stop(folder: Folder) -> None:
         if time.monotonic() > deadline:
             raise RunError(f"{run.folder} has not stopped yet. It will, as soon as its environment returns.")
         time.sleep(0.05)
-    print(f"{run.folder} is saved and {run.status().state}. Go on with `pbrl open {run.folder}`.")
+    print(f"{run.folder} is saved and {run.status().state}. Go on with `{run.reopen}`.")
 
 
 def find_run(folder: Path) -> Path:

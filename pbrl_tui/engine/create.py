@@ -34,7 +34,7 @@ def create(settings: Settings, environment: Environment | None, out: Path | None
     described = recording or task
     if described is None:
         raise InputError(f"{type(settings).__name__.lower()} needs an environment.")
-    rules = _given_rules(settings, described.features)
+    rules = _given_rules(settings, described.features, environment.id if environment else None)
     if getattr(settings, "tensorboard", False) and not find_spec("tensorboard"):
         raise InputError("tensorboard is not installed. Install it beside pbrl, with `pip install tensorboard`.")
 
@@ -68,12 +68,16 @@ def extend(run: Run, labels: int | None = None, steps: int | None = None) -> Non
     if labels and run.kind not in ("teach", "coach"):
         raise InputError(f"{run.folder} is a {run.kind} run, which takes no labels.")
     if steps and (run.kind not in ("teach", "train", "coach") or getattr(settings, "from_", None)):
-        raise InputError(f"{run.folder} has no agent. Train one with `pbrl train ENV --reward {run.folder}`.")
+        raise InputError(f"{run.folder} has no agent. Train one with `pbrl train ENV --reward {run.word}`.")
     budget = "cues" if run.kind == "coach" else "labels"
     more: dict[str, Any] = {budget: getattr(settings, budget) + labels} if labels else {}
     finished = status.state == "finished"
-    if steps or finished:
-        more["steps"] = steps and max(status.step, 0 if finished else status.steps) + steps
+    if steps:
+        more["steps"] = max(status.step, 0 if finished else status.steps) + steps
+    elif run.kind == "coach":
+        more["steps"] = None if finished else settings.steps
+    elif labels and settings.steps:  # the new labels get as much training each as the old ones had
+        more["steps"] = max(status.step, settings.steps) + settings.steps * labels // settings.labels
     settings = resolve(type(settings), values(settings) | more)
     with run.claim(), run.database.transaction():
         run.put("settings", values(settings))
@@ -100,7 +104,8 @@ def _recorded(settings: Settings, task: Task | None, horizon: int | None) -> tup
     if settings.teacher != "human" and not settings.truth and recording.true_rewards() is None:
         raise InputError(f"{source} has no reward column for a simulated teacher to judge by. Add --set truth=RULES.")
     if task and recording.features != task.features:
-        if not set(recording.features.names) & set(task.features.names):
+        theirs, ours = set(recording.features.names), set(task.features.names)
+        if not (theirs <= ours or ours <= theirs):
             raise InputError(
                 f"{source} has the features {', '.join(recording.features.names)}, but {task.id} has "
                 f"{', '.join(task.features.names)}. Name the environment that made these episodes, or none."
@@ -110,13 +115,16 @@ def _recorded(settings: Settings, task: Task | None, horizon: int | None) -> tup
     return recording, []
 
 
-def _given_rules(settings: Settings, features: Features) -> dict[str, Rules]:
+def _given_rules(settings: Settings, features: Features, env: str | None) -> dict[str, Rules]:
     """The rules that the settings name, by setting, once they are known to suit these features."""
     given = values(settings)
     paths = {name: given[name] for name, each in declared(type(settings)).items() if each.source == "rules"}
     rules = {}
     for name in filter(paths.get, paths):
         rules[name] = rules_at(Path(paths[name]))
+        if (made_for := rules[name].env) and made_for != env and not rules[name].needs <= {*features.columns}:
+            missing = ", ".join(sorted(rules[name].needs - {*features.columns}))
+            raise InputError(f"{paths[name]} was made for {made_for}, and needs {missing}, which this run lacks.")
         rules[name].require(features.columns)
     known = [*features.columns, *(rules["rules"].derived if "rules" in rules else ())]
     for name in given.get("features", ()):

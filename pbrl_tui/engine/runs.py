@@ -35,7 +35,7 @@ def execute(run: Run, progress: Progress | None = None) -> Summary:
             work(run, progress)
     summary = summarise(run)
     if summary["state"] != "finished":
-        raise RunError(f"{run.status().message} Go on with `pbrl open {run.folder}`.")
+        raise RunError(f"{run.status().message} Go on with `{run.reopen}`.")
     return summary
 
 

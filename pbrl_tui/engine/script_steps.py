@@ -127,7 +127,7 @@ class Step:
         folder = Path(self.folder)
         folder.parent.mkdir(parents=True, exist_ok=True)
         if is_run(folder) and Run(folder).live:
-            raise InputError(f"{folder} is running with other settings. End it with `pbrl stop {folder}`.")
+            raise InputError(f"{folder} is running with other settings. End it with `pbrl stop {Run(folder).word}`.")
         if folder.exists() or self.record.exists():
             places = (folder.parent / EARLIER / f"{self.name}-{number}" for number in count(1))
             _move(folder, next(each for each in places if not (each.exists() or Path(f"{each}.json").exists())))

@@ -28,7 +28,10 @@ class Environment(Settings):
 @dataclass(frozen=True, kw_only=True)
 class Training(Seeded):
     steps: int | None = setting(
-        None, "Steps to train for; by default, until the agent stops improving.", low=0, high=10**9
+        None,
+        "Steps to train for, the first few thousand always taken at random; by default, until it stops helping.",
+        low=0,
+        high=10**9,
     )
     gamma: float = setting(0.99, "The agent's discount.", low=0, high=0.9999)
     learning_rate: float = setting(2e-3, "The agent's learning rate.", low=1e-8, high=1)

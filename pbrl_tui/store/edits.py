@@ -65,12 +65,12 @@ def needs_refit(run: Run) -> bool:
     return edited or latest.edition != run.labels.edition
 
 
-def unheeded(run: Run) -> str | None:
+def unheeded(run: Run, rules: Rules | None = None) -> str | None:
     """A warning, if an `ignore` has been saved but the learnt rules, not yet refitted, still test that feature."""
     latest = run.versions.latest()
-    if not (latest and run.kind in LEARNERS and (names := still_tested(parsed(latest.text)))):
+    if not (latest and run.kind in LEARNERS and (names := still_tested(rules or parsed(latest.text)))):
         return None
-    return f"The rules still test {', '.join(names)}, which they are to ignore. `pbrl open {run.folder}` refits them."
+    return f"The rules still test {', '.join(names)}, which they are to ignore. `{run.reopen}` refits them."
 
 
 def save(run: Run, text: str) -> None:

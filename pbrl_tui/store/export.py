@@ -60,7 +60,10 @@ def exporting(path: Path, *, force: bool = False) -> Iterator[TextIO]:
 def rules_at(path: Path) -> Rules:
     """The rules in a file, or a run's reward with any edit taken up. An edit with errors is reported, not skipped."""
     if not is_run(path):
-        return load_rules(path)
+        rules = load_rules(path)
+        if path.name == RULES and is_run(path.parent) and (warning := unheeded(Run(path.parent), rules)):
+            raise InputError(warning)
+        return rules
     run = Run(path)
     adopt(run)
     if report := problem(run):

@@ -2,6 +2,7 @@
 
 import fcntl
 import json
+import shlex
 import time
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
@@ -73,7 +74,7 @@ class Run:
                 raise FileExistsError
             (folder / DATABASE).touch(exist_ok=False)  # of two that race for the folder, one fails here
         except FileExistsError:
-            fix = f"Go on with `pbrl open {folder}`, or choose" if is_run(folder) else "Choose"
+            fix = f"Go on with `pbrl open {shlex.quote(str(folder))}`, or choose" if is_run(folder) else "Choose"
             raise InputError(f"{folder} already exists and is not empty. {fix} another --out.") from None
         except OSError as error:
             raise InputError(f"{folder} could not be made: {error.strerror}. Choose another --out.") from error
@@ -93,6 +94,15 @@ class Run:
             database.write(f"PRAGMA user_version = {FORMAT}")
         database.close()
         return cls(folder)
+
+    @property
+    def word(self) -> str:
+        """The folder as one word of a shell command."""
+        return shlex.quote(str(self.folder))
+
+    @property
+    def reopen(self) -> str:
+        return f"pbrl open {self.word}"
 
     def get(self, key: str, default: Any = None) -> Any:
         value = self.database.value("SELECT value FROM meta WHERE key = ?", key)
@@ -170,7 +180,7 @@ class Run:
             else:
                 return lock
         lock.close()
-        raise InputError(f"{self.folder} already has an engine. `pbrl open` attaches to it, and `pbrl stop` ends it.")
+        raise InputError(f"{self.folder} already has an engine. End it first, with `pbrl stop {self.word}`.")
 
 
 def is_run(folder: Path) -> bool:

@@ -151,7 +151,7 @@ class PbrlApp(App[None]):
             elif choice:
                 self.exit()
 
-        self.push_screen(QuitDialog(str(run.folder)), leave)
+        self.push_screen(QuitDialog(run.reopen), leave)
 
     def _check_size(self, size: tuple[int, int]) -> None:
         small = size[0] < SMALLEST[0] or size[1] < SMALLEST[1]

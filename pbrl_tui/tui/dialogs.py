@@ -40,9 +40,9 @@ class QuitDialog(ModalScreen[Literal["leave", "stop"] | None]):
         Binding("escape", "dismiss"),
     ]
 
-    def __init__(self, folder: str) -> None:
+    def __init__(self, command: str) -> None:
         super().__init__()
-        self._folder = folder
+        self._command = command
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog") as dialog:
@@ -50,7 +50,7 @@ class QuitDialog(ModalScreen[Literal["leave", "stop"] | None]):
             choices = [("enter", "Leave it running"), ("s", "Stop it and save"), ("esc", "Stay here")]
             yield Static(_keys(choices))
             note = Text.assemble(("\nNothing is lost either way. Come back with\n", MUTED))
-            yield Static(note + f"pbrl open {plain(self._folder)}")
+            yield Static(note + plain(self._command))
 
 
 class TooSmall(ModalScreen[None]):

@@ -30,9 +30,9 @@ _MOST_RUNS = 100
 _STATES = {"running": ACCENT, "waiting": WARN, "finished": GOOD, "failed": BAD}
 
 
-def choose() -> list[str]:
-    """Show the home screen, and return the words of the command that was chosen, if any."""
-    home = HomeScreen()
+def choose(problem: str = "") -> list[str]:
+    """Show the home screen, and return the words of the command that was chosen, if any. `problem` is shown."""
+    home = HomeScreen(problem)
     PbrlApp(home).attend()
     return home.command
 
@@ -58,8 +58,9 @@ class HomeScreen(BasePage):
         Binding("escape", "back", show=False),
     ]
 
-    def __init__(self) -> None:
+    def __init__(self, problem: str = "") -> None:
         super().__init__()
+        self._problem = problem
         self.command: list[str] = []
         self._way = "teach"
         tasks = [
@@ -83,6 +84,8 @@ class HomeScreen(BasePage):
                     ("  Watch the agent live, and tap good or bad.", MUTED),
                 )
             )
+            if self._problem:
+                yield Static(Text(plain(self._problem), BAD))
             yield self._choices
             yield self._typed
         yield KeyBar()

@@ -105,7 +105,7 @@ class PairScreen(TrainingScreen, inherit_bindings=False):
         elif self.digest and self.digest.progress.verdict == "no information":
             parts.append(Text(self.digest.progress.sentence, WARN))
         elif self._pair and not parts:
-            parts.append(Text("Press ← or → for the better clip; add Shift if only slightly.", MUTED))
+            parts.append(Text("← or → picks the better clip; Shift if slightly.", MUTED))
         return Text("   ").join(parts)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:

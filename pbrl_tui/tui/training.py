@@ -143,7 +143,7 @@ class TrainingScreen(Page):
             words += f". The agent scores {summary['return']:,.5g} by {measure}"
         if summary.get("success") is not None:
             words += f"; {summary['success']:.0%} success"
-        return Text(words + ".", f"bold {GOOD}")
+        return Text.assemble((words + ".", f"bold {GOOD}"), (f" {summary.get('note', '')}".rstrip(), WARN))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "resume" or self.status.state in ("stopped", "failed")

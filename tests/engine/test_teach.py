@@ -146,3 +146,33 @@ def test_a_long_run_stores_a_falling_share_of_its_episodes(command, monkeypatch)
     monkeypatch.setattr("pbrl_tui.engine.trainer.STORED_IN_FULL", 300)
     command(f"{SMALL} --teacher oracle --out a")
     assert 30 < len(Run("a").episodes) < 90
+
+
+def test_more_labels_bring_training_to_match_and_a_refusal_changes_nothing(command, tmp_path):
+    command(f"{SMALL} --teacher oracle --out 'a b'")
+    assert "`pbrl open 'a b'`" in command("open 'a b' --labels 2").out
+    assert Run("a b").status().step == 3000
+    person = create(Teach(labels=8), SLIDER, tmp_path / "person")
+    assert command("open person --labels 5").status == 2
+    assert person.settings.labels == 8
+
+
+def test_a_run_that_learns_nothing_says_why(command):
+    Path("e.csv").write_text("episode,x,reward\na,1,0\nb,2,0\nc,3,0\n")
+    done = command("teach --from e.csv --teacher oracle")
+    assert "ran out after 3 labels. No label chose a side" in done.out
+
+
+def test_episodes_and_rules_for_another_environment_are_refused(command):
+    Path("e.csv").write_text("episode,cos_theta,theta_dot,reward\na,1,0,0\nb,2,0,1\n")
+    assert "Name the environment that made" in command("teach cartpole --from e.csv --teacher oracle").err
+    Path("r.pbrl").write_text('env "Pendulum-v1"\nreward r {\n  otherwise -> cos_theta\n}\n')
+    assert "made for Pendulum-v1, and needs cos_theta" in command("train cartpole --reward r.pbrl").err
+
+
+def test_an_ignore_is_never_silently_passed_over(command):
+    command(f"{SMALL} --teacher oracle --set features=obs_0 --out a")
+    rules = Path("a/reward.pbrl")
+    rules.write_text(rules.read_text().replace("reward learnt", "ignore obs_0\nreward learnt"))
+    for source in ("a/reward.pbrl", "a"):
+        assert "still test obs_0" in command(f"train own_envs:Slider --reward {source}").err

@@ -79,14 +79,15 @@ def test_home_lists_a_past_run_opens_it_and_can_stop_it(tmp_path):
         home.wait(lambda: run.get("stop"))
 
 
-def test_home_passes_a_typed_environment_to_the_command(tmp_path):
+def test_home_comes_back_with_the_cause_when_a_typed_environment_is_unknown(tmp_path):
     with Terminal([PBRL], cwd=tmp_path) as home:
         home.wait("Another…")
         home.press("end", "enter")
         home.wait("Esc goes back")
         home.press("pendulumq", "enter")
-        assert home.exit_status() == 2
-        assert "no environment called 'pendulumq'" in home.text
+        home.wait(re.compile("no environment called 'pendulumq'.*Swing a rod up", re.S))
+        home.press("q")
+        assert home.exit_status() == 0
 
 
 def test_the_interface_loads_neither_torch_nor_scikit_learn():

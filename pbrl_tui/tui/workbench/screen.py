@@ -188,7 +188,7 @@ class WorkbenchScreen(Page):
                 GoOnDialog(offered), lambda more: self._go_on(more) if more and any(more.values()) else None
             )
         else:
-            self.say(f"This run has no agent. Train one: pbrl train ENV --reward {run.folder}", seconds=8)
+            self.say(f"This run has no agent. Train one: pbrl train ENV --reward {run.word}", seconds=8)
 
     def _go_on(self, more: dict[str, int]) -> None:
         from pbrl_tui.tui.app import page_for
