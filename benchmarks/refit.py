@@ -50,7 +50,7 @@ def made_up(seed: int, episodes: int, length: int, features: int, count: int, cl
 def main() -> None:
     settings = Learning(learner=sys.argv[1] if sys.argv[1:] else "smooth")
     how = "optimistic" if settings.learner == "paper" else "informative"
-    fit(*made_up(0, *SIZES[0]), settings)  # loads what the learner imports lazily
+    fit(*made_up(0, *SIZES[0]), settings).text()  # loads what the learner imports lazily
     print("| Episodes × steps | Features | Labels | Refit, s | Slowest, s | Memory, MB | Choosing 10 pairs, s |")
     print("|---|---|---|---|---|---|---|")
     for size in SIZES:

@@ -10,10 +10,13 @@ from functools import lru_cache, partial
 import numpy as np
 
 from pbrl_tui.reward.basis import Box, Side
+from pbrl_tui.reward.distil import distil
 from pbrl_tui.reward.grid import Binned, Grid
 from pbrl_tui.reward.model import Model
 from pbrl_tui.reward.steps import Floats
 
+SKETCH = 4
+"""The search starts from the nodes of a tree with this many leaves."""
 ROUNDS = 4
 PARENTS = 7
 TRIED_AT_ONCE = 2
@@ -24,16 +27,17 @@ LONG_SHOT = -3.0
 """What it must promise to be tried."""
 CAUTION = 0.1
 """What a side may give up to leave doubtful steps out of the better region."""
-CELLS, COARSEST = 300_000, 8
+CELLS, COARSEST = 150_000, 8
 """With more clips times thresholds than this, new sides are sought among fewer thresholds, and adjusted afterwards."""
-CACHED_CELLS = 2**24
+CACHED_CELLS = 2**22
 
 
-def sharpen(model: Model, rows: Binned, seeds: Sequence[Box]) -> Iterator[Model]:
-    """`model` after each round of adding, moving and dropping boxes. `seeds` are the first places to look."""
+def sharpen(model: Model, rows: Binned, reward: Floats) -> Iterator[Model]:
+    """`model` after each round of adding, moving and dropping boxes. `reward` is the model's, on `rows`."""
     cells = len(rows.problem.known) * len(rows.grid)
     coarse = rows.coarser(min(cells // CELLS + 1, COARSEST)) if cells >= CELLS else rows
     counts = lru_cache(CACHED_CELLS * len(rows.grid) // len(coarse.grid) // cells)(partial(_counts, coarse))
+    seeds = distil(coarse, reward, SKETCH + bool(rows.problem.ended.any()), doubt=0).boxes
     tried: set[Box] = set()
     new: list[Box] = []
     for round_ in range(ROUNDS + 1):

@@ -1,6 +1,8 @@
 """The small tree that best stands in for a reward: step by step, and in the order that it gives to episodes."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -33,12 +35,17 @@ class Distilled(NamedTuple):
     """Its nodes, in order of growth."""
 
 
-class _Cell(NamedTuple):
+@dataclass(frozen=True)
+class _Cell:
     box: Box
     rows: Mask
     above: Floats
     """(2 + stretches, bins) of its rows at or above each bin: their weight, their sum of targets, then their part in
     each contrast. Bin 0 has them all."""
+
+    @cached_property
+    def norms(self) -> Floats:
+        return np.asarray(self.above[0] + np.einsum("ij,ij->j", self.above[2:], self.above[2:]))
 
 
 def stretches(problem: Problem) -> tuple[Ints, int]:
@@ -60,7 +67,8 @@ def contrasts(returns: Floats, doubt: float) -> Callable[[Floats], Floats]:
     spacing += (FINEST + DOUBTFUL_FINEST * np.sqrt(doubt)) * max(returns.std(), 0.03 / count)
     step = reach // 2 + 1
     near = order[np.where(rank + step < count, rank + step, np.maximum(rank - step, 0))]
-    return lambda sums: ((sums[order] - sums[near]).T * np.sqrt(ORDER / count) / spacing).T
+    weight = np.sqrt(ORDER / count) / spacing
+    return lambda sums: ((sums[order] - sums[near]).T * weight).T
 
 
 def distil(rows: Binned, reward: Floats, most: int, doubt: float) -> Distilled:
@@ -107,7 +115,7 @@ def distil(rows: Binned, reward: Floats, most: int, doubt: float) -> Distilled:
             share, part = each.above[0], each.above[2:]
             overlap = parts @ part
             overlap[index] += share
-            novelty = share + np.einsum("ij,ij->j", part, part) - np.einsum("ij,ij->j", overlap, inverse @ overlap)
+            novelty = each.norms - np.einsum("ij,ij->j", overlap, inverse @ overlap)
             slope = each.above[1] - share * values[index] + residual @ part
             divides = np.minimum(share, shares[index] - share) > weights.min() / 2
             gains.append(np.where(divides, slope**2 / np.maximum(novelty, 1e-15), 0))

@@ -48,10 +48,9 @@ class Pairs:
     def evidence(self, residual: Floats, precision: Floats, doubt: Floats) -> Evidence:
         """From the labels' slopes and precisions, and the vector's posterior covariance."""
         information = self.information(precision)
-        sizes, directions = np.linalg.eigh(information - information @ doubt @ information)
-        return Evidence(
-            self.gather(residual), np.full(self.clips, sizes[-1]), (directions * np.sqrt(sizes[-1] - sizes)).T
-        )
+        stiffness = 2 * information.diagonal() + 1  # enough to exceed the curvature in every direction
+        slack = np.linalg.cholesky(np.diag(stiffness) - information + information @ doubt @ information)
+        return Evidence(self.gather(residual), stiffness, slack.T.astype(np.float64))
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,21 @@
 """Axes cut into bins at short numbers. Bins are numbered through all the axes, one axis after another."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import pairwise
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pbrl_tui.reward.decimals import shortest
 from pbrl_tui.reward.problem import Axis, Mask, Problem
 from pbrl_tui.reward.steps import Floats, Ints
 
 SAMPLE = 20_000
+
+
+_triangle = cache(np.tri)
 
 
 def edges_of(values: Floats, bins: int) -> Floats:
@@ -46,7 +50,10 @@ class Grid:
 
     def above(self, counts: Floats) -> Floats:
         """For each bin, the sum of (groups, bins) `counts` over it and the higher bins of its axis."""
-        return np.hstack([counts[:, span] @ np.tri(span.stop - span.start) for span in self.spans.values()])
+        sums = np.empty(counts.shape)
+        for span in self.spans.values():
+            np.matmul(counts[:, span], _triangle(span.stop - span.start), out=sums[:, span])
+        return sums
 
 
 @dataclass(frozen=True)
@@ -55,7 +62,7 @@ class Binned:
 
     problem: Problem
     grid: Grid
-    bins: dict[Axis, Ints]
+    bins: dict[Axis, NDArray[np.uint8]]
     """(rows,) each row's bin, counted from its axis's lowest."""
 
     @classmethod
@@ -64,8 +71,9 @@ class Binned:
 
     def on(self, grid: Grid) -> Self:
         """The same rows on another grid, which must have the same edges along any axis that the two share."""
-        columns, new = self.problem.columns, [axis for axis in grid.edges if axis not in self.bins]
-        bins = self.bins | {axis: grid.edges[axis].searchsorted(axis.read(columns), "right") for axis in new}
+        bins = dict(self.bins)
+        for axis in grid.edges.keys() - bins.keys():
+            bins[axis] = grid.edges[axis].searchsorted(axis.read(self.problem.columns), "right").astype(np.uint8)
         return type(self)(self.problem, grid, {axis: bins[axis] for axis in grid.edges})
 
     def coarser(self, times: int) -> Self:
@@ -86,10 +94,12 @@ class Binned:
         sums = np.empty((groups, len(self.grid)))
         for axis, span in self.grid.spans.items():
             size = span.stop - span.start
-            sums[:, span] = np.bincount(group * size + self.bins[axis][rows], values, groups * size).reshape(-1, size)
+            bins = self.bins[axis].take(rows)
+            cells = group * size + bins if groups > 1 else bins
+            sums[:, span] = np.bincount(cells, values, groups * size).reshape(-1, size)
         return sums
 
     def look_up(self, table: Floats) -> Floats:
         """(rows,) the sum of (bins,) `table` over each row's bins."""
-        looked_up = (table[span][self.bins[axis]] for axis, span in self.grid.spans.items())
+        looked_up = (table[span].take(self.bins[axis]) for axis, span in self.grid.spans.items())
         return sum(looked_up, np.zeros(len(self.problem.weights)))

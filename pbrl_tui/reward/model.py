@@ -31,7 +31,7 @@ def features(basis: Basis, rows: Binned) -> Floats:
 
 @dataclass(frozen=True)
 class Model:
-    """Weights are in units of the rater's noise. The clips' own come first, as group 0; then those of `basis`."""
+    """Weights are in units of the rater's noise. In the prior, the clips' own come first, as group 0."""
 
     problem: Problem
     basis: Basis
@@ -63,11 +63,7 @@ class Model:
 
     @property
     def mean(self) -> Floats:
-        return self.posterior.mean[-self.features.shape[1] :]
-
-    @property
-    def covariance(self) -> Floats:
-        return self.posterior.covariance[-self.features.shape[1] :, -self.features.shape[1] :]
+        return self.posterior.mean
 
     @property
     def boxes(self) -> dict[Box, int]:
@@ -86,8 +82,8 @@ class Model:
         gaps = self.problem.differences(self.features)
         means = gaps @ self.mean
         along = means @ gaps / max(float(np.linalg.norm(means)), 1e-12)
-        variance = np.sum(gaps @ self.covariance * gaps) - along @ self.covariance @ along
-        return float(max(variance, 0) / max(means @ means, 1e-12))
+        variance = np.sum(gaps @ self.posterior.covariance * gaps) - along @ self.posterior.covariance @ along
+        return max(float(variance), 0.0) / max(float(means @ means), 1e-12)
 
     def with_boxes(self, boxes: dict[Box, Box | None]) -> Self:
         """Refitted with these boxes. Each maps to the present box whose place it takes, or to None if it is new."""
@@ -109,7 +105,7 @@ class Model:
     def utilities(self, problem: Problem) -> tuple[Floats, Floats]:
         """The mean and covariance of the utilities of another problem's clips."""
         sums = features(self.basis, Binned.of(problem, self.basis.grid))
-        return sums @ self.mean, sums @ self.covariance @ sums.T
+        return sums @ self.mean, sums @ self.posterior.covariance @ sums.T
 
 
 def _infer(problem: Problem, sums: Floats, prior: Prior, sites: Sites, sweeps: int) -> Posterior:
@@ -117,7 +113,7 @@ def _infer(problem: Problem, sums: Floats, prior: Prior, sites: Sites, sweeps: i
     (clips, weights), labels = sums.shape, len(problem.left)
     pairs, known = Pairs(problem.left, problem.right, clips), problem.differences(problem.known)
     if len(prior.group) > weights:
-        return infer(pairs, np.hstack([np.eye(clips), sums]), known, prior, sites, sweeps)
+        return infer(pairs, sums, known, prior, sites, sweeps)
     if labels < weights:
         return infer(Matrix(np.eye(labels), pairs), pairs.gaps(sums), known, prior, sites, sweeps)
     return infer(Matrix(pairs.gaps(sums), pairs), np.eye(weights), known, prior, sites, sweeps)

@@ -95,8 +95,9 @@ class Posterior:
     @property
     def support(self) -> Floats:
         """(weights,) the log evidence that would be lost without each: the Savage-Dickey ratio."""
-        variances = np.maximum(self.covariance.diagonal(), 1e-12 * self.prior.variances)
-        return np.asarray(self.mean**2 / variances + np.log(variances / self.prior.variances)) / 2
+        before = self.prior.variances[-len(self.mean) :]
+        after = np.maximum(self.covariance.diagonal(), 1e-12 * before)
+        return np.asarray(self.mean**2 / after + np.log(after / before)) / 2
 
     def pull(self, utilities: Floats) -> tuple[Floats, Floats]:
         """The log evidence's slope and curvature in a new weight on each of (clips, candidates) `utilities`."""
@@ -112,7 +113,7 @@ class Posterior:
         shared = self.evidence.stiffness * whole - self.evidence.slack @ whole @ self.evidence.slack
         slopes = np.array([slope, self.evidence.slope @ whole - slope])
         curvatures = np.maximum([curvature, shared @ whole - 2 * shared @ parts + curvature], 0)
-        return np.asarray(slopes**2 / (curvatures + 1 / variance) - np.log1p(variance * curvatures)) / 2
+        return np.asarray((slopes**2 / (curvatures + 1 / variance) - np.log1p(variance * curvatures)) / 2)
 
     def _pull(self, x: Floats) -> tuple[Floats, Floats]:
         slope, stiffness, slack = self.evidence
@@ -121,19 +122,29 @@ class Posterior:
 
 
 def infer(outer: Pairs | Matrix, inner: Floats, known: Floats, prior: Prior, sites: Sites, sweeps: int) -> Posterior:
-    """Refine `prior` and `sites`, for labels on the gaps `outer.gaps(inner @ weights) + known`."""
+    """Refine `prior` and `sites`, for labels on the gaps `outer.gaps(inner @ weights + own) + known`.
+
+    If `prior` has more weights than `inner` has columns, the first of them are `own`, one for each row. Otherwise that
+    term is 0. The posterior leaves them out.
+    """
+    length, width = inner.shape
+    spare = len(prior.group) - width
     for remaining in range(sweeps, -1, -1):
-        deviations = np.sqrt(prior.variances)
-        scaled = inner * deviations
-        kernel, information = scaled @ scaled.T, outer.information(sites.precision)
-        shrink = np.linalg.inv(np.eye(len(kernel)) + information @ kernel)
+        # With the information H, and the vector's prior covariance K = scaled scaledᵀ + own I, shrink is (I + HK)⁻¹.
+        own, deviations = prior.variances[0] if spare else 0.0, np.sqrt(prior.variances[spare:])
+        scaled, information = inner * deviations, outer.information(sites.precision)
+        informed = information @ scaled
+        shrink = np.linalg.inv(informed @ scaled.T + own * information + np.eye(length))
         dual = shrink @ outer.gather(sites.shift - sites.precision * known)
-        scores, gaps, doubt = dual @ scaled, outer.gaps(kernel @ dual) + known, kernel @ shrink
-        learnt = shrink @ information @ scaled
+        scores, shrunk = dual @ scaled, scaled.T @ shrink
+        gaps, doubt = outer.gaps(scaled @ scores + own * dual) + known, scaled @ shrunk + own * shrink
         if remaining:
             if sites.precision.any():
-                prior = prior.climbed(scores**2, np.einsum("ij,ij->j", scaled, learnt))
+                measured = own * np.einsum("ij,ij->i", shrink, information), np.einsum("ij,ji->i", shrunk, informed)
+                prior = prior.climbed(
+                    np.r_[own * dual[:spare] ** 2, scores**2], np.r_[measured[0][:spare], measured[1]]
+                )
             sites = sites.updated(gaps, outer.variances(doubt))
-    covariance = (np.eye(len(scores)) - scaled.T @ learnt) * np.outer(deviations, deviations)
+    covariance = (np.eye(width) - shrunk @ informed) * np.outer(deviations, deviations)
     evidence = outer.evidence(sites.shift - sites.precision * gaps, sites.precision, doubt)
     return Posterior(prior, sites, deviations * scores, covariance, outer, evidence)

@@ -54,7 +54,7 @@ class Rater:
 
     def refitted(self, mean: Floats, variance: Floats) -> Self:
         """With the likeliest margin near this one, and the mean of the lapse rate's posterior."""
-        margins = self.margin * np.array([1, 0.85, 1.15])
+        margins = self.margin * np.array([1, 0.85, 1.15] if np.isfinite(self.high - self.low).any() else [1])
         below, above = self._bounds(mean, variance, margins[:, None])
         lapses = LAPSES[:, None, None]
         scores = np.log(lapses * self.chance + (1 - lapses) * (normal_cdf(above) - normal_cdf(below))).sum(axis=2)

@@ -21,8 +21,6 @@ SHARP_LABELS = 60
 """Fewer labels than this cannot tell an edge from a slope."""
 TELLING_LABELS = 40
 """Fewer choices than this cannot be told from a coin's."""
-SKETCH = 4
-"""The search for edges starts from a tree with this many leaves."""
 SHAKY, HOPELESS = 0.1, 20.0
 """With more doubt than the first, the reward may be noise; with more than the second, it is."""
 CAUTION, LEAST_CAUTION, MOST_CAUTION = 3.0, 0.05, 0.25
@@ -38,13 +36,12 @@ def learn(problem: Problem, most: int) -> tuple[Tree, list[float], Model | None]
     problem = _thinned(problem)
     shown, axes = problem.shown, problem.axes or [Axis("ended")]
     rows = Binned.of(problem, Grid({axis: edges_of(axis.read(problem.columns), BINS) for axis in axes}))
-    model = Model.fitted(Basis.over(rows), rows.only(shown))
+    labelled = rows.only(shown)
+    model = Model.fitted(Basis.over(rows), labelled)
     reward = model.basis.rewards(rows, model.mean)
     fine = rows.on(_thresholds(model, rows))
     if len(problem.left) >= SHARP_LABELS and np.ptp(reward[shown]) > 1e-9:
-        labelled = fine.only(shown)
-        sketch = distil(labelled, reward[shown], SKETCH + bool(problem.ended.any()), doubt=0)
-        model, reward = _averaged([model.with_boxes({}), *sharpen(model, labelled, sketch.boxes)], rows)
+        model, reward = _averaged([model.with_boxes({}), *sharpen(model, labelled.on(fine.grid), reward[shown])], rows)
     doubt = model.doubt
     if doubt > HOPELESS or (doubt > SHAKY and _guessing(model)):
         return flat(), [], model
@@ -64,6 +61,8 @@ def _guessing(model: Model) -> bool:
 
 def _averaged(models: list[Model], rows: Binned) -> tuple[Model, Floats]:
     """The best of `models`, and their mean reward on its scale. Labels often fit a slope and an edge equally well."""
+    least = max(map(score, models)) - 4 * TEMPERATURE
+    models = [model for model in models if score(model) >= least]
     scores = np.array([score(model) for model in models])
     rewards = np.array([model.basis.rewards(rows, model.mean) for model in models])
     odds, sizes = np.exp((scores - scores.max()) / TEMPERATURE), np.maximum(rewards.std(axis=1), 1e-12)
@@ -106,5 +105,5 @@ def _with_spreads(tree: Tree, model: Model, rows: Binned) -> Tree:
         leaf[each] = index
     sums, steps = model.basis.sums(rows, leaf, len(members)), np.bincount(leaf, rows.problem.weights)
     leads = sums / steps[:, None] - sums.sum(axis=0) / steps.sum()
-    spreads = np.sqrt(np.maximum(np.einsum("ij,ij->i", leads @ model.covariance, leads), 0)).tolist()
+    spreads = np.sqrt(np.maximum(np.einsum("ij,ij->i", leads @ model.posterior.covariance, leads), 0)).tolist()
     return replace(tree, leaves={n: tree.leaves[n]._replace(spread=s) for n, s in zip(members, spreads, strict=True)})

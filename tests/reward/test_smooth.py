@@ -37,24 +37,26 @@ def test_an_answer_moves_the_belief_as_bayes_rule_does(preference, low, high):
     assert np.ravel(rater.heard(np.array([1.0]), np.array([4.0]))) == approx(expected, abs=1e-4)
 
 
-@pytest.mark.parametrize("written_out", [False, True])
-def test_the_posterior_and_the_worth_of_a_new_weight_are_those_of_linear_regression(written_out):
+@pytest.mark.parametrize(("written_out", "own"), [(False, 5), (False, 0), (True, 0)])
+def test_the_posterior_and_the_worth_of_a_new_weight_are_those_of_linear_regression(written_out, own):
     rng = np.random.default_rng(0)
     pairs = Pairs(*rng.integers(5, size=(2, 9)), 5)
     inner, whole, part, known = (rng.normal(size=size) for size in ((5, 6), 5, 5, 9))
     precision, observed = rng.uniform(0.2, 1, 9), rng.normal(size=9)
     sites = Sites(Rater.of(np.ones(9)), precision, precision * observed)
     outer = Matrix(pairs.gaps(np.eye(5)), pairs) if written_out else pairs
-    found = infer(outer, inner, known, Prior(np.zeros(6, int), np.array([2.0]), np.ones(1), np.ones(1)), sites, 0)
+    prior = Prior(np.zeros(own + 6, int), np.array([2.0]), np.ones(1), np.ones(1))
+    found = infer(outer, inner, known, prior, sites, 0)
 
     def evidence(gaps):
         covariance = 2 * gaps @ gaps.T + np.diag(1 / precision)
         rest = observed - known
         return -(np.linalg.slogdet(covariance)[1] + rest @ np.linalg.solve(covariance, rest)) / 2
 
-    gaps = pairs.gaps(inner)
-    assert found.covariance == approx(np.linalg.inv(gaps.T * precision @ gaps + np.eye(6) / 2))
-    assert found.mean == approx(found.covariance @ gaps.T @ (precision * (observed - known)))
+    gaps = pairs.gaps(np.c_[inner, np.eye(5)[:, :own]])
+    covariance = np.linalg.inv(gaps.T * precision @ gaps + np.eye(6 + own) / 2)
+    assert found.covariance == approx(covariance[:6, :6])
+    assert found.mean == approx(covariance[:6] @ gaps.T @ (precision * (observed - known)))
     assert found.support[0] == approx(evidence(gaps) - evidence(gaps[:, 1:]))
     gains = [evidence(np.c_[gaps, pairs.gaps(new)]) - evidence(gaps) for new in (part, whole - part)]
     assert found.gains(whole, part[:, None], 2.0).ravel() == approx(gains)
