@@ -122,8 +122,8 @@ def _given_rules(settings: Settings, features: Features, env: str | None) -> dic
     rules = {}
     for name in filter(paths.get, paths):
         rules[name] = rules_at(Path(paths[name]))
-        if (made_for := rules[name].env) and made_for != env and not rules[name].needs <= {*features.columns}:
-            missing = ", ".join(sorted(rules[name].needs - {*features.columns}))
+        missing = ", ".join(need for need in rules[name].needs if need not in features.columns)
+        if missing and (made_for := rules[name].env) not in (None, env):
             raise InputError(f"{paths[name]} was made for {made_for}, and needs {missing}, which this run lacks.")
         rules[name].require(features.columns)
     known = [*features.columns, *(rules["rules"].derived if "rules" in rules else ())]
