@@ -85,9 +85,9 @@ def tasks() -> None:
 
 
 def choice() -> None:
-    for env, labels in (("Pendulum-v1", 10), ("FoodLava-v0", 30), ("RoboCar-v0", 20)):
+    for env, labels in (("Pendulum-v1", 10), ("FoodLava-v0", 30), ("RoboCar-v0", 15)):
         for how in ("informative", "optimistic", "random"):
-            taught = runs(f"teach {env} --teacher oracle --labels {labels} --steps 20000 --set choice={how}", 8)
+            taught = runs(f"teach {env} --teacher oracle --labels {labels} --steps 20000 --set choice={how}", 5)
             scores = [each["return"] for each in taught]
             row(env, labels, how, f"{np.mean(scores):.0f}", f"{np.median(scores):.0f}", listed(scores))
 

@@ -33,6 +33,7 @@ def learn(problem: Problem, most: int) -> tuple[Tree, list[float], Model | None]
     """The tree, its error at each size, and the model. Labels that say nothing give a flat tree."""
     if (problem.preference == 0.5).all():
         return flat(), [], None
+    most = min(most, len(problem.left) + 1 + bool(problem.ended.any()))  # a label can support one split at most
     problem = _thinned(problem)
     shown, axes = problem.shown, problem.axes or [Axis("ended")]
     rows = Binned.of(problem, Grid({axis: edges_of(axis.read(problem.columns), BINS) for axis in axes}))
