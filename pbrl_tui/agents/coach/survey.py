@@ -27,24 +27,34 @@ _SAMPLE = 1000
 
 def survey(task: Task, settings: Coach, progress: Progress) -> Senses:
     """The result does not depend on the run's seed: as in the paper, one encoder serves every run."""
-    senses = _plain(task, settings, progress)
+    progress("Surveying the environment")
+    bare, cache = Senses(task.observations, task.actions, menu(task.actions, settings.levels)), None
+    if part := camera(task.observations):
+        with closing(task.make()) as env:
+            high = float(np.max(getattr(part.pick(env.observation_space), "high", 1)))
+        bare = replace(bare, brightest=high if 0 < high < np.inf else 1.0)
+        cache = _cache(task, bare, settings)
+
+    def plain() -> Senses:
+        encoder = _train(task, bare, settings, progress) if part else None
+        return _standardised(task, replace(bare, encoder=encoder))
+
+    def eager() -> Senses:
+        wavy = senses.with_waves()
+        return replace(wavy, reversals=reversals(task, wavy))
+
+    senses = replace(_cached(cache, plain), actions=bare.actions, menu=bare.menu)
     if settings.algo != "eager":
         return senses
-    senses = senses.with_waves()
-    return replace(senses, reversals=reversals(task, senses))
+    return _cached(cache and cache.with_stem(f"{cache.stem}-{_digest(str(bare.actions), bare.menu.tolist())}"), eager)
 
 
-def _plain(task: Task, settings: Coach, progress: Progress) -> Senses:
-    senses = Senses(task.observations, task.actions, menu(task.actions, settings.levels))
-    if (part := camera(task.observations)) is None:
-        return _standardised(task, senses)
-    with closing(task.make()) as env:
-        high = float(np.max(getattr(part.pick(env.observation_space), "high", 1)))
-    senses = replace(senses, brightest=high if 0 < high < np.inf else 1.0)
-    path = _cache(task, senses, settings)
+def _cached(path: Path | None, make: Callable[[], Senses]) -> Senses:
+    if path is None:
+        return make()
     with suppress(PbrlError):  # missing or damaged: make it again
-        return replace(Senses.load(path), actions=senses.actions, menu=senses.menu)
-    senses = _standardised(task, replace(senses, encoder=_train(task, senses, settings, progress)))
+        return Senses.load(path)
+    senses = make()
     with suppress(PbrlError, OSError):  # with no cache, the next run only starts more slowly
         path.parent.mkdir(parents=True, exist_ok=True)
         senses.save(path)
@@ -93,10 +103,12 @@ def _standardised(task: Task, senses: Senses) -> Senses:
 def _cache(task: Task, senses: Senses, settings: Coach) -> Path:
     """The key takes in the first picture, if that is always the same, so an environment that is redrawn starts anew."""
     first, again = (senses.picture(next(_wander(task))) for _ in range(2))
-    assert first is not None
+    assert first is not None and again is not None
     environment = task.environment
     key = [environment.id, environment.args, task.horizon, settings.encoder_frames, settings.encoder_batches]
-    digest = hashlib.sha256(json.dumps([*key, str(task.observations)], sort_keys=True).encode())
-    digest.update(first.tobytes() if np.array_equal(first, again) else b"")  # type: ignore[arg-type]
-    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    return home / "pbrl" / "encoders" / f"{digest.hexdigest()[:24]}.npz"
+    digest = _digest(*key, str(task.observations), data=first.tobytes() if np.array_equal(first, again) else b"")
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "pbrl" / "encoders" / f"{digest}.npz"
+
+
+def _digest(*values: object, data: bytes = b"") -> str:
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode() + data).hexdigest()[:24]
