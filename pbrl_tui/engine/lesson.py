@@ -33,7 +33,6 @@ class Lesson:
         self.fresh_from = 0
         """The first episode of the newest batch."""
         self.step = 0
-        self._choice = self._settings.choice or ("optimistic" if self._settings.learner == "paper" else "informative")
         self._clip = self._settings.clip or (DEFAULT_CLIP if self._run.horizon > LONGEST_WHOLE_EPISODE else None)
         self._fitted: Fitted | None = None
         self._steps: Steps | None = None
@@ -54,7 +53,7 @@ class Lesson:
         if self._fitted is None and len(self._run.versions):  # a resumed run
             self._fitted = learn(self._run, steps)
         options = {"fresh_from": self.fresh_from, "optimism": self._settings.optimism}
-        pairs = choose(self._choice, self._fitted, steps, candidates, asked, wanted, rng, **options)
+        pairs = choose(self._settings.pair_choice, self._fitted, steps, candidates, asked, wanted, rng, **options)
         if not pairs and self.fresh_from:  # the newest batch is used up
             self.fresh_from = 0
             return self.offer(labels)

@@ -44,7 +44,7 @@ class Digester:
         history = [(pair.predicted, pair.preference) for pair in labelled if pair.preference is not None]
         newest = max(self._run.episodes.filmed() or range(len(self._run.episodes))[-1:], default=None)
         settings = self._run.settings
-        hard = isinstance(settings, Teach) and (settings.choice or settings.learner) in ("informative", "smooth")
+        hard = isinstance(settings, Teach) and settings.pair_choice == "informative"
         return Digest(
             rules, progress(history, hard=hard), labelled[-1] if labelled else None, newest, self._curve(rules)
         )
