@@ -15,12 +15,13 @@ class DoubleDQN(DQN):
         assert self.replay_buffer is not None
         for _ in range(gradient_steps):
             batch = self.replay_buffer.sample(batch_size)
+            assert batch.discounts is not None  # the buffer sums several steps
             with torch.no_grad():
                 best = self.q_net(batch.next_observations).argmax(dim=1, keepdim=True)
                 later = self.q_net_target(batch.next_observations).gather(1, best)
                 targets = batch.rewards + (1 - batch.dones) * batch.discounts * later
             values = self.q_net(batch.observations).gather(1, batch.actions.long())
             self.policy.optimizer.zero_grad()
-            torch.nn.functional.smooth_l1_loss(values, targets).backward()
+            torch.nn.functional.smooth_l1_loss(values, targets).backward()  # type: ignore[no-untyped-call]
             self.policy.optimizer.step()
         polyak_update(self.q_net.parameters(), self.q_net_target.parameters(), 1 - (1 - self.tau) ** gradient_steps)

@@ -5,10 +5,10 @@ from typing import Annotated
 import typer
 
 from pbrl_tui.errors import InputError, suggest
-from pbrl_tui.settings import STEPS, Environment, Evaluate, Setting, declared
+from pbrl_tui.settings import STEPS, Environment, Evaluate, Setting, Settings, declared
 
 commands = typer.Typer()
-SECTIONS = {"environment": Environment, **STEPS, "evaluate": Evaluate}
+SECTIONS: dict[str, type[Settings]] = {"environment": Environment, **STEPS, "evaluate": Evaluate}
 _INTRODUCTION = """# Settings
 
 Give a setting to a command as `--set NAME=VALUE`, or to a step of a script as `NAME = VALUE`. `pbrl settings` prints

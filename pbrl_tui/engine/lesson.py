@@ -52,8 +52,10 @@ class Lesson:
         candidates = self._candidates(steps, rng)
         if self._fitted is None and len(self._run.versions):  # a resumed run
             self._fitted = learn(self._run, steps)
-        options = {"fresh_from": self.fresh_from, "optimism": self._settings.optimism}
-        pairs = choose(self._settings.pair_choice, self._fitted, steps, candidates, asked, wanted, rng, **options)
+        how, optimism = self._settings.pair_choice, self._settings.optimism
+        pairs = choose(
+            how, self._fitted, steps, candidates, asked, wanted, rng, fresh_from=self.fresh_from, optimism=optimism
+        )
         if not pairs and self.fresh_from:  # the newest batch is used up
             self.fresh_from = 0
             return self.offer(labels)
