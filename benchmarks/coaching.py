@@ -116,8 +116,8 @@ def band(axes, values, label, start=1):
 
 
 def draw(logs):
-    figure = Figure((11, 3), layout="constrained")
-    reward, distance, angle = figure.subplots(1, 3)
+    figure = Figure((11, 5.5), layout="constrained")
+    reward, distance, angle = figure.subplot_mosaic("ab;cc").values()
     for algo, name in ALGOS.items():
         band(reward, [episode_returns(log) for log in logs["RoomGoal", algo]], name)
         measures = [log.measures() for log in logs["RoomPatrol", algo]]
@@ -125,7 +125,7 @@ def draw(logs):
         band(angle, [each["angle"][:1000] for each in measures], name)
     reward.set(title="(a) RoomGoal", xlabel="episode", ylabel="return")
     distance.set(title="(b) RoomPatrol", xlabel="step", ylabel="distance from the centre")
-    angle.set(title="(c) RoomPatrol", xlabel="step", ylabel="degrees clockwise from the start")
+    angle.set(title="(c) RoomPatrol", xlabel="step", ylabel="degrees clockwise")
     figure.legend(*reward.get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False)
     figure.savefig(IMAGES / "coaching-figure-4.png", dpi=80)
 
@@ -141,14 +141,8 @@ def draw(logs):
                 spread = stats.t.ppf(0.975, len(counts) - 1) * stats.sem(counts)
                 xs, whiskers = np.arange(1, bins + 1) + 0.2 * sign, {"linewidth": 0.5}
                 axes.bar(xs, np.mean(counts, 0), 0.4, yerr=spread, error_kw=whiskers, color=colour, label=label)
-            axes.set(
-                title=name,
-                xlabel=unit,
-                xticks=range(bins // 5, bins + 1, bins // 5),
-                ylim=(0, None),
-                autoscaley_on=True,
-            )
-        figure.axes[0].set_ylabel("cues")
+            axes.set(title=name, xlabel=unit, xticks=range(bins // 5, bins + 1, bins // 5))
+        figure.axes[0].set(ylabel="cues", ylim=(0, None))
         figure.axes[0].legend(frameon=False)
         figure.savefig(IMAGES / f"coaching-figure-{number}.png", dpi=80)
 
