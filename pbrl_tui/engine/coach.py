@@ -31,8 +31,6 @@ def coach(session: Session) -> Summary:
     settings: Coach = run.settings
     run.put("host", gethostname())
     with closing(Player(task, render=task.renders)) as player:
-        if settings.teacher != "human":
-            aim_for(player.env)  # refuses an unknown task before any encoder is trained
         senses = _senses(session, settings)
         with threadpool_limits(1), closing(Link(run.folder)) as link:
             practice = Practice(session, senses, player)

@@ -3,6 +3,7 @@
 import itertools
 import re
 import time
+from contextlib import closing
 from dataclasses import asdict, replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -14,7 +15,7 @@ from pbrl_tui.envs.features import Features
 from pbrl_tui.envs.task import Task
 from pbrl_tui.errors import InputError, suggest
 from pbrl_tui.reward.steps import Label
-from pbrl_tui.settings import Collect, Environment, Fit, Settings, Teach, declared, resolve, values
+from pbrl_tui.settings import Coach, Collect, Environment, Fit, Settings, Teach, declared, resolve, values
 from pbrl_tui.store.edits import publish
 from pbrl_tui.store.export import rules_at
 from pbrl_tui.store.files import write_text
@@ -22,6 +23,7 @@ from pbrl_tui.store.recording import Recording
 from pbrl_tui.store.run import EXPERIMENT, Run
 from pbrl_tui.store.tables import pool, read_episodes, read_labels
 from pbrl_tui.store.versions import Version
+from pbrl_tui.teachers.coach_aims import aim_for
 
 RUNS = Path("runs")
 
@@ -37,6 +39,9 @@ def create(settings: Settings, environment: Environment | None, out: Path | None
     rules = _given_rules(settings, described.features, environment.id if environment else None)
     if getattr(settings, "tensorboard", False) and not find_spec("tensorboard"):
         raise InputError("tensorboard is not installed. Install it beside pbrl, with `pip install tensorboard`.")
+    if task and isinstance(settings, Coach) and settings.teacher != "human":
+        with closing(task.make()) as env:
+            aim_for(env)  # refuses a task that no simulated coach knows
 
     paths = {name: f"given-{name}.pbrl" for name in rules}
     if recording:

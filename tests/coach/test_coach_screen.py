@@ -79,6 +79,7 @@ def test_cues_undo_and_rollback(folder):
         for count in range(1, 5):
             tap(terminal, "-", f"{count}/4 cues")
         terminal.wait("Done.")
+        terminal.wait(lambda: "undo" not in terminal.lines[-1])
 
 
 def test_a_dropped_line_pauses_and_a_killed_engine_resumes(folder):

@@ -71,6 +71,7 @@ def test_a_task_that_no_simulated_coach_knows_is_refused(command):
     status, _, err = command("coach acrobot --teacher oracle --json")
     assert status == 2
     assert "good_actions()" in err
+    assert not Path("runs").exists()
 
 
 def test_box_actions_become_a_grid_or_one_move_at_a_time():

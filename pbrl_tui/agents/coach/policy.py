@@ -35,9 +35,10 @@ class CoachedPolicy:
 
 def load(folder: Path, cues: int | None = None) -> CoachedPolicy:
     """The policy of a coaching run: its latest, or the last that it had with only its first `cues` cues."""
-    state = CueLog(Run(folder)).state(cues)
+    run = Run(folder)
+    state = CueLog(run).state(cues)
     if state is None:
-        raise InputError(f"{folder} has no policy yet. Coach it with `pbrl open {folder}`.")
+        raise InputError(f"{folder} has no policy yet. Coach it with `{run.reopen}`.")
     return CoachedPolicy(Senses.load(folder / SENSES), state)
 
 

@@ -119,4 +119,5 @@ def strip(scene: Scene, shown: int, width: int, height: int) -> Text:
 def tallies(cues: Sequence[tuple[int, int]]) -> list[Line]:
     """How many good and bad cues had been given by each step."""
     signs, steps = np.array(sorted([(0, 0), *cues], key=lambda cue: cue[1])).T
-    return [Line(steps.tolist(), np.cumsum(signs == sign).tolist(), "", colour) for sign, (_, colour) in SIGNS.items()]
+    xs = steps.repeat(2)[1:].tolist()  # each count holds until the next cue
+    return [Line(xs, np.cumsum(signs == s).repeat(2)[:-1].tolist(), "", colour) for s, (_, colour) in SIGNS.items()]

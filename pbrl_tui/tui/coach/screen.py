@@ -110,11 +110,14 @@ class CoachScreen(Page):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "resume":
             return self._displaced or self.status.state in ("stopped", "failed")
-        return action not in ("cue", "pause", "send", "speed", "scrub", "rollback") or self._human
+        coaching = self._human and self.status.state != "finished"
+        return coaching or action not in ("cue", "pause", "send", "speed", "scrub", "rollback")
 
     def action_send(self, verb: Verb, *arguments: float | None) -> None:
         if self._engine and self._human:
             self._engine.write(command(verb, *arguments))
+        elif verb != "pause":
+            self.say("That did nothing: the agent is not being coached just now.")
 
     def action_cue(self, sign: int) -> None:
         seen: Scene | None = self._stage.seen()
@@ -251,7 +254,8 @@ class CoachScreen(Page):
             summary = self.run.get("summary", {})
             score = f" The policy scores {summary['return']:,.5g}" if summary.get("return") is not None else ""
             success = f" and succeeds {summary['success']:.0%} of the time" if "success" in summary else ""
-            return Text(f"Done.{score}{success}{'.' * bool(score)}", f"bold {GOOD}")
+            more = f"\nTo go on, or to undo: {plain(self.run.reopen)} --cues 20" * self._human
+            return Text.assemble((f"Done.{score}{success}{'.' * bool(score)}", f"bold {GOOD}"), (more, MUTED))
         if self._displaced:
             return Text("Another terminal has taken over this run. Enter takes it back.", WARN)
         if not (self._engine and self._scenes):
