@@ -1,8 +1,9 @@
 """Why Discrete actions get DQN: our agent beside Stable-Baselines3's PPO, both on the environment's own reward.
 
-python benchmarks/discrete_agents.py
+python benchmarks/discrete_agents.py [ENV...]
 """
 
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -16,22 +17,22 @@ from stable_baselines3.common.evaluation import evaluate_policy
 from pbrl_tui.engine.runs import create, execute
 from pbrl_tui.settings import Environment, Train
 
-STEPS = 30_000
+STEPS = {"CartPole-v1": 30_000, "Acrobot-v1": 30_000, "MountainCar-v0": 30_000, "LunarLander-v3": 150_000}
 
 
 def dqn(env: str, seed: int) -> float:
     with tempfile.TemporaryDirectory() as folder:
-        run = create(Train(steps=STEPS, seed=seed, evaluation=20), Environment(id=env), Path(folder))
+        run = create(Train(steps=STEPS[env], seed=seed, evaluation=20), Environment(id=env), Path(folder))
         return execute(run)["return"]
 
 
 def ppo(env: str, seed: int) -> float:
     model = PPO("MlpPolicy", make_vec_env(env, 8, seed), 1e-3, n_steps=64, batch_size=256, seed=seed, device="cpu")
-    return evaluate_policy(model.learn(STEPS), make_vec_env(env, 20, 0), 20)[0]
+    return evaluate_policy(model.learn(STEPS[env]), make_vec_env(env, 20, 0), 20)[0]
 
 
 torch.set_num_threads(1)
-for env in ("CartPole-v1", "Acrobot-v1", "MountainCar-v0"):
+for env in sys.argv[1:] or STEPS:
     for agent in (dqn, ppo):
         started = time.process_time()
         scores = [agent(env, seed) for seed in range(200, 203)]
