@@ -72,7 +72,7 @@ def test_discrete_features_are_the_numbers_that_the_environment_uses():
     "case", ["Nested", "Offset", "Switches", "Pixels --set info=x", "Chatty --set names='Place (m),time'"]
 )
 def test_teaching_gives_a_policy_and_rules_that_work_on_the_bare_environment(command, case):
-    options = "--teacher oracle --labels 4 --steps 0 --set horizon=25 --set evaluation=1 --out run --json"
+    options = "--teacher oracle --labels 12 --steps 0 --set horizon=25 --set evaluation=1 --out run --json"
     outcome = command(f"teach own_envs:{case} {options}")
     assert json.loads(outcome.out)["state"] == "finished"
 
