@@ -1,6 +1,5 @@
 """A trained policy as plain arrays: quick to run, safe to load, and free of torch."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pbrl_tui.envs.spaces import Actions, Observations, Part
+from pbrl_tui.envs.spaces import Actions, Observations, dump_spaces, load_spaces
 from pbrl_tui.store.files import load_arrays, save_arrays
 
 Singles = NDArray[np.float32]
@@ -70,14 +69,13 @@ class Policy:
         return np.asarray(np.tanh(mean + np.exp(log_deviation) * rng.standard_normal(mean.shape) if rng else mean))
 
     def save(self, path: Path) -> None:
-        spaces = json.dumps({"parts": asdict(self.observations)["parts"], "actions": asdict(self.actions)})
+        spaces = dump_spaces(self.observations, self.actions)
         layers = {f"layer{i}": layer for i, layer in enumerate(self.layers)}
         save_arrays(path, {"spaces": spaces, **asdict(self.standardise), **layers})
 
     @classmethod
     def load(cls, path: Path) -> "Policy":
         arrays = load_arrays(path)
-        spaces = json.loads(arrays.pop("spaces").item())
+        observations, actions = load_spaces(arrays.pop("spaces").item())
         standardise = Standardiser(arrays.pop("centre"), arrays.pop("scale"))
-        observations = Observations([Part(**part) for part in spaces["parts"]])
-        return cls(observations, Actions(**spaces["actions"]), standardise, list(arrays.values()))
+        return cls(observations, actions, standardise, list(arrays.values()))

@@ -32,7 +32,7 @@ TRIAL_EPISODES = 15
 PATIENCE = 0.25
 """Left to itself, training ends when this last share of it has brought no real gain."""
 REAL_GAIN = 0.02
-"""As a share of all that the agent has gained over its first, random episodes."""
+"""As a share of all that the agent has gained over random actions."""
 LONGEST = 4
 """Nor does it run to more than this many times its planned length."""
 STORED_IN_FULL = 500_000

@@ -3,9 +3,10 @@
 Both classes are plain data, so a saved policy can carry them and needs no environment.
 """
 
+import json
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
@@ -172,3 +173,13 @@ class Actions:
     def _bounds(self) -> tuple[Floats, Floats, Floats]:
         low, high = np.array(self.low, np.float64), np.array(self.high, np.float64)
         return low, high, high - low + self.whole
+
+
+def dump_spaces(observations: Observations, actions: Actions) -> str:
+    """Both spaces as the JSON that a saved policy carries."""
+    return json.dumps({"parts": asdict(observations)["parts"], "actions": asdict(actions)})
+
+
+def load_spaces(text: str) -> tuple[Observations, Actions]:
+    stored = json.loads(text)
+    return Observations([Part(**part) for part in stored["parts"]]), Actions(**stored["actions"])

@@ -136,9 +136,6 @@ class Run:
         """A metric's steps and values, in order."""
         return self.database.query("SELECT step, value FROM metrics WHERE name = ? ORDER BY step", name)
 
-    def metric_names(self) -> list[str]:
-        return [name for (name,) in self.database.query("SELECT DISTINCT name FROM metrics ORDER BY name")]
-
     def status(self) -> Status:
         live = self.live  # first, since an engine stores its last status before it lets go
         stored = Status(**self.get("status", {}))

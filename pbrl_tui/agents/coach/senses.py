@@ -1,7 +1,6 @@
 """How a coached agent meets its environment: observations become features, and its choices become actions."""
 
-import json
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from pbrl_tui.agents.coach.encoder import Encoder, Picture
-from pbrl_tui.envs.spaces import Actions, Floats, Observations, Part
+from pbrl_tui.envs.spaces import Actions, Floats, Observations, Part, dump_spaces, load_spaces
 from pbrl_tui.store.cues import Array
 from pbrl_tui.store.files import load_arrays, save_arrays
 
@@ -73,16 +72,15 @@ class Senses:
         return replace(self, scale=2 * self.scale, waves=frequencies.astype(np.float32))
 
     def save(self, path: Path) -> None:
-        spaces = json.dumps({"parts": asdict(self.observations)["parts"], "actions": asdict(self.actions)})
+        spaces = dump_spaces(self.observations, self.actions)
         arrays = {name: getattr(self, name) for name in _ARRAYS if getattr(self, name) is not None}
         save_arrays(path, {"spaces": spaces, **arrays, **(self.encoder.weights if self.encoder else {})})
 
     @classmethod
     def load(cls, path: Path) -> "Senses":
         arrays = load_arrays(path)
-        spaces = json.loads(arrays.pop("spaces").item())
+        observations, actions = load_spaces(arrays.pop("spaces").item())
         own: dict[str, Any] = {name: arrays.pop(name, None) for name in _ARRAYS}
-        observations, actions = Observations([Part(**part) for part in spaces["parts"]]), Actions(**spaces["actions"])
         return cls(observations, actions, encoder=Encoder(arrays) if arrays else None, **own)
 
     @cached_property
