@@ -8,6 +8,7 @@ import numpy as np
 from pbrl_tui.engine.fit import learn, refit
 from pbrl_tui.engine.session import Session, Stopped
 from pbrl_tui.reward.choice import choose
+from pbrl_tui.reward.distil import LONGEST_REST
 from pbrl_tui.reward.learners import Fitted
 from pbrl_tui.reward.steps import Clip, Steps
 from pbrl_tui.settings import Teach
@@ -111,13 +112,16 @@ class Lesson:
         episodes = self._run.episodes.filmed() if self._filmed_only else range(steps.episodes)
         clips = [Clip(episode) for episode in episodes]
         if length := self._clip:
-            taken, whole = steps.lengths.tolist(), (steps.lengths + steps.rests).tolist()
-            clips = [
-                Clip(episode, max(min(start, whole[episode] - length), 0), length)
-                for episode in episodes
-                for start in range(0, taken[episode], length)
-            ]
+            taken, rests = steps.lengths.tolist(), steps.rests.tolist()
+            clips = [Clip(e, start, length) for e in episodes for start in starts(taken[e], rests[e], length)]
         newest = 0 if self._settings.from_ else NEWEST_CANDIDATES
         older = max(len(clips) - newest, 0)
         sample = rng.permutation(older)[: NEWEST_CANDIDATES + OTHER_CANDIDATES - newest]
         return [clips[i] for i in np.sort(sample)] + clips[older:]
+
+
+def starts(taken: int, rests: int, length: int) -> list[int]:
+    """Where an episode's clips start. Every ending is followed by the same rest, so that endings can be compared."""
+    end = taken + min(rests, length // 2, LONGEST_REST)
+    found = range(end - length, -1, -length)[::-1]
+    return sorted({0, *found}) if taken >= length or not found else list(found)

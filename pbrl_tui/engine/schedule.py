@@ -9,7 +9,7 @@ from pbrl_tui.reward.paper import batch_sizes
 from pbrl_tui.settings import Teach
 
 EPISODES_PER_LABEL = 2
-MOST_STEPS_PER_LABEL = 700
+MOST_STEPS_PER_LABEL = 1000
 LEAST_STEPS = 16_000
 LABELLED_SHARE = 0.8
 """The last label comes this far through training, so some are left for behaviour that the agent finds late."""

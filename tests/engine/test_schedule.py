@@ -2,6 +2,7 @@ import itertools
 
 import pytest
 
+from pbrl_tui.engine.lesson import starts
 from pbrl_tui.engine.schedule import Round, rounds
 from pbrl_tui.settings import Teach
 
@@ -25,3 +26,17 @@ def test_the_papers_batches_follow_equation_14_with_a_refit_every_few_labels():
         Round(400, 10, 4, False),
         Round(400, 12, 4, False),
     ]
+
+
+@pytest.mark.parametrize(
+    ("taken", "rests", "expected"),
+    [
+        (1000, 0, [0, 200, 400, 600, 800]),
+        (450, 550, [0, 150, 350]),  # the last has 100 steps and 100 of rest
+        (160, 840, [60]),
+        (70, 930, [0]),
+        (980, 20, [0, 200, 400, 600, 800]),  # the horizon cuts the rest short
+    ],
+)
+def test_clips_are_laid_back_from_the_ending(taken, rests, expected):
+    assert starts(taken, rests, 200) == expected
