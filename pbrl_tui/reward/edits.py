@@ -12,6 +12,7 @@ from pbrl_dsl.parser import parse, split_statements
 from pbrl_dsl.ranges import MOST_BOXES, Box, TooIntricate, overlap, subtract
 from pbrl_dsl.shadows import region
 from pbrl_dsl.tokens import Token
+from pbrl_tui.reward.text import LEARNT, learnt_features
 
 
 class Merged(NamedTuple):
@@ -82,7 +83,12 @@ def merge(base: Rules, saved: Rules, latest: Rules) -> Merged:
     notes += [f"Ignored from now on: {name}" for name in saved.ignored if name not in base.ignored]
     notes += [f"No longer ignored: {name}" for name in base.ignored if name not in saved.ignored]
     body = [*pins, *meanwhile, *holders, *learnt, last]
-    return Merged(_written(saved, body, _definitions(base, saved, latest, body) if stale else None), notes)
+    text = _written(saved, body, _definitions(base, saved, latest, body) if stale else None)
+    for merit in learnt_features(saved)[:1]:
+        if saved.derived[merit] != base.derived.get(merit, saved.derived[merit]):
+            text = text.replace(LEARNT, "")
+            notes.append(f"Kept as you wrote it from now on: {merit}")
+    return Merged(text, notes)
 
 
 def stamped(text: str, revision: int) -> str:
@@ -207,7 +213,8 @@ def _definitions(base: Rules, saved: Rules, latest: Rules, body: Sequence[Rule])
                 nodes.append(known[name])
     if derived == saved.derived and set(ignored) == set(saved.ignored):
         return None
-    features = [f"feature {name} = {derived[name]}" for name in _in_order_of_use(derived)]
+    marks = {merit: LEARNT for merit in learnt_features(latest)[:1] if derived.get(merit) == latest.derived[merit]}
+    features = [f"feature {name} = {derived[name]} {marks.get(name, '')}" for name in _in_order_of_use(derived)]
     return features + [f"ignore {name}" for name in ignored]
 
 

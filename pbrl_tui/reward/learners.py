@@ -9,12 +9,12 @@ from threadpoolctl import ThreadpoolController
 
 from pbrl_dsl import Rules
 from pbrl_tui.errors import InputError, suggest
-from pbrl_tui.reward import finish, paper, smooth
+from pbrl_tui.reward import finish, merit, paper, smooth
 from pbrl_tui.reward.model import Model
 from pbrl_tui.reward.problem import Mask, Problem, axes_of
 from pbrl_tui.reward.steps import Clip, Floats, Label, Steps
-from pbrl_tui.reward.text import write
-from pbrl_tui.reward.tree import Leaf, Tree, flat
+from pbrl_tui.reward.text import learnt_features, pins_alone, released, write
+from pbrl_tui.reward.tree import Tree, flat
 from pbrl_tui.settings import Learning
 
 _THREADS = ThreadpoolController()  # sums split between threads would depend on how many there are
@@ -66,8 +66,9 @@ def fit(
     """Learn a tree. `kept` gives derived features, ignores and pins; `previous` is the last fit's record."""
     if kept:
         kept.require(steps.columns)
-    recorded, steps = steps.features, _derive(steps, kept)
-    problem = whole = Problem.of(steps, axes_of(steps.columns, _allowed(steps, settings, kept)), labels)
+        kept = released(kept)
+    recorded = steps
+    steps, whole = _posed(recorded, labels, settings, kept)
     existing = Tree.from_record(previous["tree"]) if previous else flat()
     pins = [rule for rule in kept.rules if rule.pinned] if kept else []
     # Rewards are standardised over these episodes, which stop growing at the first pin.
@@ -75,8 +76,12 @@ def fit(
 
     with _THREADS.limit(limits=1):
         tree, curve, model = _learn(whole, settings, existing)
+        if model and _open_to_merit(settings, kept) and (found := merit.find(model, whole, steps)):
+            kept = pins_alone(kept, added=found)
+            steps, whole = _posed(recorded, labels, settings, kept)
+            tree, curve, model = _learn(whole, settings, existing)
         origin, unit = finish.scale(tree, whole, reference)
-        level = 0.0
+        problem, level = whole, 0.0
         if pins:
             # The fit without pins says what a unit of reward is worth to the rater, and where the other steps lie.
             # Were their level fitted again, it would follow any pin that the labels dispute, and so undo it.
@@ -100,7 +105,19 @@ def fit(
         "loss": curve[min(len(tree.leaves), len(curve)) - 1] if curve else None,
         "scale": {"origin": origin, "unit": unit, "level": level, "episodes": reference},
     }
-    return Fitted(tree, record, recorded, kept, model)
+    return Fitted(tree, record, recorded.features, kept, model)
+
+
+def _open_to_merit(settings: Learning, kept: Rules | None) -> bool:
+    """Not if the person has listed the features, or has one already that looks at what a step changes."""
+    formulas = kept.derived.values() if kept else ()
+    return not (settings.features or any(name.text.startswith("next.") for each in formulas for name in each.names()))
+
+
+def _posed(steps: Steps, labels: Sequence[Label], settings: Learning, kept: Rules | None) -> tuple[Steps, Problem]:
+    """`steps` with the derived features, and the problem that they pose."""
+    steps = _derive(steps, kept)
+    return steps, Problem.of(steps, axes_of(steps.columns, _allowed(steps, settings, kept)), labels)
 
 
 def _learn(problem: Problem, settings: Learning, existing: Tree) -> tuple[Tree, list[float], Model | None]:
@@ -128,7 +145,9 @@ def _allowed(steps: Steps, settings: Learning, kept: Rules | None) -> list[str]:
         if name not in steps.columns:
             hint = suggest(name, steps.columns) or f" There are {', '.join(steps.features)}."
             raise InputError(f"features names {name!r}, which is not a feature.{hint}")
-    barred = ("ended", *(kept.ignored if kept else ()))
+    barred = (
+        ("ended", *kept.ignored, *learnt_features(kept)[:1]) if kept else ("ended",)
+    )  # merit counts only by its change
     allowed = [name for name in settings.features or steps.features if name.removeprefix("next.") not in barred]
     for name in allowed:
         if not (finite := np.isfinite(steps.columns[name])).all():
@@ -145,7 +164,6 @@ def _pins(steps: Steps, kept: Rules | None) -> tuple[Mask, Floats]:
     """Which rows a pinned rule decides, and their rewards; 0 for the others."""
     if not kept or not any(rule.pinned for rule in kept.rules):
         return np.zeros(len(steps), bool), np.zeros(len(steps))
-    everything = kept.rules[-1].pinned
-    alone = Rules.parse(write(Tree((), {0: Leaf(0.0, rule=int(not everything))}), (), kept, {}), kept.path)
+    alone = pins_alone(kept)
     index, values = alone.evaluate(steps.columns)
-    return np.array([*(rule.pinned for rule in alone.rules), everything])[index], values
+    return np.array([*(rule.pinned for rule in alone.rules), kept.rules[-1].pinned])[index], values

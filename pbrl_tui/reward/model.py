@@ -21,6 +21,9 @@ OWN_SHARE, OWN_CONCENTRATION = 0.02, 0.2
 MOST_OWN = 300
 """Up to this many clips, if they recur, each has a weight of its own for the merit that no function captures."""
 BOX_SHARE, BOX_CONCENTRATION = 0.1, 1.0
+SET_BACK = 0.03
+"""Beside new terms, the functions of a live step start again from this much of their shares. Where a term and a
+function explain the same, as a change of place and a speed do, the term then takes all of it."""
 
 
 def features(basis: Basis, rows: Binned) -> Floats:
@@ -101,6 +104,24 @@ class Model:
         basis = replace(self.basis, boxes=(self.basis.boxes[0], *boxes))
         posterior = _infer(self.problem, sums, prior, self.posterior.sites, LATER_SWEEPS)
         return type(self)(self.problem, basis, sums, posterior)
+
+    def with_terms(self, sums: Floats) -> Posterior:
+        """The belief, if the utility also had a weight on each of (clips, terms) `sums`. Those weights come last."""
+        prior, count = self.posterior.prior, sums.shape[1]
+        power = np.mean(self.problem.differences(sums) ** 2, axis=0)
+        rivals = [
+            False,
+            *(not shape.ended for shape in self.basis.shapes),
+            False,
+            *(not box.ended for box in self.boxes),
+        ]
+        prior = Prior(
+            group=np.r_[prior.group, len(prior.share) + np.arange(count)],
+            variance=np.r_[prior.variance, SIGNAL**2 / np.where(power > 0, power, 1)],
+            concentration=np.r_[prior.concentration, np.full(count, SPARSITY / count)],
+            share=np.r_[prior.share * np.where(rivals, SET_BACK, 1), np.full(count, prior.share.sum() / count)],
+        )
+        return _infer(self.problem, np.c_[self.features, sums], prior, self.posterior.sites, LATER_SWEEPS)
 
     def utilities(self, problem: Problem) -> tuple[Floats, Floats]:
         """The mean and covariance of the utilities of another problem's clips."""

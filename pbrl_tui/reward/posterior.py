@@ -99,6 +99,16 @@ class Posterior:
         after = np.maximum(self.covariance.diagonal(), 1e-12 * before)
         return np.asarray(self.mean**2 / after + np.log(after / before)) / 2
 
+    def joint_support(self, weights: slice) -> float:
+        """The same for several `weights` at once, counted from the end."""
+        deviations = np.sqrt(self.prior.variances[weights])
+        mean, after = (
+            self.mean[weights] / deviations,
+            self.covariance[weights, weights] / np.outer(deviations, deviations),
+        )
+        after += 1e-12 * np.eye(len(mean))
+        return float(mean @ np.linalg.solve(after, mean) + np.linalg.slogdet(after)[1]) / 2
+
     def pull(self, utilities: Floats) -> tuple[Floats, Floats]:
         """The log evidence's slope and curvature in a new weight on each of (clips, candidates) `utilities`."""
         return self._pull(self.outer.lift(utilities))

@@ -16,19 +16,28 @@ MOST_ACTIONS = 32
 
 
 class Axis(NamedTuple):
-    """Something to split on: a feature, its magnitude if `folded`, or whether a discrete action equals `level`."""
+    """Something to split on: a feature, its magnitude if `folded`, or whether it equals `level`."""
 
     feature: str
     level: float | None = None
     folded: bool = False
 
+    @property
+    def name(self) -> str:
+        return f"abs({self.feature})" if self.folded else self.feature
+
     def read(self, columns: Mapping[str, Floats]) -> Floats:
         column = np.abs(columns[self.feature]) if self.folded else columns[self.feature]
         return column if self.level is None else np.equal(column, self.level).astype(np.float64)
 
+    def straddles(self, columns: Mapping[str, Floats]) -> bool:
+        """Whether it is often on each side of zero, so that its magnitude is something else to go by."""
+        values = self.read(columns)
+        return bool(min(np.mean(values < 0), np.mean(values > 0)) > 0.1)
+
     def split(self, node: int, threshold: float) -> Split:
         if self.level is None:
-            return Split(node, f"abs({self.feature})" if self.folded else self.feature, float(threshold))
+            return Split(node, self.name, float(threshold))
         return Split(node, self.feature, self.level, equal=True)
 
 

@@ -1,5 +1,6 @@
 """The default learner: fit a Bayesian model of the step reward, then the small tree that best stands in for it."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -15,6 +16,8 @@ from pbrl_tui.reward.steps import Floats
 from pbrl_tui.reward.tree import Leaf, Tree, flat
 
 MOST_RULES = 12
+LABELS_PER_RULE = 4
+"""Beyond the first split. A label is worth a bit at most, and a rule needs a feature, a threshold and a value."""
 BINS, MOST_THRESHOLDS = 96, 800
 MOST_UNLABELLED = 20_000
 SHARP_LABELS = 60
@@ -33,9 +36,9 @@ def learn(problem: Problem, most: int) -> tuple[Tree, list[float], Model | None]
     """The tree, its error at each size, and the model. Labels that say nothing give a flat tree."""
     if (problem.preference == 0.5).all():
         return flat(), [], None
-    most = min(most, len(problem.left) + 1 + bool(problem.ended.any()))  # a label can support one split at most
+    most = min(most, 2 + bool(problem.ended.any()) + len(problem.left) // LABELS_PER_RULE)
     problem = _thinned(problem)
-    shown, axes = problem.shown, problem.axes or [Axis("ended")]
+    shown, axes = problem.shown, [*problem.axes, *_stops(problem)] or [Axis("ended")]
     rows = Binned.of(problem, Grid({axis: edges_of(axis.read(problem.columns), BINS) for axis in axes}))
     labelled = rows.only(shown)
     model = Model.fitted(Basis.over(rows), labelled)
@@ -52,6 +55,15 @@ def learn(problem: Problem, most: int) -> tuple[Tree, list[float], Model | None]
     discount = min(CAUTION * np.sqrt(doubt), MOST_CAUTION)
     tree = cautious(trees, problem, most, float(discount * reward.std())) if discount > LEAST_CAUTION else trees[-1]
     return _with_spreads(tree, model, rows), curve, model
+
+
+def _stops(problem: Problem) -> Iterator[Axis]:
+    """Whether a measure is exactly 0, if it is at some endings. Stopped or used up is no small amount, but a kind."""
+    for axis in problem.axes:
+        final = axis.read(problem.columns)[problem.ended]
+        others = final[final != 0]
+        if len(others) < len(final) and len(np.unique(others)) > max(2, len(others) / 2):
+            yield Axis(axis.feature, level=0.0)
 
 
 def _guessing(model: Model) -> bool:
@@ -90,9 +102,9 @@ def _thresholds(model: Model, rows: Binned) -> Grid:
     matters = (profiles**2 * rows.histogram(phase >= 0, problem.weights, phase, 2)).sum(axis=0)
     edges = {}
     for axis in sorted(rows.grid.edges, key=lambda axis: -matters[rows.grid.spans[axis]].sum()):
-        values, edges[axis] = axis.read(problem.columns), rows.grid.edges[axis]
-        if min(np.mean(values < 0), np.mean(values > 0)) > 0.1 and len(edges[axis]) > 2:
-            edges[axis._replace(folded=True)] = edges_of(np.abs(values), BINS // 2)
+        edges[axis], folded = rows.grid.edges[axis], axis._replace(folded=True)
+        if axis.straddles(problem.columns) and len(edges[axis]) > 2:
+            edges[folded] = edges_of(folded.read(problem.columns), BINS // 2)
         if sum(map(len, edges.values())) >= MOST_THRESHOLDS:
             break
     return Grid(edges)

@@ -12,7 +12,7 @@ from pbrl_tui.reward.steps import Floats, Ints
 
 
 class Split(NamedTuple):
-    """The test at `node`: `feature >= threshold`, or `feature == threshold` for a discrete action.
+    """The test at `node`: `feature >= threshold`, or else `feature == threshold`.
 
     `feature` is a column's name, or `abs(NAME)`.
     """

@@ -145,3 +145,9 @@ def test_a_sample_stands_for_many_unlabelled_steps(monkeypatch):
     monkeypatch.setattr(smooth, "MOST_UNLABELLED", 200)
     labels = teach(STEPS, STEPS.columns["x"], 60, clips=[Clip(episode) for episode in range(20)])
     assert match(fit(STEPS, labels, Learning()), FRESH, FRESH.columns["x"]) > 0.9
+
+
+@pytest.mark.parametrize(("labels", "most"), [(3, 2), (12, 5), (30, 9)])
+def test_few_labels_give_few_rules(labels, most):
+    fitted = fit(STEPS, teach(STEPS, STEPS.columns["x"], labels), Learning())
+    assert 2 <= len(fitted.tree.leaves) <= most
