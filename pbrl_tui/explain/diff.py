@@ -11,6 +11,7 @@ from pbrl_dsl import Interval, Rule, Rules
 from pbrl_dsl import syntax as s
 from pbrl_dsl.ranges import ANYTHING, NO, YES, Box, TooIntricate
 from pbrl_dsl.shadows import BoxIndex, region
+from pbrl_tui.reward.text import learnt_features
 
 MOST_PIECES = 50_000
 _GIVEN = "the environment's own"
@@ -53,7 +54,7 @@ class Difference:
     notes: list[str]
     """What differs apart from the payments: definitions, pins, ignored features."""
     exact: bool = True
-    """False if the conditions were too intricate to compare as ranges. The notes then list the rules that differ."""
+    """False if the rewards may differ outside the `changes` too. The notes then say why."""
 
     def lines(self) -> list[str]:
         same = ["Both give the same reward on every step."] if self.exact and not self.changes else []
@@ -63,6 +64,16 @@ class Difference:
 def diff(old: Rules, new: Rules) -> Difference:
     redefined = _redefined(old, new)
     notes = list(_notes(old, new, redefined))
+    # Each fit has a merit of its own. To pair every range of one progress with every range of the other says nothing.
+    learnt = learnt_features(old)
+    if refitted := learnt == learnt_features(new) and len(learnt) > 1 and learnt[0] in redefined:
+        merit, progress = learnt[:2]
+        redefined -= {merit, progress}
+        notes = [
+            f"{merit} was {old.derived[merit]}, and is now {new.derived[merit]}.",
+            f"Steps are compared at the same {progress}, as each reward measures it.",
+            *_notes(old, new, redefined),
+        ]
     try:
         regions = _regions(_pieces(old, set()), _pieces(new, redefined))
     except TooIntricate:
@@ -77,7 +88,7 @@ def diff(old: Rules, new: Rules) -> Difference:
         for ranges in _merged(found):
             shown = {name: each for name, each in ranges.items() if rests or name != "ended"}
             changes.append(Change(shown, _describe(shown, flags), before, after))
-    return Difference(changes, notes)
+    return Difference(changes, notes, exact=not refitted)
 
 
 def _redefined(old: Rules, new: Rules) -> set[str]:

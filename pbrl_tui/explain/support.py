@@ -117,7 +117,8 @@ def importances(reading: Reading) -> list[Importance]:
     for name in mentioned(reading.rules.rules):
         if len(rows) and (supposed := reading.supposing(rows, {name: reading.columns[name][shuffled]})):
             scrambled[name] = Scores(evidence, supposed[1])
-    changes = {name: float(np.sum((each.reward - reading.reward) ** 2)) for name, each in scrambled.items()}
+    weights = evidence.steps.weights
+    changes = {name: float(weights @ (each.reward - reading.reward) ** 2) for name, each in scrambled.items()}
     pinned = mentioned(rule for rule in reading.rules.rules if rule.pinned)
     found, judged = [], np.count_nonzero(evidence.sides) >= ENOUGH_TO_JUDGE
     for name, without in scrambled.items():
