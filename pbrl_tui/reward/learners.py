@@ -69,7 +69,7 @@ def fit(
         kept = released(kept)
     recorded = steps
     steps, whole = _posed(recorded, labels, settings, kept)
-    existing = Tree.from_record(previous["tree"]) if previous else flat()
+    existing = Tree.from_record(previous["tree"]) if previous and not settings.regrow else flat()
     pins = [rule for rule in kept.rules if rule.pinned] if kept else []
     # Rewards are standardised over these episodes, which stop growing at the first pin.
     reference = (previous["scale"]["episodes"] if pins and previous else 0) or steps.episodes

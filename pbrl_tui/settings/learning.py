@@ -15,4 +15,5 @@ class Learning(Seeded):
     )
     epsilon: float = setting(0.1, "paper: labels are clipped to [ε, 1-ε].", low=0.001, high=0.5)
     alpha: float = setting(0.005, "paper: the cost α of each leaf in the pruning sweep.", low=0)
+    regrow: bool = setting(False, "paper: grow each tree from the root, not from the last tree.")
     optimism: float = setting(2.0, "Standard deviations λ that optimistic choice adds to a return.", low=0)

@@ -89,12 +89,14 @@ def test_the_sweep_keeps_the_size_with_the_least_loss_and_alpha_shrinks_it():
     assert match(usual, steps, steps.columns["x"] + steps.columns["y"]) > 0.8
 
 
-def test_growth_goes_on_from_the_existing_tree():
+def test_growth_goes_on_from_the_existing_tree_unless_told_to_regrow():
     steps = wander(0)
     first = fit(steps, teach(steps, steps.columns["x"], 100), Learning(learner="paper", max_rules=2))
     labels = teach(steps, steps.columns["y"], 200)
     assert fit(steps, labels, PAPER).tree.splits[0].feature == "y"
     assert fit(steps, labels, PAPER, previous=first.record).tree.splits[0] == first.tree.splits[0]
+    regrown = fit(steps, labels, Learning(learner="paper", regrow=True), previous=first.record)
+    assert regrown.tree == fit(steps, labels, PAPER).tree
 
 
 def test_an_existing_tree_moves_below_the_first_ending():
