@@ -30,13 +30,14 @@ SEEDS = range(3)
 def made_up(seed: int, episodes: int, length: int, features: int, count: int, clip: int | None):
     """Random walks, judged with 10% mistakes by a reward that has a slope, a fold and a sharp corner."""
     rng = np.random.default_rng(seed)
-    walks = rng.normal(size=(features, episodes, length)).cumsum(axis=2) / length**0.5
+    walks = rng.normal(size=(features, episodes, length + 1)).cumsum(axis=2) / length**0.5
     walks += rng.normal(size=(features, episodes, 1))
-    a, b, c, d = walks[:4]
+    a, b, c, d = walks[:4, :, :-1]
     running = np.pad(a - np.abs(b) + 3 * ((c > 0.3) & (d > -0.4)), ((0, 0), (1, 0))).cumsum(axis=1)
-    columns = {f"f{index}": walk.ravel() for index, walk in enumerate(walks)}
+    columns = {f"f{index}": walk[:, :-1].ravel() for index, walk in enumerate(walks)}
+    after = {f"next.f{index}": walk[:, 1:].ravel() for index, walk in enumerate(walks)}
     offsets, rests = np.arange(episodes + 1) * length, np.zeros(episodes, np.int64)
-    steps = Steps({**columns, "ended": np.zeros(episodes * length)}, tuple(columns), offsets, rests)
+    steps = Steps({**columns, **after, "ended": np.zeros(episodes * length)}, tuple(columns), offsets, rests)
     shown = clip or length
     episode, start = rng.integers(episodes, size=(2, count)), rng.integers(length - shown + 1, size=(2, count))
     left, right = running[episode, start + shown] - running[episode, start]

@@ -22,9 +22,16 @@ from pbrl_tui.envs.task import Task
 from pbrl_tui.settings import Environment
 
 PBRL = [sys.executable, "-m", "pbrl_tui"]
-FIRST_SEED = 200
+FIRST_SEED = 300
 """The defaults were tuned on seeds below this."""
 LABELS = {"FoodLava-v0": 100, "RoboCar-v0": 100, "LunarLander-v3": 300}
+SCARCE = {
+    "Pendulum-v1": (10, 20_000, 15),
+    "FoodLava-v0": (30, 30_000, 15),
+    "RoboCar-v0": (15, 20_000, 15),
+    "LunarLander-v3": (150, 200_000, 5),
+}
+"""Labels, steps and seeds for comparing ways to choose pairs."""
 
 
 def seeds(count: int) -> range:
@@ -76,7 +83,7 @@ def pendulum() -> None:
 
 
 def tasks() -> None:
-    for env in options.env or LABELS:
+    for env in (env for env in options.env or LABELS if env in LABELS):
         reference, taught = runs(f"train {env}", 5), runs(f"teach {env} --teacher oracle --labels {LABELS[env]}", 5)
         for name, agents in (("true reward", reference), (f"{LABELS[env]} labels", taught)):
             way, steps = shares(env, agents), np.median([each["steps"] for each in agents])
@@ -85,11 +92,13 @@ def tasks() -> None:
 
 
 def choice() -> None:
-    for env, labels in (("Pendulum-v1", 10), ("FoodLava-v0", 30), ("RoboCar-v0", 15)):
+    for env in options.env or SCARCE:
+        labels, steps, count = SCARCE[env]
         for how in ("informative", "optimistic", "random"):
-            taught = runs(f"teach {env} --teacher oracle --labels {labels} --steps 20000 --set choice={how}", 5)
-            scores = [each["return"] for each in taught]
-            row(env, labels, how, f"{np.mean(scores):.0f}", f"{np.median(scores):.0f}", listed(scores))
+            taught = runs(f"teach {env} --teacher oracle --labels {labels} --steps {steps} --set choice={how}", count)
+            scores = sorted(each["return"] for each in taught)
+            mean = f"{np.mean(scores):.0f} ± {np.std(scores, ddof=1) / count**0.5:.0f}"
+            row(env, labels, how, mean, f"{np.median(scores):.0f}", listed(scores))
 
 
 def endings() -> None:
@@ -119,7 +128,7 @@ parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.R
 parser.add_argument("tables", nargs="+", choices=TABLES)
 parser.add_argument("--out", type=Path, default=Path("runs/benchmarks"))
 parser.add_argument("--jobs", type=int, default=2)
-parser.add_argument("--env", action="append", choices=LABELS, help="limit `tasks` to these")
+parser.add_argument("--env", action="append", choices=SCARCE, help="limit `tasks` or `choice` to these")
 parser.add_argument("--peer", default="peer/bin/python", type=lambda path: Path(path).absolute())
 options = parser.parse_args()
 for table in options.tables:

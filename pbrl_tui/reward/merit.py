@@ -13,8 +13,8 @@ from pbrl_tui.reward.steps import Floats, Steps
 from pbrl_tui.reward.text import LEARNT, change_in
 
 LEAST_LABELS = 30
-LEAST_SUPPORT = 3.5
-"""The nats of evidence that merit must add to the model."""
+LEAST_SUPPORT, SUPPORT_PER_TERM = 4.0, 0.25
+"""The nats of evidence that merit must add to the model. Among many terms, some fit by chance."""
 LEAST_SCORE = 1.5
 """A term stays if its weight is this many standard deviations from 0."""
 MOST_TERMS = 10
@@ -31,7 +31,7 @@ def find(model: Model, problem: Problem, steps: Steps) -> list[str]:
     terms += [term._replace(folded=True) for term in terms if term.straddles(steps.columns)]
     posterior = model.with_terms(np.column_stack([problem.totals(_change(term, steps)) for term in terms]))
     last = slice(-len(terms), None)
-    if posterior.joint_support(last) < LEAST_SUPPORT:
+    if posterior.joint_support(last) < max(LEAST_SUPPORT, SUPPORT_PER_TERM * len(terms)):
         return []
     weights = {terms[at]: each for at, each in sparse(posterior.mean[last], posterior.covariance[last, last]).items()}
     if not weights:

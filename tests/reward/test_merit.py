@@ -8,6 +8,7 @@ from labelled import table, teach, wander
 from pytest import approx
 
 from pbrl_dsl import Rules, check, format_source
+from pbrl_tui.explain.diff import diff
 from pbrl_tui.reward.choice import choose
 from pbrl_tui.reward.edits import merge
 from pbrl_tui.reward.learners import fit
@@ -20,7 +21,9 @@ from pbrl_tui.settings import Learning
 def walks(seed, names=("x", "y", "noise"), episodes=80, length=30):
     """Random walks, with what was observed after each step."""
     rng = np.random.default_rng(seed)
-    paths = rng.normal(0, 0.2, (3, episodes, length + 1)).cumsum(axis=2) + rng.normal(0, 0.5, (3, episodes, 1))
+    paths = rng.normal(0, 0.2, (len(names), episodes, length + 1)).cumsum(axis=2) + rng.normal(
+        0, 0.5, (len(names), episodes, 1)
+    )
     steps = table([length] * episodes, **{name: path[:, :-1].ravel() for name, path in zip(names, paths, strict=True)})
     after = {f"next.{name}": path[:, 1:].ravel() for name, path in zip(names, paths, strict=True)}
     return replace(steps, columns=steps.columns | after)
@@ -137,3 +140,19 @@ def test_an_ending_at_exactly_zero_is_told_from_one_that_is_merely_near(seed):
     rests = {"x": np.array([0, 0.002, -0.002]), "y": np.zeros(3), "noise": np.zeros(3), "ended": np.ones(3)}
     at_zero, *near = rules.evaluate(rests)[1]
     assert at_zero > max(near) + 1
+
+
+def test_two_fits_are_compared_at_the_same_progress(early):
+    later = learnt()
+    difference = diff(early, later)
+    assert 0 < len(difference.changes) < len(early.rules) + len(later.rules)
+    assert f"merit was {early.derived['merit']}, and is now {later.derived['merit']}." in difference.notes
+    stretched = Rules.parse(early.text.replace("feature merit = ", "feature merit = y + "))
+    assert diff(early, stretched).lines() == diff(early, stretched).notes != []
+
+
+def test_many_features_do_not_add_up_to_a_merit_by_chance():
+    for seed in range(4):
+        steps = walks(seed, ["x", "y", *(f"noise_{index}" for index in range(40))])
+        x, y = steps.columns["x"], steps.columns["y"]
+        assert not learnt(steps, teach(steps, x + 3 * ((x > 0) & (y > 0)), 120, seed, mistakes=0.1)).derived
