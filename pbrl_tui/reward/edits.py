@@ -213,9 +213,13 @@ def _definitions(base: Rules, saved: Rules, latest: Rules, body: Sequence[Rule])
                 nodes.append(known[name])
     if derived == saved.derived and set(ignored) == set(saved.ignored):
         return None
-    marks = {merit: LEARNT for merit in learnt_features(latest)[:1] if derived.get(merit) == latest.derived[merit]}
-    features = [f"feature {name} = {derived[name]} {marks.get(name, '')}" for name in _in_order_of_use(derived)]
-    return features + [f"ignore {name}" for name in ignored]
+    typed = {
+        tokens[1].text: _as_typed(tokens, source_lines(rules.text))
+        for rules in (latest, saved)
+        for tokens in split_statements(rules.text)
+        if tokens and tokens[0].text == "feature" and rules.derived[tokens[1].text] == derived.get(tokens[1].text)
+    }
+    return [line for name in _in_order_of_use(derived) for line in typed[name]] + [f"ignore {name}" for name in ignored]
 
 
 def _in_order_of_use(derived: dict[str, s.Expression]) -> Iterator[str]:

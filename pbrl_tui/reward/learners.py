@@ -109,9 +109,11 @@ def fit(
 
 
 def _open_to_merit(settings: Learning, kept: Rules | None) -> bool:
-    """Not if the person has listed the features, or has one already that looks at what a step changes."""
+    """Not if the person has listed the features, pinned every step, or has a feature for what a step changes."""
+    if settings.features or (kept and kept.rules[-1].pinned):
+        return False
     formulas = kept.derived.values() if kept else ()
-    return not (settings.features or any(name.text.startswith("next.") for each in formulas for name in each.names()))
+    return not any(name.text.startswith("next.") for each in formulas for name in each.names())
 
 
 def _posed(steps: Steps, labels: Sequence[Label], settings: Learning, kept: Rules | None) -> tuple[Steps, Problem]:
@@ -145,9 +147,8 @@ def _allowed(steps: Steps, settings: Learning, kept: Rules | None) -> list[str]:
         if name not in steps.columns:
             hint = suggest(name, steps.columns) or f" There are {', '.join(steps.features)}."
             raise InputError(f"features names {name!r}, which is not a feature.{hint}")
-    barred = (
-        ("ended", *kept.ignored, *learnt_features(kept)[:1]) if kept else ("ended",)
-    )  # merit counts only by its change
+    # A learnt merit counts only by its change.
+    barred = ("ended", *kept.ignored, *learnt_features(kept)[:1]) if kept else ("ended",)
     allowed = [name for name in settings.features or steps.features if name.removeprefix("next.") not in barred]
     for name in allowed:
         if not (finite := np.isfinite(steps.columns[name])).all():

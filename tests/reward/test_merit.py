@@ -90,6 +90,10 @@ def test_an_ignored_feature_stays_out_of_merit():
     assert "next.x" in rules.needs and not {"y", "next.y"} & set(rules.needs)
 
 
+def test_a_reward_that_is_all_pinned_gains_no_features():
+    assert not learnt(kept=Rules.parse("reward r { pin otherwise -> x }")).derived
+
+
 def test_a_recorded_feature_keeps_its_name():
     assert list(learnt(walks(0, ("x", "y", "progress"))).derived) == ["merit_2", "progress_2"]
 
@@ -126,9 +130,9 @@ def test_merit_stays_as_it_is_once_the_person_has_changed_it_or_built_on_it(earl
 
 def test_a_save_from_a_stale_editor_leaves_merit_to_the_learner(early):
     latest = learnt()
-    kept = edited(early, "reward learnt {", "reward learnt {\n when y < -9 -> -5", latest)
-    assert kept.derived == latest.derived and LEARNT in kept.text
-    assert learnt(labels=LABELS[:50], kept=kept).derived == early.derived
+    kept = edited(early, "reward learnt {", "feature low = y < -9 # my note\nreward learnt {\n when low -> -5", latest)
+    assert kept.derived["merit"] == latest.derived["merit"] and "# my note" in kept.text
+    assert learnt(labels=LABELS[:50], kept=kept).derived["merit"] == early.derived["merit"]
 
 
 @pytest.mark.parametrize("seed", range(3))
