@@ -10,6 +10,7 @@ from pbrl_tui.explain.study import Study
 from pbrl_tui.explain.support import Dispute, RuleSupport
 from pbrl_tui.explain.tree import outline
 from pbrl_tui.explain.words import choice, count, figure, listing, percent, printable
+from pbrl_tui.reward.text import legend
 from pbrl_tui.store.edits import LEARNERS, unheeded
 
 FORMAT = 1
@@ -66,6 +67,7 @@ def overview(study: Study) -> list[str]:
         lines.append(f"Learnt and true returns have a correlation of {r:.2f}.")
     if (score := run.get("summary", {}).get("return")) is not None:
         lines.append(f"The mean true return on fresh episodes is {figure(score)}.")
+    lines += [f"The feature {line}." for line in legend(reading.rules)] if reading else []
     if reading and reading.rules.ignored:
         lines.append(f"Ignored: {', '.join(reading.rules.ignored)}.")
     if not run.live and (warning := unheeded(run)):

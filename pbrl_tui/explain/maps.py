@@ -32,12 +32,19 @@ class RewardMap(NamedTuple):
         return f"{self.y} against {self.x}" + ", once ended" * self.ended
 
     def places(self) -> dict[int, tuple[int, int]]:
-        """For each rule on the map, the row and column of a cell near the middle of its area."""
-        found = {}
+        """For each rule on the map, the row and column of a cell near the middle of its area.
+
+        They keep apart, so that two numbers written there never read as one. A rule with no room gets none.
+        """
+        found: dict[int, tuple[int, int]] = {}
+        apart = np.maximum(np.array(self.rules.shape) // 25, (2, 3))
         for rule in np.unique(self.rules[self.rules >= 0]).tolist():
             cells = np.argwhere(self.rules == rule)
-            row, column = cells[np.square(cells - cells.mean(axis=0)).sum(axis=1).argmin()].tolist()
-            found[rule] = row, column
+            middle = cells.mean(axis=0)
+            for taken in found.values():
+                cells = cells[(np.abs(cells - taken) >= apart).any(axis=1)]
+            if len(cells):
+                found[rule] = tuple(cells[np.square(cells - middle).sum(axis=1).argmin()].tolist())
         return found
 
 

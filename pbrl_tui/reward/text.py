@@ -63,6 +63,12 @@ def learnt_features(rules: Rules) -> list[str]:
     return merits + [name for name, node in rules.derived.items() if str(node) in map(change_in, merits)]
 
 
+def legend(rules: Rules) -> list[str]:
+    """What the learner's progress means, for a screen that shows rules without their definitions."""
+    learnt = learnt_features(rules)
+    return [f"{progress} is a step's change in {rules.derived[learnt[0]]}" for progress in learnt[1:]]
+
+
 def released(kept: Rules) -> Rules:
     """`kept` without the learner's features, unless something of the person's rests on one of them."""
     learnt = learnt_features(kept)

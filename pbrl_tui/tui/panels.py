@@ -6,6 +6,7 @@ from rich.text import Text
 from textual.widget import Widget
 
 from pbrl_dsl import Rule, Rules
+from pbrl_tui.reward.text import legend
 from pbrl_tui.tui.page import plain
 from pbrl_tui.tui.theme import ACCENT, BAD, FAINT, GOOD, MUTED, TEXT, WARN
 
@@ -34,6 +35,7 @@ class RulesPanel(Widget):
             _line(rule, value, min(values), max(values)) for rule, value in zip(shown, _aligned(shown), strict=True)
         ]
         lines += [Text(f"and {len(rules) - len(shown)} more: w shows them all", MUTED)] * (len(shown) < len(rules))
+        lines += [Text(line, MUTED) for line in legend(self._rules)]
         for line in lines:
             line.truncate(self.size.width, overflow="ellipsis")
         return Text("\n").join(lines)

@@ -1,5 +1,6 @@
 """Each view, against cases worked by hand."""
 
+import itertools
 import json
 import subprocess
 import sys
@@ -15,11 +16,12 @@ from pbrl_tui.explain.cards import moment, report_card
 from pbrl_tui.explain.charts import charts
 from pbrl_tui.explain.essentials import as_text, essentials
 from pbrl_tui.explain.evidence import Reading
-from pbrl_tui.explain.maps import reward_map
+from pbrl_tui.explain.maps import RewardMap, reward_map
 from pbrl_tui.explain.preview import preview
 from pbrl_tui.explain.study import Study
 from pbrl_tui.explain.tree import outline
 from pbrl_tui.reward.steps import Clip, Label
+from pbrl_tui.reward.text import LEARNT
 from pbrl_tui.settings import Environment, Fit, Train
 from pbrl_tui.store.edits import publish
 from pbrl_tui.store.run import Run
@@ -88,6 +90,20 @@ def test_a_map_shows_the_rectangles_of_raw_and_derived_features(study):
     assert (reward_map(study.reading, "x", "y", 4, 2, ended=True).values == -2).all()
     derived = Reading(study.evidence, Rules.parse("feature d = x + y\nreward r {\nwhen d > 2 -> 5\notherwise -> 0\n}"))
     assert reward_map(derived, "d", "y", 2, 1).values.tolist() == [[0, 5]]
+
+
+def test_the_numbers_of_narrow_stripes_keep_apart():
+    stripes = np.tile(np.repeat(np.arange(5), [18, 1, 1, 1, 19]), (20, 1))
+    drawn = RewardMap("x", "y", False, (0, 1, 0, 1), stripes * 1.0, stripes)
+    places = drawn.places()
+    assert [drawn.rules[place] for place in places.values()] == [0, 1, 2, 3, 4]
+    assert all(a[0] // 2 != b[0] // 2 or abs(a[1] - b[1]) > 2 for a, b in itertools.combinations(places.values(), 2))
+
+
+def test_the_learners_progress_is_explained(tmp_path):
+    merit = f"feature merit = -abs(x) {LEARNT}\nfeature progress = next.merit - merit\n"
+    run = make(tmp_path / "run", merit + RULES.replace("x >= 2", "progress >= 0"))
+    assert "progress is a step's change in -abs(x)." in as_text(Study(run))
 
 
 def test_a_feature_that_the_labels_do_not_need_is_flagged(fitted):
