@@ -38,6 +38,10 @@ def seeds(count: int) -> range:
     return range(FIRST_SEED, FIRST_SEED + count)
 
 
+def wanted(envs: dict) -> list[str]:
+    return [env for env in envs if env in (options.env or envs)]
+
+
 def runs(line: str, count: int) -> list[dict]:
     """The summary of `pbrl LINE` for each of `count` seeds."""
 
@@ -83,7 +87,7 @@ def pendulum() -> None:
 
 
 def tasks() -> None:
-    for env in (env for env in options.env or LABELS if env in LABELS):
+    for env in wanted(LABELS):
         reference, taught = runs(f"train {env}", 5), runs(f"teach {env} --teacher oracle --labels {LABELS[env]}", 5)
         for name, agents in (("true reward", reference), (f"{LABELS[env]} labels", taught)):
             way, steps = shares(env, agents), np.median([each["steps"] for each in agents])
@@ -92,7 +96,7 @@ def tasks() -> None:
 
 
 def choice() -> None:
-    for env in options.env or SCARCE:
+    for env in wanted(SCARCE):
         labels, steps, count = SCARCE[env]
         for how in ("informative", "optimistic", "random"):
             taught = runs(f"teach {env} --teacher oracle --labels {labels} --steps {steps} --set choice={how}", count)

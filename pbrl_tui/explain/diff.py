@@ -11,7 +11,7 @@ from pbrl_dsl import Interval, Rule, Rules
 from pbrl_dsl import syntax as s
 from pbrl_dsl.ranges import ANYTHING, NO, YES, Box, TooIntricate
 from pbrl_dsl.shadows import BoxIndex, region
-from pbrl_tui.reward.text import learnt_features
+from pbrl_tui.reward.kept import learnt_features
 
 MOST_PIECES = 50_000
 _GIVEN = "the environment's own"

@@ -12,7 +12,7 @@ from pbrl_dsl.parser import parse, split_statements
 from pbrl_dsl.ranges import MOST_BOXES, Box, TooIntricate, overlap, subtract
 from pbrl_dsl.shadows import region
 from pbrl_dsl.tokens import Token
-from pbrl_tui.reward.text import LEARNT, learnt_features
+from pbrl_tui.reward.kept import LEARNT, learnt_features
 
 
 class Merged(NamedTuple):

@@ -10,10 +10,11 @@ from threadpoolctl import ThreadpoolController
 from pbrl_dsl import Rules
 from pbrl_tui.errors import InputError, suggest
 from pbrl_tui.reward import finish, merit, paper, smooth
+from pbrl_tui.reward.kept import learnt_features, pins_alone, released
 from pbrl_tui.reward.model import Model
 from pbrl_tui.reward.problem import Mask, Problem, axes_of
 from pbrl_tui.reward.steps import Clip, Floats, Label, Steps
-from pbrl_tui.reward.text import learnt_features, pins_alone, released, write
+from pbrl_tui.reward.text import write
 from pbrl_tui.reward.tree import Tree, flat
 from pbrl_tui.settings import Learning
 

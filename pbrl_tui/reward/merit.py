@@ -7,10 +7,10 @@ from itertools import count
 
 import numpy as np
 
+from pbrl_tui.reward.kept import LEARNT, change_in
 from pbrl_tui.reward.model import Model
 from pbrl_tui.reward.problem import Axis, Problem
 from pbrl_tui.reward.steps import Floats, Steps
-from pbrl_tui.reward.text import LEARNT, change_in
 
 LEAST_LABELS = 30
 LEAST_SUPPORT, SUPPORT_PER_TERM = 4.0, 0.25

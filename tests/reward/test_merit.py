@@ -11,10 +11,10 @@ from pbrl_dsl import Rules, check, format_source
 from pbrl_tui.explain.diff import diff
 from pbrl_tui.reward.choice import choose
 from pbrl_tui.reward.edits import merge
+from pbrl_tui.reward.kept import LEARNT
 from pbrl_tui.reward.learners import fit
 from pbrl_tui.reward.merit import sparse
 from pbrl_tui.reward.steps import Clip
-from pbrl_tui.reward.text import LEARNT
 from pbrl_tui.settings import Learning
 
 

@@ -20,8 +20,8 @@ from pbrl_tui.explain.maps import RewardMap, reward_map
 from pbrl_tui.explain.preview import preview
 from pbrl_tui.explain.study import Study
 from pbrl_tui.explain.tree import outline
+from pbrl_tui.reward.kept import LEARNT
 from pbrl_tui.reward.steps import Clip, Label
-from pbrl_tui.reward.text import LEARNT
 from pbrl_tui.settings import Environment, Fit, Train
 from pbrl_tui.store.edits import publish
 from pbrl_tui.store.run import Run
