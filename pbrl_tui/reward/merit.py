@@ -15,6 +15,8 @@ from pbrl_tui.reward.steps import Floats, Steps
 LEAST_LABELS = 30
 LEAST_SUPPORT, SUPPORT_PER_TERM = 4.0, 0.25
 """The nats of evidence that merit must add to the model. Among many terms, some fit by chance."""
+LEAST_SHARE = 1 / 3
+"""And its part in the gaps between clips, by root mean square. A lesser one only patches what the model gets wrong."""
 LEAST_SCORE = 1.5
 """A term stays if its weight is this many standard deviations from 0."""
 MOST_TERMS = 10
@@ -29,13 +31,16 @@ def find(model: Model, problem: Problem, steps: Steps) -> list[str]:
     if not terms or len(problem.left) < LEAST_LABELS:
         return []
     terms += [term._replace(folded=True) for term in terms if term.straddles(steps.columns)]
-    posterior = model.with_terms(np.column_stack([problem.totals(_change(term, steps)) for term in terms]))
-    last = slice(-len(terms), None)
+    sums = np.column_stack([problem.totals(_change(term, steps)) for term in terms])
+    posterior, last = model.with_terms(sums), slice(-len(terms), None)
     if posterior.joint_support(last) < max(LEAST_SUPPORT, SUPPORT_PER_TERM * len(terms)):
         return []
-    weights = {terms[at]: each for at, each in sparse(posterior.mean[last], posterior.covariance[last, last]).items()}
-    if not weights:
+    surest = sparse(posterior.mean[last], posterior.covariance[last, last])
+    theirs = problem.differences(sums[:, list(surest)] @ np.array(list(surest.values())))
+    gaps = problem.differences(np.c_[model.features, sums] @ posterior.mean)
+    if np.linalg.norm(theirs) <= LEAST_SHARE * np.linalg.norm(gaps):
         return []
+    weights = {terms[at]: weight for at, weight in surest.items()}
     parts = {term: weight * _change(term, steps) for term, weight in weights.items()}
     unit = np.std(sum(parts.values()))
     largest_first = sorted(parts, key=lambda term: -parts[term].std())

@@ -80,6 +80,11 @@ def test_a_teacher_who_pays_for_states_gets_none(seed):
     assert not learnt(labels=labels).derived
 
 
+def test_a_slight_part_for_progress_is_left_out_however_sure():
+    states = STEPS.columns["y"] - np.abs(STEPS.columns["x"])
+    assert not learnt(labels=teach(STEPS, states + 5 * gain(STEPS), 600)).derived
+
+
 @pytest.mark.parametrize("settings", [{"learner": "paper"}, {"features": ("x", "y")}])
 def test_the_paper_and_a_list_of_features_keep_to_what_was_recorded(settings):
     assert not learnt(**settings).derived
