@@ -62,8 +62,7 @@ class Difference:
 
 
 def diff(old: Rules, new: Rules) -> Difference:
-    redefined = _redefined(old, new)
-    notes = list(_notes(old, new, redefined))
+    redefined, notes = _redefined(old, new), []
     # Each fit has a merit of its own. To pair every range of one progress with every range of the other says nothing.
     learnt = learnt_features(old)
     if refitted := learnt == learnt_features(new) and len(learnt) > 1 and learnt[0] in redefined:
@@ -72,8 +71,8 @@ def diff(old: Rules, new: Rules) -> Difference:
         notes = [
             f"{merit} was {old.derived[merit]}, and is now {new.derived[merit]}.",
             f"Steps are compared at the same {progress}, as each reward measures it.",
-            *_notes(old, new, redefined),
         ]
+    notes += _notes(old, new, redefined)
     try:
         regions = _regions(_pieces(old, set()), _pieces(new, redefined))
     except TooIntricate:

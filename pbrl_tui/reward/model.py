@@ -19,7 +19,7 @@ ENDING = 1.0
 """How much of a gap we expect the way an episode ends to explain, beside all its other steps."""
 OWN_SHARE, OWN_CONCENTRATION = 0.02, 0.2
 MOST_OWN = 300
-"""Up to this many clips, if they recur, each has a weight of its own for the merit that no function captures."""
+"""Up to this many clips, if they recur, each has a weight of its own for the worth that no function captures."""
 BOX_SHARE, BOX_CONCENTRATION = 0.1, 1.0
 SET_BACK = 0.03
 """Beside new terms, the functions of a live step start again from this much of their shares. Where a term and a
@@ -110,9 +110,9 @@ class Model:
         prior, count = self.posterior.prior, sums.shape[1]
         power = np.mean(self.problem.differences(sums) ** 2, axis=0)
         rivals = [
-            False,
+            False,  # the clips' own weights
             *(not shape.ended for shape in self.basis.shapes),
-            False,
+            False,  # going on
             *(not box.ended for box in self.boxes),
         ]
         prior = Prior(
