@@ -38,12 +38,11 @@ def doctor(
         raise InputError("doctor takes --env-arg, and --set horizon, names or info, after an environment's name.")
 
     from pbrl_tui.envs.doctor import examine
-    from pbrl_tui.envs.task import Task
 
     findings = list(_terminal())
     if where:
         with results_only():
-            findings += examine(Task(where))
+            findings += examine(where)
     if as_json:
         print(json.dumps({"findings": [finding._asdict() for finding in findings]}))
     else:

@@ -13,10 +13,10 @@ from importlib import import_module
 from pbrl_dsl import SourceError
 from pbrl_tui.engine.create import create, extend
 from pbrl_tui.engine.session import Progress, Session, Stopped, Summary
+from pbrl_tui.engine.summary import summarise
 from pbrl_tui.errors import PbrlError, RunError
-from pbrl_tui.store.cues import CueLog
 from pbrl_tui.store.edits import LEARNERS, adopt, needs_refit
-from pbrl_tui.store.run import LOG, RULES, Run
+from pbrl_tui.store.run import LOG, Run
 
 __all__ = ["create", "execute", "extend", "has_work", "launch", "summarise", "work"]
 
@@ -72,20 +72,6 @@ def work(run: Run, progress: Progress | None = None) -> None:
         with suppress(RunError):  # a full disk cannot take even this
             session.report(str(error) if expected else f"{type(error).__name__}: {error}", state="failed")
         raise
-
-
-def summarise(run: Run) -> Summary:
-    """What a run has come to so far."""
-    status, version = run.status(), run.versions.latest()
-    summary: Summary = {"run": str(run.folder), "kind": run.kind, "env": run.environment and run.environment.id}
-    summary |= {"state": status.state, "steps": status.step}
-    if run.kind in ("teach", "fit"):
-        summary["labels"] = run.labels.used
-    if run.kind == "coach":
-        summary["cues"] = len(CueLog(run).cues())
-    if version:
-        summary |= {"rules": len(version.rules.rules), "rules_file": str(run.folder / RULES)}
-    return summary | (run.get("summary", {}) if status.state == "finished" else {})
 
 
 def _announce(run: Run) -> None:

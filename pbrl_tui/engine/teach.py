@@ -5,7 +5,6 @@ from pbrl_tui.engine.schedule import Round, planned_steps, rounds
 from pbrl_tui.engine.session import Session, Summary
 from pbrl_tui.engine.trainer import Trainer
 from pbrl_tui.settings import Teach
-from pbrl_tui.store.run import Run
 
 
 def teach(session: Session) -> Summary:
@@ -13,19 +12,7 @@ def teach(session: Session) -> Summary:
     settings: Teach = run.settings
     start = Round(**run.get("extended", {"step": 0, "labels": 0}))
     plan, planned = rounds(settings, run.horizon, start), planned_steps(settings, run.horizon, start)
-    summary = _offline(session, plan) if settings.from_ else _online(session, plan, planned)
-    return summary | ({"note": note} if (note := _shortfall(run)) else {})
-
-
-def _shortfall(run: Run) -> str:
-    """Why a finished run has less to show than was asked of it, if it has."""
-    version, notes = run.versions.latest(), []
-    if run.labels.used < run.settings.labels:
-        notes.append(f"The pairs ran out after {run.labels.used} labels.")
-    if version and version.author == "learner" and len(version.rules.rules) == 1:
-        tied = all(label.preference == 0.5 for label in run.labels.current())
-        notes.append(f"{'No label chose a side' if tied else 'The labels show no pattern'}, so the reward is flat.")
-    return " ".join(notes)
+    return _offline(session, plan) if settings.from_ else _online(session, plan, planned)
 
 
 def _offline(session: Session, plan: list[Round]) -> Summary:

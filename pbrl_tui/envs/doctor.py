@@ -12,6 +12,7 @@ import numpy as np
 from pbrl_tui.envs import load
 from pbrl_tui.envs.task import Player, Task, read_info
 from pbrl_tui.errors import PbrlError
+from pbrl_tui.settings import Environment
 
 TRIAL_STEPS = 2000
 TRIAL_SECONDS = 2.0
@@ -33,7 +34,8 @@ class Finding(NamedTuple):
     fix: str = ""
 
 
-def examine(task: Task) -> Iterator[Finding]:
+def examine(environment: Environment) -> Iterator[Finding]:
+    task = Task(environment)
     yield Finding("ok", "environment", task.id)
     yield from _spaces(task)
     try:
