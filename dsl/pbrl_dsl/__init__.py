@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from pbrl_dsl.diagnostics import RewardError as RewardError
     from pbrl_dsl.diagnostics import SourceError as SourceError
     from pbrl_dsl.diagnostics import Span as Span
+    from pbrl_dsl.diagnostics import printable as printable
     from pbrl_dsl.diagnostics import render as render
     from pbrl_dsl.formatter import format_source as format_source
     from pbrl_dsl.parser import read_source as read_source
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
     from pbrl_dsl.tokens import quote as quote
 
 _EXPORTS = {
-    "diagnostics": ("Diagnostic", "RewardError", "SourceError", "Span", "render"),
+    "diagnostics": ("Diagnostic", "RewardError", "SourceError", "Span", "printable", "render"),
     "formatter": ("format_source",),
     "parser": ("read_source",),
     "ranges": ("Interval",),

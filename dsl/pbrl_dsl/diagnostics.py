@@ -84,18 +84,18 @@ def _render(diagnostic: Diagnostic, lines: list[str], path: str) -> str:
     report = [f"{path}:{number}:{column}: {diagnostic.severity}: {diagnostic.message} [{diagnostic.code}]"]
     if line := lines[number - 1].rstrip():
         skipped = 0 if column < _SHOWN else column - _SHOWN // 2
-        shown = _printable(line[skipped : skipped + _SHOWN])
+        shown = printable(line[skipped : skipped + _SHOWN])
         before, marked = shown[: column - 1 - skipped], shown[column - 1 - skipped : end - 1 - skipped]
         report.append(f"  {number} | {shown}")
         report.append(f"  {' ' * len(str(number))} | {' ' * _width(before)}{'^' * max(_width(marked), 1)}")
     if diagnostic.hint:
         report.append(f"  hint: {diagnostic.hint}")
-    return "\n".join(map(_printable, report))
+    return "\n".join(map(printable, report))
 
 
-def _printable(text: str) -> str:
-    """`text`, character for character, with nothing that a terminal would obey."""
-    return "".join(each if each.isprintable() else " " if each.isspace() else "\ufffd" for each in text)
+def printable(text: str) -> str:
+    """`text`, character for character, with nothing that a terminal would obey but its newlines."""
+    return "".join(each if each.isprintable() or each == "\n" else " " if each.isspace() else "\ufffd" for each in text)
 
 
 def _width(text: str) -> int:

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from pbrl_dsl import Rules, SourceError, check, highlight, render
+from pbrl_dsl import Rules, SourceError, check, highlight, printable, render
 from pbrl_dsl.parser import build_parser
 
 
@@ -197,3 +197,7 @@ import pbrl_tui.engine.script_check
 assert not {"torch", "textual", "gymnasium"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_printable_text_keeps_its_lines_and_nothing_else_that_a_terminal_obeys():
+    assert printable("é\x1b]0;title\x07\n\tb\r\x9b") == "é\ufffd]0;title\ufffd\n b \ufffd"
