@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-import subprocess
 import sys
 import textwrap
 from collections.abc import Iterator
@@ -55,14 +54,17 @@ def _show(finding: "Finding") -> None:
     indent = " " * 23
     width = max(shutil.get_terminal_size((10_000, 0)).columns - len(indent), 30)
     lines = textwrap.wrap(finding.text, width) + textwrap.wrap(finding.fix and f"Fix: {finding.fix}", width)
-    level = typer.style(f"{finding.level:8}", fg=_COLOURS[finding.level])
-    typer.echo(f"{level}{finding.topic:15}" + f"\n{indent}".join(lines))
+    # Colour has to go round the guard on sys.stdout, so only our own word does.
+    terminal = sys.__stdout__ if sys.stdout.isatty() else sys.stdout
+    typer.secho(f"{finding.level:8}", terminal, nl=False, fg=_COLOURS[finding.level])
+    print(f"{finding.topic:15}" + f"\n{indent}".join(lines))
 
 
 def _terminal() -> Iterator["Finding"]:
     from rich.console import Console
 
     from pbrl_tui.envs.doctor import Finding
+    from pbrl_tui.tui.multiplexer import obstacles
 
     if not has_terminal():
         fix = "To teach or coach yourself, run pbrl in a terminal; over SSH, connect with `ssh -t`."
@@ -86,18 +88,8 @@ def _terminal() -> Iterator["Finding"]:
     if not sys.stdout.encoding.lower().startswith("utf"):
         yield Finding("note", "encoding", f"{sys.stdout.encoding} has no block glyphs", "Run `export LC_ALL=C.UTF-8`.")
 
-    guessed = "so video is slower and the frame that a key answers is a guess"
-    if "STY" in os.environ:
-        yield Finding("note", "screen", f"GNU screen hides the terminal, {guessed}", "Use tmux, or no multiplexer.")
-    elif "TMUX" in os.environ and _passthrough():
+    found = obstacles()
+    for each in found:
+        yield Finding("note" if each.hides_terminal else "problem", each.topic, each.problem, each.fix)
+    if "TMUX" in os.environ and not found:
         yield Finding("ok", "tmux", "passthrough is on")
-    elif "TMUX" in os.environ:
-        fix = "Run `tmux set -g allow-passthrough on`, and add `set -g allow-passthrough on` to ~/.tmux.conf."
-        yield Finding("note", "tmux", f"passthrough is off, {guessed}", fix)
-
-
-def _passthrough() -> bool:
-    """Before 3.3, tmux has no such option and always passes through."""
-    ask = ["env", "tmux", "show-options", "-Apv", "allow-passthrough"]
-    answer = subprocess.run(ask, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
-    return answer.stdout.strip() in ("on", "all") or "invalid option" in answer.stderr

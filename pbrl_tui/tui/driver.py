@@ -1,38 +1,54 @@
 """Textual's terminal driver, made to survive a dropped line and to leave the shell as it found it."""
 
+import codecs
 import os
 import signal
 import stat
 import subprocess
 import threading
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from textual import events
+from textual.drivers import linux_driver
 from textual.drivers.linux_driver import LinuxDriver
 from textual.message import Message
 
+from pbrl_tui.tui.multiplexer import obstacles
 from pbrl_tui.tui.tmux import Pane
 
 # Everything that Textual turns on, turned off: mouse, focus, paste and resize reports, kitty keys, the second screen.
 _RESET = "\x1b[?1000l\x1b[?1003l\x1b[?1006l\x1b[?1015l\x1b[?1016l\x1b[?1004l\x1b[?2004l\x1b[?2048l"
 _RESET += "\x1b[<u\x1b[m\x1b[?7h\x1b[?1049l\x1b[?25h"
+_RECHECK = 3.0  # seconds between looks at tmux, whose options and clients may change under us
+
+# Textual decodes keys strictly and has no setting for it, so one byte that is not UTF-8 would end the app.
+vars(linux_driver)["getincrementaldecoder"] = lambda name: partial(codecs.getincrementaldecoder(name), "replace")
 
 
 class LineDriver(LinuxDriver):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.pane = Pane.current()
+        self._obstacles = obstacles()
         self._file = _Output(self)  # type: ignore[assignment]
         self._gone = False
         self._answers = False
         self._awaited: int | None = None
         self._settled = threading.Event()
 
+    @property
+    def hidden(self) -> bool:
+        """Whether a multiplexer would swallow a question, or answer it too soon in the terminal's place."""
+        return any(each.hides_terminal for each in self._obstacles)
+
+    @property
+    def advice(self) -> str:
+        return next((f"{each.problem}. Fix: {each.fix}" for each in self._obstacles), "")
+
     def ask(self, column: int) -> None:
         """Have the terminal report this column once it has shown all that came before."""
-        if "STY" in os.environ:  # GNU screen would answer for the terminal, too soon
-            return
         question = f"\x1b[{self.pane.row if self.pane else 2};{column + 1}H\x1b[6n"
         self._awaited = column
         self._settled.clear()
@@ -77,6 +93,7 @@ class LineDriver(LinuxDriver):
         }
         if self.pane:
             self.pane.claim_answers()
+            threading.Thread(target=self._follow_tmux, daemon=True).start()
         super().start_application_mode()  # type: ignore[no-untyped-call]
 
     def disable_input(self) -> None:
@@ -92,6 +109,10 @@ class LineDriver(LinuxDriver):
                 self.pane.release_answers()
             for number, handler in self._handlers.items():
                 signal.signal(number, handler)
+
+    def _follow_tmux(self) -> None:
+        while not self.exit_event.wait(_RECHECK):
+            self._obstacles = obstacles()
 
     def _leave(self) -> None:
         with suppress(RuntimeError):  # the app has ended already

@@ -6,11 +6,17 @@ interface runs, each possible answer is a tmux user key bound to this pane.
 
 import os
 import subprocess
+from typing import NamedTuple
 
 from pbrl_tui.tui.video.link import MARKS
 
 _ROWS = 12  # panes are told apart by the row that they ask about
 _FIRST_KEY = 900  # tmux has 1000 user keys
+
+
+class Client(NamedTuple):
+    term: str
+    utf8: bool
 
 
 class Pane:
@@ -27,6 +33,16 @@ class Pane:
     def passthrough(self, codes: str) -> str:
         """Wrap `codes` for the terminal outside. Resetting the scroll region makes tmux send what it has gathered."""
         return "\x1b[r\x1bPtmux;" + codes.replace("\x1b", "\x1b\x1b") + "\x1b\\"
+
+    def allows_passthrough(self) -> bool | None:
+        """None if this tmux cannot be reached. Before 3.3 it has no such option, and always passes through."""
+        answer = _tmux([["display-message", "-p", "-t", self._name, "#{allow-passthrough}"]])
+        return answer.strip() not in ("0", "off") if answer else None
+
+    def clients(self) -> list[Client]:
+        """The terminals that are attached to this pane's session."""
+        lines = _tmux([["list-clients", "-t", self._name, "-F", "#{client_utf8}#{client_termname}"]]).splitlines()
+        return [Client(line[1:], line[0] == "1") for line in lines]
 
     def claim_answers(self) -> None:
         commands = []
@@ -48,7 +64,8 @@ class Pane:
         _tmux(commands)
 
 
-def _tmux(commands: list[list[str]]) -> None:
+def _tmux(commands: list[list[str]]) -> str:
     words = [word for command in commands for word in (*command, ";")]
     # Through env, a container that inherits TMUX but has no tmux is one more failure to ignore.
-    subprocess.run(["env", "tmux", *words], stdin=subprocess.DEVNULL, capture_output=True, check=False)
+    done = subprocess.run(["env", "tmux", *words], stdin=subprocess.DEVNULL, capture_output=True, check=False)
+    return done.stdout.decode(errors="replace")

@@ -69,7 +69,7 @@ def test_a_dull_green_stays_green_in_256_colours_and_turns_grey_without_colour()
 def test_a_caption_cannot_drive_the_terminal_or_shift_its_row():
     [row] = cells.blank(1, 8, TRUECOLOR)
     cells.write(row, [("a\x1b[2J語", TEXT), ("too long", TEXT)], TRUECOLOR)
-    assert "".join(map(chr, row[:, 0])) == "a?[2J?to"
+    assert "".join(map(chr, row[:, 0])) == "a\ufffd[2J?to"
 
 
 def test_the_close_view_keeps_a_small_moving_thing_large_and_in_sight():

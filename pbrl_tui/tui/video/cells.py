@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from rich.cells import cell_len
 
+from pbrl_dsl import printable
 from pbrl_tui.tui.theme import BACKGROUND
 from pbrl_tui.tui.video.palette import Codes, Palette, code, pens
 
@@ -55,7 +56,7 @@ def write(row: Codes, caption: Caption, palette: Palette) -> None:
     for text, colour in caption:
         text = text[: len(row) - column]
         if cell_len(text) != len(text) or not text.isprintable():
-            text = "".join(each if each.isprintable() and cell_len(each) == 1 else "?" for each in text)
+            text = "".join(each if cell_len(each) == 1 else "?" for each in printable(text))
         row[column : column + len(text), 0] = list(map(ord, text))
         row[column : column + len(text), 1] = code(colour, palette)
         column += len(text)

@@ -35,6 +35,10 @@ class Source(Protocol):
 class Wire(Protocol):
     """What the link needs of a terminal."""
 
+    @property
+    def hidden(self) -> bool: ...
+    @property
+    def advice(self) -> str: ...
     def write(self, data: str) -> None: ...
     def ask(self, column: int) -> None: ...
 
@@ -56,6 +60,7 @@ class Link:
         """When the key now being handled came in."""
         self._waiting: dict[Source, None] = {}
         self._flights: deque[_Flight] = deque()
+        self._hidden = False
         self._column = 0
         self._window = 3
         self._best_trip = math.inf
@@ -67,6 +72,16 @@ class Link:
     def stalled(self) -> bool:
         """Whether a terminal that used to answer has stopped, so that the person sees nothing new."""
         return bool(self._flights) and monotonic() - self._flights[0].sent > _STALLED
+
+    @property
+    def advice(self) -> str:
+        """What is wrong on the way to the person's terminal, and the fix; empty if nothing is."""
+        if not self.wire:
+            return ""
+        silent = (
+            "" if self.verified else "Timing is a guess: this terminal does not report its cursor. Fix: use another"
+        )
+        return self.wire.advice or silent
 
     def submit(self, video: Source) -> None:
         """Send `video`'s newest frame when there is room. Videos submitted together share one frame."""
@@ -88,13 +103,17 @@ class Link:
 
     def check(self) -> None:
         """Call a few times a second. Asks again for an answer that was lost, and sends frames held under a dialog."""
-        if self.stalled:
+        if self.wire and self.wire.hidden:
+            self.verified = False
+            self._flights.clear()
+        elif self.stalled or self._hidden:
             self.probe()
+        self._hidden = bool(self.wire and self.wire.hidden)
         self._send()
 
     def probe(self) -> None:
         """Repeat the last question, unless it is still fresh."""
-        if self.wire and monotonic() - self._asked > _STALLED:
+        if self.wire and not self.wire.hidden and monotonic() - self._asked > _STALLED:
             self._asked = monotonic()
             self.wire.ask(self._column)
 
