@@ -2,8 +2,11 @@
 
 import atexit
 import gc
+import json
 import os
 import sys
+import traceback
+from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -11,7 +14,10 @@ import typer
 from pbrl_dsl import RewardError, SourceError
 from pbrl_tui.cli import doctor, language, learn, reference, runs, tables, workbench
 from pbrl_tui.cli.attend import has_terminal
-from pbrl_tui.errors import InputError, PbrlError
+from pbrl_tui.cli.streams import guarded_streams
+from pbrl_tui.errors import InputError, PbrlError, RunError
+
+_INTERRUPTED = 130
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 for _group in (learn, runs, language, tables, workbench, doctor, reference):
@@ -34,7 +40,7 @@ def home(
         problem = ""
         while words := choose(problem):
             try:
-                app(words, prog_name="pbrl")  # this exits, unless the choice cannot be used
+                raise typer.Exit(_dispatch(words))
             except InputError as error:
                 problem = str(error)
     elif context.invoked_subcommand is None:
@@ -45,11 +51,46 @@ def main() -> None:
     # Our matrices are small: more threads only cost start-up time, and fight the screen for its core.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     atexit.register(gc.freeze)  # spares the exit a last sweep over all of torch's objects
-    try:
-        app(prog_name="pbrl")
-    except SourceError as error:
-        print(error, file=sys.stderr)
-        sys.exit(error.exit_status)
-    except (PbrlError, RewardError) as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(error.exit_status)
+    with guarded_streams():
+        try:
+            status = _dispatch(sys.argv[1:])
+            sys.stdout.flush()
+        except (Exception, KeyboardInterrupt) as error:
+            status = _fail(error)
+    sys.exit(status)
+
+
+def _dispatch(words: list[str]) -> int:
+    """Carry out a command line and return its status, leaving every failure to the caller."""
+    status: int = app(words, prog_name="pbrl", standalone_mode=False) or 0
+    if status == _INTERRUPTED:  # which is what Typer makes of Ctrl-C
+        raise KeyboardInterrupt
+    return status
+
+
+def _fail(error: BaseException) -> int:
+    """Say why a command failed, as JSON too if that was asked for, and return its status."""
+    message, status = _explain(error)
+    with suppress(RunError):  # the output may be what failed
+        if "--json" in sys.argv:
+            print(json.dumps({"error": message, "status": status}))
+        sys.stdout.flush()
+    print(message if isinstance(error, SourceError) else f"error: {message}", file=sys.stderr)
+    return status
+
+
+def _explain(error: BaseException) -> tuple[str, int]:
+    match error:
+        case PbrlError() | SourceError() | RewardError():
+            return str(error), error.exit_status
+        case KeyboardInterrupt() | typer.Abort():
+            return "Interrupted.", _INTERRUPTED
+        case typer.TyperException():
+            command = context.command_path if (context := getattr(error, "ctx", None)) else "pbrl"
+            return f"{error.format_message()}\nSee `{command} --help`.", error.exit_code
+        case OSError(strerror=str(cause), filename=file):
+            return f"{file}: {cause}." if file else f"{cause}.", 1
+        case OSError():
+            return str(error) or type(error).__name__, 1
+    traceback.print_exception(error)  # a fault in pbrl or in an environment, which its author will want to find
+    return f"{type(error).__name__}: {error}", 1

@@ -106,6 +106,8 @@ def run(
     if findings.reports:
         _say(f"{findings}\n")
     if not findings.usable:
+        if as_json:
+            print(json.dumps({"error": str(findings), "status": SourceError.exit_status}))
         raise typer.Exit(SourceError.exit_status)
     if findings.plan is None:
         raise InputError(f"{script} holds rules, and no steps. Train on it with `pbrl train ENV --reward {script}`.")

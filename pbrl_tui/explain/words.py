@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from pbrl_dsl import printable as printable
+
 PREFERENCES = {1.0: "left", 0.7: "left, slightly", 0.5: "equal", 0.3: "right, slightly", 0.0: "right"}
 
 
@@ -29,8 +31,3 @@ def listing(items: Iterable[object]) -> str:
 
 def choice(preference: float) -> str:
     return PREFERENCES.get(preference, f"{preference:.0%} left")
-
-
-def printable(text: str) -> str:
-    """`text` with nothing that a terminal would obey, but its line breaks."""
-    return "".join(each if each.isprintable() or each == "\n" else " " if each.isspace() else "\ufffd" for each in text)
