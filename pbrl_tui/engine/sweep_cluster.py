@@ -4,6 +4,8 @@ A worker lays the files out as they are at home, under a scratch folder, and doe
 """
 
 import io
+import operator
+import pkgutil
 import shutil
 import tempfile
 import zipfile
@@ -24,6 +26,7 @@ CONNECT_SECONDS = 10
 class Cluster:
     def __init__(self, address: str) -> None:
         try:
+            from dask.task_spec import Task
             from distributed import Client
         except ImportError:
             raise InputError("--cluster needs Dask. Install pbrl's extra of that name: pbrl-tui[dask].") from None
@@ -31,6 +34,8 @@ class Cluster:
             self._client: Any = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
         except (OSError, ValueError) as error:
             raise InputError(f"No Dask scheduler answers at {address}: {error}") from error
+        # The scheduler unpickles every task and need not have pbrl, so it is the worker that looks our function up.
+        self._work = Task(None, pkgutil.resolve_name, f"{__name__}:{_work.__name__}")
 
     @property
     def slots(self) -> int:
@@ -43,7 +48,10 @@ class Cluster:
         sent = {path for step in steps for path in (*step.inputs, *_code(step))} - made
         parcel = _pack((file for file in _files(sent) if file.name != CHECKPOINT), Path("/"))
         try:
-            reason, results = self._client.submit(_work, [asdict(step) for step in steps], parcel, pure=False).result()
+            work = self._client.submit(operator.call, self._work, [asdict(step) for step in steps], parcel, pure=False)
+            reason, results = work.result()
+        except ModuleNotFoundError as error:
+            return f"A worker could not run it: {error}. Install pbrl, with its dask extra, on every worker."
         except Exception as error:
             return f"The cluster could not run it: {type(error).__name__}: {error}"
         cell.mkdir(parents=True, exist_ok=True)
