@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+FLOORS := .venv/floors
 
-.PHONY: demo test install lint
+.PHONY: demo test install lint floors
 
 demo: install
 	$(BIN)/pbrl teach pendulum --teacher oracle --labels 50
@@ -14,6 +15,13 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The tests, on the oldest versions that pyproject.toml allows. torch is left out: PyPI has its old ones only with CUDA.
+floors: | $(BIN)/pip
+	$(PYTHON) -m venv --clear $(FLOORS)
+	sed -nE '/"torch/d; s/.*"([a-z0-9-]+)(\[.*\])?>=([0-9.]+).*/\1==\3/p' pyproject.toml > $(FLOORS)/pins.txt
+	$(FLOORS)/bin/pip install --quiet --constraint constraints.txt --constraint $(FLOORS)/pins.txt --editable '.[dev]'
+	$(FLOORS)/bin/pytest -n auto --maxprocesses 4 --dist worksteal
 
 install: .venv/.installed
 
