@@ -9,11 +9,16 @@ import typer
 from pbrl_tui.cli.runs import Folder, find_run
 
 commands = typer.Typer()
+Reveal = Annotated[
+    bool, typer.Option("--true-reward", help="Show the environment's own reward, even in a run that a person taught.")
+]
 
 
 @commands.command()
 def explain(
-    folder: Folder, as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False
+    folder: Folder,
+    reveal: Reveal = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Print a run's rules, the evidence for them, and what looks wrong."""
     from pbrl_tui.explain.essentials import as_text, essentials
@@ -23,7 +28,8 @@ def explain(
 
     run = Run(find_run(folder))
     adopt(run)
-    study = Study(run)
+    study = Study(run, reveal=reveal or as_json)
+    study.cross_validate()
     print(json.dumps(essentials(study)) if as_json else as_text(study))
 
 
@@ -31,11 +37,12 @@ def explain(
 def report(
     folder: Annotated[Path, typer.Argument(metavar="RUN", help="A run folder, or the folder of a script or sweep.")],
     out: Annotated[Path, typer.Option(metavar="FILE", help="The page to write.")],
+    reveal: Reveal = False,
 ) -> None:
     """Write one self-contained HTML page, with figures and a clip of the agent."""
     from pbrl_tui.cli.attend import results_only
     from pbrl_tui.report import write_report
 
     with results_only():
-        write_report(find_run(folder), out)
+        write_report(find_run(folder), out, reveal=reveal)
     print(f"Report: {out}")

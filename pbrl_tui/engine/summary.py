@@ -1,6 +1,7 @@
 """What a run has come to, as the one object that `--json` prints."""
 
 from pbrl_tui.engine.session import Summary
+from pbrl_tui.explain.outcome import outcome, taught_by_person
 from pbrl_tui.store.cues import CueLog
 from pbrl_tui.store.run import RULES, Run
 
@@ -17,18 +18,20 @@ def summarise(run: Run) -> Summary:
     if version:
         summary |= {"rules": len(version.rules.rules), "rules_file": str(run.folder / RULES)}
     if status.state == "finished":
-        summary |= run.get("summary", {})
-        if run.kind == "teach" and (note := _shortfall(run)):
-            summary["note"] = note
+        caveats = outcome(run).caveats
+        summary |= run.get("summary", {}) | {"warnings": [each._asdict() for each in caveats]}
+        if caveats:
+            summary["note"] = " ".join(each.message for each in caveats)
     return summary
 
 
-def _shortfall(run: Run) -> str:
-    """Why a finished run has less to show than was asked of it, if it has."""
-    version, notes = run.versions.latest(), []
-    if run.labels.used < run.settings.labels:
-        notes.append(f"The pairs ran out after {run.labels.used} labels.")
-    if version and version.author == "learner" and len(version.rules.rules) == 1:
-        tied = all(label.preference == 0.5 for label in run.labels.current())
-        notes.append(f"{'No label chose a side' if tied else 'The labels show no pattern'}, so the reward is flat.")
-    return " ".join(notes)
+def brief(run: Run) -> dict[str, object]:
+    """A run's result as cells of a table: its leading score, that of random actions, their measure, and warnings."""
+    found = outcome(run)
+    score = found.taught or (None if taught_by_person(run) else found.true)
+    return {
+        "score": score and score.mean,
+        "random": score and score.random,
+        "by": score and ("rules" if score is found.taught else "true"),
+        "warnings": ", ".join(each.code for each in found.caveats),
+    }

@@ -20,7 +20,7 @@ LOSSES = {
 def charts(study: Study) -> list[Figure]:
     """Every figure for which the run has the data."""
     if study.run.kind == "coach":
-        return list(coaching_charts(study.run))
+        return list(coaching_charts(study.run, reveal=study.evidence.reveal))
     found: list[Figure] = []
     reading, truth = study.reading, study.evidence.truth
     if study.importances:
@@ -62,8 +62,7 @@ def _against_truth(reading: Reading, truth: Scores) -> Iterator[Plot]:
     dots = series("", truth.returns, reading.returns, "dots")
     yield Plot("Learnt against true return", note, "true return", "learnt return", [dots])
     if truth.agreement is not None:
-        note = f"{percent(truth.agreement)} of the labels agree with the true reward, and "
-        note += f"{percent(reading.agreement)} with the rules."
+        note = f"{percent(truth.agreement)} of the labels agree with the true reward."
         preference, wrong = truth.evidence.sums.preference, truth.verdicts < 0
         sides = {"agrees": ~wrong, "disagrees": wrong}
         drawn = [series(name, truth.gaps[each], preference[each], "dots") for name, each in sides.items() if each.any()]

@@ -20,9 +20,9 @@ def cue_counts(run: Run) -> dict[str, int] | None:
     return {"good": signs.count(1), "bad": signs.count(-1)}
 
 
-def coaching_charts(run: Run) -> Iterator[Plot]:
+def coaching_charts(run: Run, *, reveal: bool) -> Iterator[Plot]:
     log = CueLog(run)
-    if returns := [value for _, value in run.metric("return")]:
+    if reveal and (returns := [value for _, value in run.metric("return")]):
         yield learning_curve("Return", "the environment's own reward", returns)
     if cues := log.cues():
         stretches = np.array([cue.step // STRETCH for cue in cues])

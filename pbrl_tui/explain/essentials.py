@@ -9,7 +9,7 @@ from pbrl_tui.explain.coaching import cue_counts
 from pbrl_tui.explain.study import Study
 from pbrl_tui.explain.support import Dispute, RuleSupport
 from pbrl_tui.explain.tree import outline
-from pbrl_tui.explain.words import choice, count, figure, listing, percent, printable
+from pbrl_tui.explain.words import choice, count, figure, listing, percent
 from pbrl_tui.reward.kept import legend
 from pbrl_tui.store.edits import LEARNERS, unheeded
 
@@ -29,12 +29,13 @@ def essentials(study: Study) -> dict[str, Any]:
         "labels": len(study.evidence.pairs),
         "cues": cue_counts(run),
         "summary": run.get("summary", {}),
+        "warnings": [each._asdict() for each in study.outcome.caveats],
         "revision": len(study.versions) or None,
         "problem": study.problem,
         "rules": [rule._asdict() for rule in study.rules],
         "ignored": list(reading.rules.ignored) if reading else [],
         "importance": [each._asdict() for each in study.importances],
-        "agreement": reading and reading.agreement,
+        "agreement": study.agreement,
         "truth": truth and {"correlation": reading and correlation(reading, truth), "agreement": truth.agreement},
         "contradicted": [each._asdict() for each in study.contradicted],
         "suspects": [each._asdict() for each in study.suspects],
@@ -59,20 +60,24 @@ def overview(study: Study) -> list[str]:
     facts += [f"{count(len(study.rules), 'rule')} at revision {len(study.versions)}"] if reading else ["no rules"]
     task = f" on {run.environment.id}" if run.environment else ""
     lines = [f"A {run.kind} run{task}, {run.status().state}: {', '.join(facts)}."]
-    if reading and reading.agreement is not None:
-        lines.append(f"The rules agree with {percent(reading.agreement)} of the labels.")
+    lines += study.outcome.scores(reveal=study.evidence.reveal)
+    if study.agreement is not None:
+        lines.append(f"The rules predict {percent(study.agreement)} of held-out labels.")
     if truth and truth.agreement is not None:
-        lines.append(f"The true reward agrees with {percent(truth.agreement)} of them.")
+        lines.append(f"The true reward agrees with {percent(truth.agreement)} of the labels.")
     if reading and truth and (r := correlation(reading, truth)) is not None:
         lines.append(f"Learnt and true returns have a correlation of {r:.2f}.")
-    if (score := run.get("summary", {}).get("return")) is not None:
-        lines.append(f"The mean true return on fresh episodes is {figure(score)}.")
     lines += [f"The feature {line}." for line in legend(reading.rules)] if reading else []
     if reading and reading.rules.ignored:
         lines.append(f"Ignored: {', '.join(reading.rules.ignored)}.")
     if not run.live and (warning := unheeded(run)):
         lines.append(warning)
     return lines
+
+
+def warnings(study: Study, keys: str = "") -> list[str]:
+    """What is wrong with the result, each with the next step."""
+    return [caveat.sentence(keys) for caveat in study.outcome.caveats]
 
 
 def doubts(study: Study) -> list[str]:
@@ -111,7 +116,7 @@ def as_text(study: Study) -> str:
         **{card.headline: card.lines for card in cards(study)[:1]},
     }
     parts = ["\n  ".join([title, *lines]) for title, lines in sections.items() if any(lines)]
-    return printable("\n\n".join(["\n".join(overview(study)), *parts]))
+    return "\n\n".join(["\n".join([*overview(study), *warnings(study)]), *parts])
 
 
 def _few(lines: list[str], noun: str) -> list[str]:

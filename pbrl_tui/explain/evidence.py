@@ -9,23 +9,22 @@ from pbrl_dsl import Rules
 from pbrl_dsl.evaluator import Evaluator, NotFinite
 from pbrl_tui.reward.problem import Problem
 from pbrl_tui.reward.steps import Clip, Floats, Ints, Label
+from pbrl_tui.reward.validation import ROUNDING, return_differences
 from pbrl_tui.store.recording import rewards
 from pbrl_tui.store.run import Run
-
-ROUNDING = 1e-12
-"""Two returns tie if they differ by less than this share of all the reward on record."""
 
 
 class Evidence:
     """A run's episodes and labels at one moment. Arrays over clips begin with the whole episodes, in order."""
 
-    def __init__(self, run: Run) -> None:
-        self.run = run
+    def __init__(self, run: Run, *, reveal: bool = True) -> None:
+        """Without `reveal`, there is no `truth`."""
+        self.run, self.reveal = run, reveal
         self.pairs = run.labels.labelled()  # first, so that every episode they speak of is read
         self.recording = run.episodes.recording()
         self.steps = self.recording.steps()
-        labels = [Label(pair.left, pair.right, pair.preference or 0.0) for pair in self.pairs]
-        self.sums = Problem.of(self.steps, [], labels, also=[Clip(i) for i in range(self.steps.episodes)])
+        self.labels = [Label(pair.left, pair.right, pair.preference or 0.0, pair.rater) for pair in self.pairs]
+        self.sums = Problem.of(self.steps, [], self.labels, also=[Clip(i) for i in range(self.steps.episodes)])
         self.sides = np.sign(self.sums.preference - 0.5)
         """(labels,) 1 where the left clip was preferred, -1 for the right, 0 for neither."""
 
@@ -37,7 +36,7 @@ class Evidence:
     @cached_property
     def truth(self) -> "Scores | None":
         """By the true reward, where there is one. It is only ever shown: no flag rests on it."""
-        true = self.recording.true_rewards(self.run.truth) if self.steps.episodes else None
+        true = self.recording.true_rewards(self.run.truth) if self.reveal and self.steps.episodes else None
         return Scores(self, true) if true is not None and np.isfinite(true).all() else None
 
     def name(self, episode: int) -> str:
@@ -57,11 +56,15 @@ class Scores:
         """(clips,)"""
         self.returns = self.totals[: evidence.steps.episodes]
         self.tolerance = ROUNDING * float(np.abs(reward) @ evidence.sums.weights)
-        gaps = evidence.sums.differences(self.totals)
-        self.gaps = np.where(np.abs(gaps) > self.tolerance, gaps, 0.0)
+        self.gaps = return_differences(evidence.sums, reward)
         """(labels,) the left clip's return less the right's."""
         self.verdicts = np.sign(self.gaps) * evidence.sides
         """(labels,) 1 where the reward agrees with the label, -1 where it contradicts it, 0 where either sees a tie."""
+
+    @property
+    def contradicted(self) -> int:
+        """How many labels the reward contradicts. Rules were fitted to them, so this is no measure of agreement."""
+        return int(np.sum(self.verdicts < 0))
 
     @property
     def agreement(self) -> float | None:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pbrl_tui.reward.steps import Floats, Label, Steps
+from pbrl_tui.reward.validation import mean_hit
 
 
 @dataclass(frozen=True)
@@ -15,7 +16,7 @@ class Rater:
     labels: int
     ties: int
     with_rules: float | None
-    """The share of this rater's decided labels that the rules order the same way. Equal returns count as half."""
+    """The share of this rater's decided labels that rules learnt without them predict. Equal returns count as half."""
     shared: int
     """How many of this rater's decided labels are on a pair that someone else decided too."""
     with_others: float | None
@@ -31,6 +32,7 @@ class Agreement:
     groups: int
     """Sets of episodes that no chain of labels joins. Only their features relate one set to another."""
     with_rules: float | None
+    """Held out, like each rater's."""
     raters: list[Rater]
 
 
@@ -39,8 +41,13 @@ def agreement(labels: Sequence[Label], steps: Steps, rewards: Floats) -> Agreeme
     lefts, rights = [label.left for label in labels], [label.right for label in labels]
     sides = np.sign([label.preference - 0.5 for label in labels])
     left, right = steps.totals(rewards, lefts), steps.totals(rewards, rights)
-    matches = (1 + sides * np.sign(left - right) * ~np.isclose(left, right, 1e-12, 0)) / 2
+    return describe_labels(labels, np.where(sides, (1 + sides * np.sign(left - right)) / 2, np.nan))
 
+
+def describe_labels(labels: Sequence[Label], hits: Floats) -> Agreement:
+    """`hits` are those of `reward.validation.HeldOut`."""
+    lefts, rights = [label.left for label in labels], [label.right for label in labels]
+    sides = np.sign([label.preference - 0.5 for label in labels])
     verdicts = {
         i: (a, b)[:: int(side)] for i, (a, b, side) in enumerate(zip(lefts, rights, sides, strict=True)) if side
     }
@@ -55,10 +62,10 @@ def agreement(labels: Sequence[Label], steps: Steps, rewards: Floats) -> Agreeme
         votes = [[everyone[v] - mine[v] for v in (verdicts[i], verdicts[i][::-1])] for i in decided]
         shares = [same / (same + other) for same, other in votes if same + other]
         ties = len(own) - len(decided)
-        raters.append(Rater(name, len(own), ties, _mean(matches[decided]), len(shares), _mean(shares)))
+        raters.append(Rater(name, len(own), ties, mean_hit(hits[own]), len(shares), mean_hit(np.array(shares))))
     contradictions = sum(a != b and (b, a) in everyone for a, b in everyone) // 2
     ties = len(labels) - len(verdicts)
-    return Agreement(len(labels), ties, contradictions, _groups(labels), _mean(matches[sides != 0]), raters)
+    return Agreement(len(labels), ties, contradictions, _groups(labels), mean_hit(hits), raters)
 
 
 def _groups(labels: Sequence[Label]) -> int:
@@ -74,7 +81,3 @@ def _groups(labels: Sequence[Label]) -> int:
     for label in labels:
         parents[root(label.left.episode)] = root(label.right.episode)
     return len(set(map(root, parents)))
-
-
-def _mean(values: Sequence[float] | Floats) -> float | None:
-    return float(np.mean(values)) if len(values) else None

@@ -1,13 +1,18 @@
 """Every view of a run, each computed when it is first asked for."""
 
+from contextlib import suppress
 from functools import cached_property
 
+from pbrl_dsl import RewardError
+from pbrl_tui.errors import InputError
 from pbrl_tui.explain import history, support
 from pbrl_tui.explain.evidence import Evidence, Reading
 from pbrl_tui.explain.maps import features_of
+from pbrl_tui.explain.outcome import outcome, taught_by_person
 from pbrl_tui.explain.tree import Branch, diagram
 from pbrl_tui.reward.tree import Tree
-from pbrl_tui.store.edits import problem
+from pbrl_tui.reward.validation import HeldOut, cross_validate, learner_for
+from pbrl_tui.store.edits import LEARNERS, problem
 from pbrl_tui.store.run import Run
 
 
@@ -17,12 +22,31 @@ class Study:
     Views of the rules need a `reading`, which is None for a run that has no rules: a coached one, or a baseline.
     """
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, *, reveal: bool = False) -> None:
+        """`reveal` shows the true reward even of a run that a person teaches."""
         self.run = run
         self.versions = run.versions.all()
         self.problem = problem(run)
-        self.evidence = Evidence(run)
+        self.evidence = Evidence(run, reveal=reveal or not taught_by_person(run))
         self.reading = Reading(self.evidence, self.versions[-1].rules) if self.versions else None
+        self.outcome = outcome(run)
+        self.held_out: HeldOut | None = None
+        """None until `cross_validate` has been called, and where no rules are learnt."""
+        restored = self.versions and "restored" in (self.versions[-1].record or {})
+        self._settings = run.settings if run.kind in LEARNERS and not restored else None
+
+    def cross_validate(self) -> None:
+        """Refit without each fold of the labels, for `agreement` and for the doubts about features. This is slow."""
+        if self.reading and self._settings:
+            with suppress(InputError, RewardError):  # rules that cannot be fitted have no agreement
+                learner = learner_for(self._settings, self.reading.rules)
+                held_out = cross_validate(self.evidence.steps, self.evidence.labels, learner)
+                self.importances, self.held_out = support.tested(self.reading, self.importances, held_out), held_out
+
+    @property
+    def agreement(self) -> float | None:
+        """The share of held-out labels that the rules predict, once that is known."""
+        return self.held_out.agreement if self.held_out else None
 
     @cached_property
     def rules(self) -> list[support.RuleSupport]:
@@ -50,7 +74,7 @@ class Study:
         """The labels that the rules contradict, by the widest margin first."""
         if (reading := self.reading) is None:
             return []
-        worst = support.by_disagreement(reading)[: int((reading.verdicts < 0).sum())]
+        worst = support.by_disagreement(reading)[: reading.contradicted]
         return [support.dispute(reading, label) for label in worst.tolist()]
 
     @cached_property

@@ -1,14 +1,16 @@
 """How well the labels back each rule, each feature and each good-looking episode."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from pbrl_dsl import Rule
 from pbrl_tui.explain.evidence import Reading, Scores
+from pbrl_tui.explain.outcome import SIGNIFICANT
 from pbrl_tui.explain.words import count
-from pbrl_tui.reward.steps import Ints
+from pbrl_tui.reward.steps import Floats, Ints
+from pbrl_tui.reward.validation import HeldOut, matches, mean_hit
 
 ENOUGH_LABELS = 5
 ENOUGH_EPISODES = 3
@@ -18,9 +20,8 @@ GOOD_LOOKING = 0.1
 """The share of episodes, from the top, that look good."""
 NOTICEABLE = 0.02
 """The least importance for which a feature is worth a flag."""
-SIGNIFICANT = 1.645
 LARGE_LOSS = 0.05
-"""A feature is needed if scrambling it loses labels by this many standard errors, or loses this share of them."""
+"""A feature is needed if scrambling it loses labels significantly, or loses this share of them."""
 
 
 class RuleSupport(NamedTuple):
@@ -48,9 +49,9 @@ class Importance(NamedTuple):
     feature: str
     share: float
     """Of the change in step rewards, squared, that comes of scrambling each feature in turn."""
-    agreement: float | None
-    """With the labels, once it is scrambled."""
-    doubt: str
+    agreement: float | None = None
+    """With held-out labels, once it is scrambled."""
+    doubt: str = ""
 
 
 class Dispute(NamedTuple):
@@ -103,35 +104,48 @@ def mentioned(rules: Iterable[Rule]) -> list[str]:
 
 
 def importances(reading: Reading) -> list[Importance]:
-    """Permutation importance, the greatest first.
+    """Permutation importance, the greatest first."""
+    weights, names = reading.evidence.steps.weights, mentioned(reading.rules.rules)
+    changes = {name: float(weights @ (reward - reading.reward) ** 2) for name, reward in _scrambled(reading, names)}
+    found = [Importance(name, change / (sum(changes.values()) or 1)) for name, change in changes.items()]
+    return sorted(found, key=lambda each: -each.share)
 
-    A feature that moves the reward, while the rules agree with the labels about as well without it, is in doubt: it may
+
+def tested(reading: Reading, features: list[Importance], held_out: HeldOut) -> list[Importance]:
+    """`features`, each with the agreement that is left once it is scrambled under the rules of every fold.
+
+    A feature that moves the reward, while held-out labels are predicted about as well without it, is in doubt: it may
     only go along with what the teacher cares about. That is the causal confusion of Bewley and Lecue's section 6.
     """
     evidence = reading.evidence
-    rows = np.arange(len(evidence.steps))
-    shuffled, rng = rows.copy(), np.random.default_rng(0)
-    for alike in (reading.columns["ended"] == 0, reading.columns["ended"] != 0):
-        shuffled[alike] = rng.permutation(rows[alike])
-    scrambled = {}
-    for name in mentioned(reading.rules.rules):
-        if len(rows) and (supposed := reading.supposing(rows, {name: reading.columns[name][shuffled]})):
-            scrambled[name] = Scores(evidence, supposed[1])
-    weights = evidence.steps.weights
-    changes = {name: float(weights @ (each.reward - reading.reward) ** 2) for name, each in scrambled.items()}
+    hits = {each.feature: held_out.hits.copy() for each in features}
+    for fold, rules in enumerate(held_out.rules):
+        for name, reward in _scrambled(Reading(evidence, rules), hits):
+            np.copyto(hits[name], matches(evidence.sums, reward), where=held_out.fold == fold)
     pinned = mentioned(rule for rule in reading.rules.rules if rule.pinned)
-    found, judged = [], np.count_nonzero(evidence.sides) >= ENOUGH_TO_JUDGE
-    for name, without in scrambled.items():
-        share, doubt = changes[name] / (sum(changes.values()) or 1), ""
-        lost, gained = (int(np.sum(side * (reading.verdicts - without.verdicts) > 0)) for side in (1, -1))
+    found, judged = [], np.isfinite(held_out.hits).sum() >= ENOUGH_TO_JUDGE
+    for name, share, _, _ in features:
+        left, doubt = mean_hit(hits[name]), ""
+        lost, gained = int(np.sum(hits[name] < held_out.hits)), int(np.sum(hits[name] > held_out.hits))
         needed = lost - gained > min(SIGNIFICANT * np.sqrt(lost + gained), LARGE_LOSS * len(evidence.pairs))
         if judged and share >= NOTICEABLE and not needed and name not in pinned:
             doubt = (
-                f"The labels do not show that {name} matters: scramble it, and agreement goes from "
-                f"{reading.agreement:.0%} to {without.agreement:.0%}. If it should not, write: ignore {name}"
+                f"The labels do not show that {name} matters: scramble it, and held-out agreement goes from "
+                f"{held_out.agreement:.0%} to {left:.0%}. If it should not, write: ignore {name}"
             )
-        found.append(Importance(name, share, without.agreement, doubt))
-    return sorted(found, key=lambda each: -each.share)
+        found.append(Importance(name, share, left, doubt))
+    return found
+
+
+def _scrambled(reading: Reading, names: Iterable[str]) -> Iterator[tuple[str, Floats]]:
+    """Each feature, and the (rows,) reward once its values are shuffled among the steps."""
+    rows = np.arange(len(reading.evidence.steps))
+    shuffled, rng = rows.copy(), np.random.default_rng(0)
+    for alike in (reading.columns["ended"] == 0, reading.columns["ended"] != 0):
+        shuffled[alike] = rng.permutation(rows[alike])
+    for name in filter(reading.columns.__contains__, names):
+        if len(rows) and (supposed := reading.supposing(rows, {name: reading.columns[name][shuffled]})):
+            yield name, supposed[1]
 
 
 def by_disagreement(scores: Scores) -> Ints:

@@ -11,6 +11,7 @@ import numpy as np
 from pbrl_tui.errors import InputError
 from pbrl_tui.explain.evidence import Evidence
 from pbrl_tui.explain.figures import Bars, Plot, Series
+from pbrl_tui.explain.outcome import taught_by_person
 from pbrl_tui.store.run import Run, find_runs
 
 RESULTS = "results.json"
@@ -37,7 +38,7 @@ def cell_runs(folder: Path, cell: Mapping[str, Any]) -> list[Path]:
     return [] if cell["error"] else sorted(find_runs(folder / cell["folder"]))
 
 
-def sweep_charts(folder: Path, results: Mapping[str, Any]) -> Iterator[Bars | Plot]:
+def sweep_charts(folder: Path, results: Mapping[str, Any], *, reveal: bool) -> Iterator[Bars | Plot]:
     for measure in results["headline"]:
         if rows := [row for row in results["table"] if row["measure"] == measure and row["mean"] is not None]:
             ranges = [None if row["low"] is None else (row["low"], row["high"]) for row in rows]
@@ -48,7 +49,8 @@ def sweep_charts(folder: Path, results: Mapping[str, Any]) -> Iterator[Bars | Pl
     curves: dict[str, dict[str, list[tuple[list[int], Any]]]] = defaultdict(lambda: defaultdict(list))
     for cell in results["cells"]:
         for run in map(Run, cell_runs(folder, cell)):
-            if any(steps := run.episodes.ended_at()) and (truth := Evidence(run).truth):
+            shown = reveal or not taught_by_person(run)
+            if shown and any(steps := run.episodes.ended_at()) and (truth := Evidence(run).truth):
                 where = setting({axis: cell["where"][axis] for axis in results["axes"] if axis in cell["where"]})
                 curves[run.folder.name][where].append((steps, truth.returns[: len(steps)]))
             run.database.close()

@@ -29,24 +29,25 @@ MOST_LABELS = 10
 MOST_RUNS = 4
 
 
-def write_report(folder: Path, out: Path) -> None:
+def write_report(folder: Path, out: Path, *, reveal: bool = False) -> None:
     """Write a page about the run, or the script's results, in `folder`. It replaces no file but another page."""
     if out.exists() and not (out.is_file() and (out.suffix.lower() in (".html", ".htm") or not out.stat().st_size)):
         raise InputError(f"{out} exists, and is not an HTML file. Choose another name.")
     is_script = not is_run(folder) and (folder / RESULTS).is_file()
-    page = document(folder.resolve().name, _script(folder) if is_script else _run(Run(folder)))
+    page = document(folder.resolve().name, _script(folder, reveal) if is_script else _run(Run(folder), reveal))
     with suppress(OSError):  # writing the file reports it
         out.parent.mkdir(parents=True, exist_ok=True)
     write_text(out, page)
 
 
-def _run(run: Run) -> Iterator[Html]:
+def _run(run: Run, reveal: bool) -> Iterator[Html]:
     adopt(run)
-    study = Study(run)
+    study = Study(run, reveal=reveal)
+    study.cross_validate()
     yield tag("p", " ".join(essentials.overview(study)))
     if study.problem:
         yield tag("pre", f"reward.pbrl has errors, so the last good version stands.\n{study.problem}", class_="problem")
-    if doubts := essentials.doubts(study):
+    if doubts := essentials.warnings(study) + essentials.doubts(study):
         yield items(doubts, class_="doubts")
     if study.reading:
         yield from _rules(study, study.reading)
@@ -124,7 +125,7 @@ def _chart(chart: Figure) -> Html:
     return figure(drawing.chart(chart), "svg+xml", chart.title, chart.note)
 
 
-def _script(folder: Path) -> Iterator[Html]:
+def _script(folder: Path, reveal: bool) -> Iterator[Html]:
     results = read_results(folder)
     cells, rows = results["cells"], results["table"]
     failures = [f"{setting(cell['where'])} failed: {cell['error']}" for cell in cells if cell["error"]]
@@ -135,11 +136,11 @@ def _script(folder: Path) -> Iterator[Html]:
     ]
     met = len(results["expectations"]) - len(unmet)
     yield tag("p", f"A script's results: {words.count(len(cells), 'cell')}, {words.count(met, 'expectation')} met.")
-    if failures or unmet:
-        yield items(failures + unmet, class_="doubts")
+    if doubts := failures + unmet + results.get("warnings", []):
+        yield items(doubts, class_="doubts")
     if rows:
         yield tag("h2", "Results")
-        yield tag("div", *map(_chart, sweep_charts(folder, results)), class_="figures")
+        yield tag("div", *map(_chart, sweep_charts(folder, results, reveal=reveal)), class_="figures")
         yield table(
             ("Setting", "Measure", "Mean", "95% interval", "Seeds", "Failed"),
             (
@@ -154,4 +155,4 @@ def _script(folder: Path) -> Iterator[Html]:
     yield from (tag("h2", "Script"), code(results["script"]))
     first_cell = next(filter(None, (cell_runs(folder, cell) for cell in cells)), [])
     for each in list(dict.fromkeys([*first_cell, *filter(is_run, sorted(folder.iterdir()))]))[:MOST_RUNS]:
-        yield tag("article", tag("h1", str(each.relative_to(folder))), *_run(Run(each)))
+        yield tag("article", tag("h1", str(each.relative_to(folder))), *_run(Run(each), reveal))

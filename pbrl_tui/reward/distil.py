@@ -12,6 +12,7 @@ from pbrl_tui.reward.grid import Binned
 from pbrl_tui.reward.problem import Mask, Problem
 from pbrl_tui.reward.steps import Floats, Ints
 from pbrl_tui.reward.tree import ENDED, Leaf, Split, Tree, children
+from pbrl_tui.settings import Training
 
 MOST_STRETCHES = 200
 ORDER = 1.0
@@ -21,7 +22,6 @@ LEAST_GAIN, DOUBTFUL_GAIN = 0.0005, 0.05
 FINEST, DOUBTFUL_FINEST = 0.3, 5.0
 """Likewise, returns closer than this many standard deviations are not worth putting in order."""
 LONGEST_REST = 100
-"""An agent that discounts by 0.99 feels an ending for this many steps."""
 FAVOUR = 0.5
 """Steps of the best episodes count this much more, and those of the worst this much less: agents head for the best."""
 
@@ -48,6 +48,11 @@ class _Cell:
         return np.asarray(self.above[0] + np.einsum("ij,ij->j", self.above[2:], self.above[2:]))
 
 
+def effective_horizon(gamma: float) -> int:
+    """Σ γᵗ = 1 / (1 - γ): the steps of an absorbing state that count for an agent with this discount."""
+    return round(1 / (1 - gamma))
+
+
 def stretches(problem: Problem) -> tuple[Ints, int]:
     """Each row's stretch, and their number. They are the episodes, cut where clips are, and joined if too many."""
     cut = (np.diff(problem.segment, prepend=-1) > 0) & ~problem.ended
@@ -71,7 +76,7 @@ def contrasts(returns: Floats, doubt: float) -> Callable[[Floats], Floats]:
     return lambda sums: ((sums[order] - sums[near]).T * weight).T
 
 
-def distil(rows: Binned, reward: Floats, most: int, doubt: float) -> Distilled:
+def distil(rows: Binned, reward: Floats, most: int, doubt: float, gamma: float = Training.gamma) -> Distilled:
     """Grow a tree greedily by least squares. The contrasts tie the leaves together, so each split refits them all."""
     problem, grid = rows.problem, rows.grid
     stretch, count = stretches(problem)
@@ -79,7 +84,8 @@ def distil(rows: Binned, reward: Floats, most: int, doubt: float) -> Distilled:
     steps /= steps.sum()
     returns = np.bincount(stretch, steps * reward, count)
     favour = 1 + FAVOUR * (2 * np.sort(returns).searchsorted(returns) / count - 1)
-    weights = favour[stretch] * np.where(problem.ended, np.minimum(problem.weights, LONGEST_REST), problem.weights)
+    absorbed = np.minimum(problem.weights, effective_horizon(gamma))
+    weights = favour[stretch] * np.where(problem.ended, absorbed, problem.weights)
     weights /= weights.sum()
     centre = weights @ reward
     unit = np.sqrt(weights @ (reward - centre) ** 2)

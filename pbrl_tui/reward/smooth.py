@@ -14,6 +14,7 @@ from pbrl_tui.reward.model import Model
 from pbrl_tui.reward.problem import Axis, Problem
 from pbrl_tui.reward.steps import Floats
 from pbrl_tui.reward.tree import Leaf, Tree, flat
+from pbrl_tui.settings import Training
 
 MOST_RULES = 12
 LABELS_PER_RULE = 4
@@ -32,7 +33,7 @@ TEMPERATURE = 5.0
 """A model that falls this many nats behind the best has 1/e of its say."""
 
 
-def learn(problem: Problem, most: int) -> tuple[Tree, list[float], Model | None]:
+def learn(problem: Problem, most: int, gamma: float = Training.gamma) -> tuple[Tree, list[float], Model | None]:
     """The tree, its error at each size, and the model. Labels that say nothing give a flat tree."""
     if (problem.preference == 0.5).all():
         return flat(), [], None
@@ -51,7 +52,7 @@ def learn(problem: Problem, most: int) -> tuple[Tree, list[float], Model | None]
         return flat(), [], model
     if np.ptp(reward) <= 1e-9:
         return Tree((), {0: Leaf(float(reward[0]))}), [], model
-    trees, curve, _ = distil(fine, reward, most, doubt)
+    trees, curve, _ = distil(fine, reward, most, doubt, gamma)
     discount = min(CAUTION * np.sqrt(doubt), MOST_CAUTION)
     tree = cautious(trees, problem, most, float(discount * reward.std())) if discount > LEAST_CAUTION else trees[-1]
     return _with_spreads(tree, model, rows), curve, model

@@ -9,7 +9,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Grid, Vertical
 
 from pbrl_tui.explain.charts import charts
-from pbrl_tui.explain.essentials import doubts, overview, payment
+from pbrl_tui.explain.essentials import doubts, overview, payment, warnings
 from pbrl_tui.explain.history import estimate
 from pbrl_tui.explain.study import Study
 from pbrl_tui.explain.tree import outline
@@ -47,7 +47,7 @@ class RulesTab(Tab):
         self.on_listing_moved()
 
     def on_listing_moved(self) -> None:
-        flags = [ink(f"! {doubt}", WARN) for doubt in doubts(self.study)]
+        flags = [ink(f"! {doubt}", WARN) for doubt in (*warnings(self.study, "press g"), *doubts(self.study))]
         if (rule := self.rule) is None:
             self.query_one(Notes).show("This run", [*flags[:1], " ".join(overview(self.study)), *flags[1:]])
             rule = int(np.argmax(self._means))
