@@ -5,7 +5,7 @@ import os
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from pbrl_tui.errors import InputError, RunError
@@ -58,6 +58,8 @@ def carry_out(run: "Run", *, screen: bool = True) -> dict[str, Any]:
         while (status := run.status()).state == "running":
             progress(status)
             time.sleep(0.25)
+        if status.state == "stopped":
+            raise RunError(f"{status.message} Go on with `{run.reopen}`.")
     elif has_work(run):
         if run.kind == "coach" or (run.kind == "teach" and run.labels.used < run.settings.labels):
             require_terminal(run.settings, screen=screen)
@@ -70,6 +72,7 @@ def carry_out(run: "Run", *, screen: bool = True) -> dict[str, Any]:
 
 def conclude(run: "Run", summary: dict[str, Any], as_json: bool) -> None:
     """Print what a run has come to."""
+    from pbrl_tui.explain.outcome import outcome, taught_by_person
     from pbrl_tui.store.edits import problem
 
     if report := problem(run):
@@ -80,14 +83,11 @@ def conclude(run: "Run", summary: dict[str, Any], as_json: bool) -> None:
     if version := run.versions.latest():
         print(version.text)
         print(f"Rules: {summary['rules_file']}")
-    if summary.get("return") is not None:
-        measure = "the true rules" if run.truth else "the environment's own reward"
-        spread = f" ± {summary['return_sd']:.4g}" if "return_sd" in summary else ""
-        print(f"Score: {summary['return']:.5g}{spread} an episode, by {measure}")
-    if summary.get("success") is not None:
-        print(f"Success: {summary['success']:.0%}")
-    if "note" in summary:
-        print(summary["note"])
+    found, hidden = outcome(run), taught_by_person(run)
+    for line in (*found.scores(reveal=not hidden), *(caveat.sentence() for caveat in found.caveats)):
+        print(line)
+    if hidden and found.true:
+        print(f"For its score by {found.true.measure}: `pbrl explain {run.word} --true-reward`.")
     state = "still running" if run.live and summary["state"] != "finished" else summary["state"]
     print(f"Run: {run.folder} ({state}). Open it with `{run.reopen}`.")
 
@@ -109,5 +109,4 @@ class _Progress:
             parts.append(f"{self._run.labels.used} of {self._run.settings.labels} labels")
         if self._run.get("refused"):
             parts.append("reward.pbrl has errors, so the last good reward trains on")
-        with suppress(OSError):  # a dropped line must not end the run
-            print(", ".join(parts), file=sys.stderr, flush=True)
+        print(", ".join(parts), file=sys.stderr, flush=True)

@@ -29,7 +29,6 @@ def explain(
     run = Run(find_run(folder))
     adopt(run)
     study = Study(run, reveal=reveal or as_json)
-    study.cross_validate()
     print(json.dumps(essentials(study)) if as_json else as_text(study))
 
 

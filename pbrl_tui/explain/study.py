@@ -22,8 +22,8 @@ class Study:
     Views of the rules need a `reading`, which is None for a run that has no rules: a coached one, or a baseline.
     """
 
-    def __init__(self, run: Run, *, reveal: bool = False) -> None:
-        """`reveal` shows the true reward even of a run that a person teaches."""
+    def __init__(self, run: Run, *, reveal: bool = False, defer: bool = False) -> None:
+        """`reveal` shows the true reward even of a run that a person teaches. `defer` leaves out `cross_validate`."""
         self.run = run
         self.versions = run.versions.all()
         self.problem = problem(run)
@@ -31,9 +31,11 @@ class Study:
         self.reading = Reading(self.evidence, self.versions[-1].rules) if self.versions else None
         self.outcome = outcome(run)
         self.held_out: HeldOut | None = None
-        """None until `cross_validate` has been called, and where no rules are learnt."""
+        """None until `cross_validate` has run, and where no rules are learnt."""
         restored = self.versions and "restored" in (self.versions[-1].record or {})
         self._settings = run.settings if run.kind in LEARNERS and not restored else None
+        if not defer:
+            self.cross_validate()
 
     def cross_validate(self) -> None:
         """Refit without each fold of the labels, for `agreement` and for the doubts about features. This is slow."""

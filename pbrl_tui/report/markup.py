@@ -5,9 +5,8 @@ from collections.abc import Iterable, Sequence
 from html import escape
 from importlib.resources import files
 
-from pbrl_dsl import highlight
+from pbrl_dsl import highlight, printable
 from pbrl_dsl.diagnostics import source_lines
-from pbrl_tui.explain.words import printable
 
 POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 

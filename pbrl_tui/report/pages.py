@@ -43,7 +43,6 @@ def write_report(folder: Path, out: Path, *, reveal: bool = False) -> None:
 def _run(run: Run, reveal: bool) -> Iterator[Html]:
     adopt(run)
     study = Study(run, reveal=reveal)
-    study.cross_validate()
     yield tag("p", " ".join(essentials.overview(study)))
     if study.problem:
         yield tag("pre", f"reward.pbrl has errors, so the last good version stands.\n{study.problem}", class_="problem")

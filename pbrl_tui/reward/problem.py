@@ -1,6 +1,6 @@
 """Steps and labels, arranged so that sums over clips cost the same however much the clips overlap."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -41,14 +41,14 @@ class Axis(NamedTuple):
         return Split(node, self.feature, self.level, equal=True)
 
 
-def axes_of(columns: Mapping[str, Floats], features: Sequence[str]) -> list[Axis]:
+def axes_of(columns: Mapping[str, Floats], features: Sequence[str], actions: Collection[str] = ()) -> list[Axis]:
     """An axis for each feature that varies. A discrete action has no order, so it gets one for each of its values."""
     axes = []
     for name in features:
         column = columns[name]
         if not len(column) or column.min() == column.max():
             continue
-        discrete = name.split("_")[0] == "action" and np.array_equal(column, column.round())
+        discrete = (name in actions or name.split("_")[0] == "action") and np.array_equal(column, column.round())
         if discrete and len(levels := np.unique(column).tolist()) <= MOST_ACTIONS:
             axes += [Axis(name, level) for level in (levels[1:] if len(levels) == 2 else levels)]
         else:

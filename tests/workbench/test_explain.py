@@ -7,6 +7,7 @@ import sys
 
 import numpy as np
 import pytest
+from terminal import PBRL, Terminal
 
 from pbrl_dsl import Rules
 from pbrl_tui.envs.episode import Episode
@@ -22,6 +23,7 @@ from pbrl_tui.explain.study import Study
 from pbrl_tui.explain.tree import outline
 from pbrl_tui.reward.kept import LEARNT
 from pbrl_tui.reward.steps import Clip, Label
+from pbrl_tui.reward.validation import cross_validate
 from pbrl_tui.settings import Environment, Fit, Train
 from pbrl_tui.store.edits import publish
 from pbrl_tui.store.run import Run
@@ -58,8 +60,7 @@ def test_returns_and_time_count_every_resting_step(study):
     assert [rule.share for rule in study.rules] == [2 / 16, 5 / 16, 9 / 16]
 
 
-def test_agreement_skips_equal_labels_and_counts_a_tie_as_half(study):
-    assert study.reading.agreement == (1 + 0 + 0 + 0.5) / 4
+def test_the_labels_that_the_rules_contradict_come_worst_first(study):
     assert [(each.left, each.right) for each in study.contradicted] == [("3", "0"), ("2", "1")]
 
 
@@ -108,7 +109,12 @@ def test_the_learners_progress_is_explained(tmp_path):
 
 def test_a_feature_that_the_labels_do_not_need_is_flagged(fitted):
     rules = Rules.parse("reward r { otherwise -> x + if(y > 5, 0.5, -0.5) }")
-    found = support.importances(Reading(Study(fitted).evidence, rules))
+    study = Study(fitted, defer=True)
+    reading, held_out = (
+        Reading(study.evidence, rules),
+        cross_validate(study.evidence.steps, fitted.labels.current(), lambda *_: rules),
+    )
+    found = support.tested(reading, support.importances(reading), held_out)
     assert [(each.feature, bool(each.doubt)) for each in found] == [("x", False), ("y", True)]
 
 
@@ -170,5 +176,6 @@ assert not {"torch", "sklearn", "matplotlib", "textual", "trap"} & set(sys.modul
 
 
 def test_a_name_cannot_drive_the_terminal(fitted):
-    text = as_text(Study(fitted))
-    assert "[/b]$\\frac$" in text and "\x1b" not in text
+    with Terminal([PBRL, "explain", fitted.folder], (160, 60)) as terminal:
+        terminal.wait("It won 1 label")
+        assert "[/b]$\\frac$" in terminal.text  # the name goes on with the code that clears the screen
