@@ -1,5 +1,7 @@
 import os
 import shlex
+import shutil
+import subprocess
 import sys
 from typing import NamedTuple
 
@@ -16,7 +18,8 @@ class Outcome(NamedTuple):
 
 
 @pytest.fixture(autouse=True, scope="session")
-def own_cache(tmp_path_factory):
+def own_cache_and_state(tmp_path_factory):
+    os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
     os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
 
 
@@ -32,5 +35,20 @@ def command(tmp_path, monkeypatch, capfd):
         with pytest.raises(SystemExit) as ended:
             main()
         return Outcome(ended.value.code or 0, *capfd.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def unprivileged(tmp_path):
+    """Runs `pbrl` in a process that file permissions bind, as they do not bind root."""
+    limit = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.geteuid() == 0 else []
+    if limit and not shutil.which("setpriv"):
+        pytest.skip("root needs setpriv to give up its privileges")
+
+    def run(arguments):
+        words = [*limit, sys.executable, "-m", "pbrl_tui", *shlex.split(arguments)]
+        ended = subprocess.run(words, cwd=tmp_path, capture_output=True, text=True, check=False)
+        return Outcome(ended.returncode, ended.stdout, ended.stderr)
 
     return run

@@ -15,30 +15,6 @@ from pbrl_tui.store.run import Run
 Array = NDArray[np.floating]
 State = dict[str, Array]
 
-_SCHEMA = """
-CREATE TABLE IF NOT EXISTS steps (
-  id INTEGER PRIMARY KEY, -- 0, 1, 2, ...
-  episode INTEGER NOT NULL,
-  seconds REAL NOT NULL,
-  action INTEGER NOT NULL, -- its place in the list of actions that senses.npz holds
-  features BLOB NOT NULL, -- little-endian float32, as are the probabilities
-  probabilities BLOB NOT NULL,
-  reward REAL, -- the environment's own
-  measures TEXT NOT NULL -- the numbers in `info`, as JSON
-);
-CREATE TABLE IF NOT EXISTS cues (
-  id INTEGER PRIMARY KEY,
-  sign INTEGER NOT NULL CHECK (sign IN (-1, 1)),
-  step INTEGER NOT NULL, -- the step credited
-  seen INTEGER NOT NULL,
-  credit TEXT NOT NULL, -- JSON
-  time REAL NOT NULL,
-  undone INTEGER, -- NULL while it stands; else the number of steps that had been taken when it was undone
-  before BLOB NOT NULL -- the learner's weights and optimiser just before it, as .npz
-);
-CREATE TABLE IF NOT EXISTS learner (id INTEGER PRIMARY KEY CHECK (id = 0), state BLOB NOT NULL)
-"""
-
 
 @dataclass(frozen=True)
 class Step:
@@ -83,8 +59,8 @@ class Cue:
 class CueLog:
     def __init__(self, run: Run) -> None:
         self._database = run.database
-        for statement in _SCHEMA.split(";\n"):
-            self._database.write(statement)
+        if not self._database.value("SELECT 1 FROM sqlite_master WHERE name = 'learner'"):
+            self._database.migrate()
 
     def cues(self) -> list[Cue]:
         """The cues that stand, in the order given."""

@@ -37,9 +37,11 @@ class EpisodeLog:
             first = len(self)
             for i, (episode, step) in enumerate(zip(episodes, steps, strict=True)):
                 rewards = None if episode.rewards is None else episode.rewards.astype("<f8").tobytes()
+                # SQLite's integers are signed, so a larger seed is stored as its digits.
+                seed = episode.seed if episode.seed is None or episode.seed < 2**63 else b"%d" % episode.seed
                 self._database.write(
                     "INSERT INTO episodes VALUES (?, ?, ?, ?, ?, ?, ?)",
-                    *(first + i, int(step), names[i] if names else None, episode.seed, episode.terminated, rewards),
+                    *(first + i, int(step), names[i] if names else None, seed, episode.terminated, rewards),
                     episode.rows.astype("<f8").tobytes(),
                 )
                 film = ((first + i, *frame) for frame in enumerate(episode.film))
@@ -61,6 +63,7 @@ class EpisodeLog:
     def filmed(self) -> list[int]:
         return [number for (number,) in self._database.query("SELECT episode FROM films WHERE step = 0 ORDER BY 1")]
 
-    def _decode(self, rows: bytes, terminated: int, rewards: bytes | None, seed: int | None) -> Episode:
+    def _decode(self, rows: bytes, terminated: int, rewards: bytes | None, seed: int | bytes | None) -> Episode:
         table = np.frombuffer(rows, "<f8").reshape(-1, len(self._features.columns))
-        return Episode(table, bool(terminated), None if rewards is None else np.frombuffer(rewards, "<f8"), seed)
+        paid = None if rewards is None else np.frombuffer(rewards, "<f8")
+        return Episode(table, bool(terminated), paid, None if seed is None else int(seed))

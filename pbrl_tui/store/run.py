@@ -2,32 +2,35 @@
 
 import fcntl
 import json
+import os
 import shlex
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from importlib.resources import files
 from os import PathLike
 from pathlib import Path
 from typing import IO, Any, Literal
 
 from pbrl_dsl import Rules
 from pbrl_tui.envs.features import Features
-from pbrl_tui.errors import InputError
+from pbrl_tui.errors import InputError, RunError
 from pbrl_tui.settings import STEPS, Environment, Settings, resolve, values
-from pbrl_tui.store.database import Database
+from pbrl_tui.store.database import FORMAT, Database
 from pbrl_tui.store.episodes import EpisodeLog
 from pbrl_tui.store.labels import LabelLog
+from pbrl_tui.store.trust import trust
 from pbrl_tui.store.versions import VersionLog
 
-FORMAT = 1
 DATABASE = "run.db"
 RULES = "reward.pbrl"
 POLICY = "policy.npz"
 CHECKPOINT = "checkpoint.npz"
 EXPERIMENT = "experiment.pbrl"
 LOG = "engine.log"
-_LOCK = "engine.lock"
+LOCK = "engine.lock"
+_CREATION_SECONDS = 3.0
 
 State = Literal["running", "waiting", "stopped", "finished", "failed"]
 
@@ -46,17 +49,22 @@ class Status:
 class Run:
     """An open run folder. Any number of processes may hold one; only the engine that has `claim`ed it trains."""
 
-    def __init__(self, folder: str | PathLike[str]) -> None:
+    def __init__(self, folder: str | PathLike[str], database: Database | None = None) -> None:
         self.folder = Path(folder)
         if not is_run(self.folder):
             raise InputError(f"{self.folder} is not a run folder: it has no {DATABASE}. `pbrl runs` lists the runs.")
-        self.database = Database(self.folder.resolve() / DATABASE)
-        version = self.database.value("PRAGMA user_version")
-        if version != FORMAT:
+        _is_locked(
+            self.folder
+        )  # fails where locks do not work, which SQLite would take for a lock that is never let go
+        self.database = database or Database(self.folder.resolve() / DATABASE)
+        version = self.database.format
+        if not 1 <= version <= FORMAT:
             fix = "Upgrade pbrl to open it." if version > FORMAT else "It was never fully created."
             raise InputError(f"{self.folder} has run format {version}, and this pbrl reads format {FORMAT}. {fix}")
         self.kind: str = self.get("kind")
         """teach, coach, train, fit or collect."""
+        if self.kind is None:
+            raise InputError(f"{self.folder} was never fully created. Delete it, and start the run again.")
         self.horizon: int = self.get("horizon")
         self.features = Features(*map(tuple, self.get("features")))
         self.episodes = EpisodeLog(self.database, self.features, self.horizon)
@@ -68,32 +76,60 @@ class Run:
         cls, folder: Path, settings: Settings, environment: Environment | None, features: Features, horizon: int
     ) -> "Run":
         """Make a run in a new or empty folder."""
+        with cls.creating(folder, settings, environment, features, horizon) as run:
+            return run
+
+    @classmethod
+    @contextmanager
+    def creating(
+        cls, folder: Path, settings: Settings, environment: Environment | None, features: Features, horizon: int
+    ) -> Iterator["Run"]:
+        """A new run, to be filled inside the block. It exists only once the block has ended well.
+
+        `environment` must be one that the user has named, since it is trusted from now on.
+        """
+        existed = folder.exists()
+        _reserve(folder)
         try:
-            folder.mkdir(parents=True, exist_ok=True)
-            if any(folder.iterdir()):
-                raise FileExistsError
-            (folder / DATABASE).touch(exist_ok=False)  # of two that race for the folder, one fails here
-        except FileExistsError:
-            fix = f"Go on with `pbrl open {shlex.quote(str(folder))}`, or choose" if is_run(folder) else "Choose"
-            raise InputError(f"{folder} already exists and is not empty. {fix} another --out.") from None
-        except OSError as error:
-            raise InputError(f"{folder} could not be made: {error.strerror}. Choose another --out.") from error
-        meta = {
-            "kind": type(settings).__name__.lower(),
-            "settings": values(settings),
-            "environment": environment and asdict(environment),
-            "features": [features.observed, features.acted],
-            "horizon": horizon,
-            "created": time.time(),
-        }
-        database = Database(folder / DATABASE)
-        with database.transaction():
-            for statement in files(__package__).joinpath("schema.sql").read_text().split(";\n"):
-                database.write(statement)
-            database.write_many("INSERT INTO meta VALUES (?, ?)", [(k, json.dumps(v)) for k, v in meta.items()])
-            database.write(f"PRAGMA user_version = {FORMAT}")
-        database.close()
-        return cls(folder)
+            (folder / LOCK).touch()
+            meta = {
+                "kind": type(settings).__name__.lower(),
+                "settings": values(settings),
+                "features": [features.observed, features.acted],
+                "horizon": horizon,
+                "created": time.time(),
+            }
+            _is_locked(folder)
+            database = Database(folder.resolve() / DATABASE)
+            with database.transaction():  # so that even a kill leaves nothing that passes for a whole run
+                database.write_many("INSERT INTO meta VALUES (?, ?)", [(k, json.dumps(v)) for k, v in meta.items()])
+                run = cls(folder, database)
+                run.set_environment(environment)
+                yield run
+        except BaseException:
+            for path in folder.iterdir():
+                path.unlink()
+            if not existed:
+                folder.rmdir()
+            raise
+
+    @property
+    def is_original(self) -> bool:
+        """Whether these are the very files that this user made, perhaps moved since, and not a copy.
+
+        The lock file is made with the run and never written. No archive or copy can set the time of a file's last
+        status change, and moving a folder leaves that of its files alone.
+        """
+        try:
+            lock = (self.folder / LOCK).stat()
+        except OSError:
+            return False
+        untouched = lock.st_uid == os.getuid() and lock.st_ctime_ns == lock.st_mtime_ns
+        return untouched and bool(abs(lock.st_ctime - self.get("created")) < _CREATION_SECONDS)
+
+    @property
+    def script(self) -> Path:
+        return self.folder / EXPERIMENT
 
     @property
     def word(self) -> str:
@@ -117,9 +153,17 @@ class Run:
         """The settings of this kind of step, as they stand now. Paths in them are relative to the folder."""
         return resolve(STEPS[self.kind], self.get("settings"))
 
+    def set_environment(self, environment: Environment | None) -> None:
+        """Store an environment that the user has named or agreed to."""
+        environment = environment and replace(environment, folder=str(Path(environment.folder).resolve()))
+        with self.database.transaction():
+            self.put("environment", environment and asdict(environment))
+            self.put("trust_recorded", environment is None or trust(environment))
+        vars(self).pop("environment", None)
+
     @cached_property
     def environment(self) -> Environment | None:
-        """None where the episodes were imported and no environment was named."""
+        """As stored, to be shown; None if none was named. Only `trusted_environment` gives one that may be made."""
         stored = self.get("environment")
         return stored and Environment(**stored | {"names": tuple(stored["names"]), "info": tuple(stored["info"])})
 
@@ -157,18 +201,16 @@ class Run:
     @property
     def live(self) -> bool:
         """Whether an engine holds this run."""
-        try:
-            with (self.folder / _LOCK).open("rb") as lock:
-                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return True
-        except FileNotFoundError:
-            pass
-        return False
+        return _is_locked(self.folder)
 
     def claim(self) -> IO[bytes]:
         """Become the run's one engine, until every copy of the returned file is closed or its process dies."""
-        lock = (self.folder / _LOCK).open("ab")
+        try:
+            lock = (self.folder / LOCK).open("ab")
+        except OSError as error:
+            raise RunError(
+                f"{self.folder} cannot be written: {error.strerror}. To go on with it, copy it to a folder of your own."
+            ) from error
         for _ in range(25):  # `live` holds the lock too, for an instant
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -178,6 +220,34 @@ class Run:
                 return lock
         lock.close()
         raise InputError(f"{self.folder} already has an engine. End it first, with `pbrl stop {self.word}`.")
+
+
+def _reserve(folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        if any(folder.iterdir()):
+            raise FileExistsError
+        (folder / DATABASE).touch(exist_ok=False)  # of two that race for the folder, one fails here
+    except FileExistsError:
+        fix = f"Go on with `pbrl open {shlex.quote(str(folder))}`, or choose" if is_run(folder) else "Choose"
+        raise InputError(f"{folder} already exists and is not empty. {fix} another --out.") from None
+    except OSError as error:
+        raise InputError(f"{folder} could not be made: {error.strerror}. Choose another --out.") from error
+
+
+def _is_locked(folder: Path) -> bool:
+    try:
+        with (folder / LOCK).open("rb") as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    except FileNotFoundError:
+        pass
+    except OSError as error:
+        raise RunError(
+            f"{folder / LOCK} could not be locked: {error.strerror}. Keep runs on a file system that has locks."
+        ) from error
+    return False
 
 
 def is_run(folder: Path) -> bool:
