@@ -23,12 +23,15 @@ from pbrl_tui.engine.sweep_cell import in_new_process, in_this_process
 from pbrl_tui.engine.sweep_cluster import Cluster
 from pbrl_tui.engine.sweep_results import CellResult, Expectation, Results, describe
 from pbrl_tui.errors import InputError, PbrlError
+from pbrl_tui.explain.outcome import Caveat
 from pbrl_tui.store.export import Edited
 from pbrl_tui.store.files import write_text
 from pbrl_tui.store.minari import find_minari
 from pbrl_tui.store.run import Run
 
 _LOCK = "script.lock"
+_SCORES = ("rules_return", "random_rules_return", "return", "random_return")
+"""What was taught comes first. A step that a person teaches shows only that, unless the script reads more."""
 
 
 @dataclass(frozen=True)
@@ -85,7 +88,7 @@ class Experiment:
                         f"{step.name}: {step.verb if Path(step.folder) in self._fresh else 'already done'}"
                     )
                     self.results.steps[step.name] = summary = step.perform(self.options.attend)
-                    self._note(step.name, summary, self.results.measures)
+                    self._note(step, summary, {}, self.results.measures)
                 self._follow_up(action, {}, self.results.measures)
         return self.results
 
@@ -171,18 +174,23 @@ class Experiment:
                 if (summary := step.result()) is None:
                     result.error = error or f"{step.name}: its inputs changed while it ran."
                 else:
-                    self._note(step.name, summary, known)
+                    self._note(step, summary, cell.where, known)
             if result.error and isinstance(action, p.Perform) and summary is None:
                 break
             self._follow_up(action, cell.where, known)
         result.measures = {name: value for name, value in known.items() if name not in self.results.measures}
 
-    def _note(self, step: str, summary: Summary, measures: dict[str, float]) -> None:
+    def _note(self, step: Step, summary: Summary, where: dict[str, str], measures: dict[str, float]) -> None:
         for name, value in summary.items():
             if isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value):
-                measures[f"{step}.{name}"] = value
-        if shown := next((name for name in ("return", "rules") if f"{step}.{name}" in measures), None):
-            self._feature(f"{step}.{shown}")
+                measures[f"{step.name}.{name}"] = value
+        scores = _SCORES[:2] if step.needs_person else _SCORES
+        for name in [each for each in scores if summary.get(each) is not None] or {"rules"} & summary.keys():
+            self._feature(f"{step.name}.{name}")
+        for each in summary.get("warnings", ()):
+            warning = f"{step.name}{' for ' * bool(where)}{describe(where)}: {Caveat(**each).sentence()}"
+            self.results.warnings.append(warning)
+            self.options.say(f"warning: {warning}")
 
     def _feature(self, measure: str) -> None:
         if measure not in self.results.headline:

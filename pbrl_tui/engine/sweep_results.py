@@ -57,6 +57,8 @@ class Results:
     headline: list[str] = field(default_factory=list)
     """The measures that the script reads, or that score an agent."""
     problems: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    """What is wrong with the result of a step, such as an untrained agent. These fail nothing."""
 
     @property
     def succeeded(self) -> bool:

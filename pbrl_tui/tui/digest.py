@@ -33,25 +33,25 @@ class Digest:
 class Digester:
     """Works from an even sample of the episodes, so that a long run costs no more to watch than a short one."""
 
-    def __init__(self, run: Run, *, true_reward: bool) -> None:
-        self._run, self._true_reward = run, true_reward
+    def __init__(self, run: Run) -> None:
+        self._run = run
         self._sample: dict[int, Episode] = {}
         self._stride = 1
 
-    def read(self) -> Digest:
+    def read(self, *, true_reward: bool) -> Digest:
         version, labelled = self._run.versions.latest(), self._run.labels.labelled()
         rules = version.rules if version and (version.labels or version.author == "person") else None
         history = [(pair.predicted, pair.preference) for pair in labelled if pair.preference is not None]
         newest = max(self._run.episodes.filmed() or range(len(self._run.episodes))[-1:], default=None)
         settings = self._run.settings
         hard = isinstance(settings, Teach) and settings.pair_choice == "informative"
-        return Digest(
-            rules, progress(history, hard=hard), labelled[-1] if labelled else None, newest, self._curve(rules)
-        )
+        curve = self._curve(None if true_reward else rules) if rules or true_reward else ([], [])
+        return Digest(rules, progress(history, hard=hard), labelled[-1] if labelled else None, newest, curve)
 
     def _curve(self, rules: Rules | None) -> tuple[list[float], list[float]]:
+        """By `rules`, or else by the true reward."""
         run, ended_at = self._run, self._run.episodes.ended_at()
-        if not any(ended_at) or not (rules or self._true_reward):
+        if not any(ended_at):
             return [], []
         while len(ended_at) > self._stride * max(min(_MOST_EPISODES, _MOST_STEPS * len(ended_at) // max(ended_at)), 8):
             self._stride *= 2
@@ -60,7 +60,7 @@ class Digester:
         recording = Recording(run.features, run.horizon, list(self._sample.values()))
         steps = recording.steps()
         try:
-            earned = rewards(rules, steps)[1] if rules and not self._true_reward else recording.true_rewards(run.truth)
+            earned = rewards(rules, steps)[1] if rules else recording.true_rewards(run.truth)
         except RunError:  # the engine meets the same step, and reports it
             earned = None
         if earned is None:

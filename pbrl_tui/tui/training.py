@@ -12,6 +12,7 @@ from textual.widgets import Static
 
 from pbrl_tui.engine.runs import launch
 from pbrl_tui.errors import PbrlError
+from pbrl_tui.explain.outcome import Outcome, outcome, taught_by_person
 from pbrl_tui.reward.steps import Clip
 from pbrl_tui.store import edits
 from pbrl_tui.store.run import Run
@@ -20,12 +21,14 @@ from pbrl_tui.tui.clips import PLAYER_KEYS, ClipPlayer
 from pbrl_tui.tui.digest import Digest, Digester
 from pbrl_tui.tui.page import Bar, KeyBar, Page, TitleBar, plain
 from pbrl_tui.tui.panels import RulesPanel, meter
-from pbrl_tui.tui.theme import BAD, GOOD, MUTED, WARN
+from pbrl_tui.tui.result import REVEAL_KEY, result_text
+from pbrl_tui.tui.theme import BAD, MUTED, WARN
 
 POLL = 0.1
 _DWELL = 6.0  # seconds that a watched clip stays before a newer one takes its place
 _DIGEST_EVERY = 0.7
 _LINGER = 2.0
+_CURVES = {True: "True return", False: "Return by these rules"}
 
 
 class TrainingScreen(Page):
@@ -38,6 +41,7 @@ class TrainingScreen(Page):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "resume", "resume", tooltip="Start the engine again from where it stopped"),
         *PLAYER_KEYS,
+        REVEAL_KEY,
     ]
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (140, "-wide")]  # noqa: RUF012 - Textual's own attributes
     VERTICAL_BREAKPOINTS = [(0, "-short"), (36, "-tall")]  # noqa: RUF012
@@ -49,10 +53,11 @@ class TrainingScreen(Page):
         self.digest: Digest | None = None
         self.trouble = ""
         """Why the person's last action failed, if it did."""
-        self._attended = getattr(self.settings, "teacher", None) == "human"
+        self._attended = taught_by_person(run)
         self._taught = run.kind == "teach" or bool(getattr(self.settings, "reward", None))
-        self._true_reward = not self._attended and not getattr(self.settings, "reward", None)
-        self._digester = Digester(run, true_reward=self._true_reward)
+        self._reveal = not self._attended
+        self._outcome: Outcome | None = None
+        self._digester = Digester(run)
         self._watched: tuple[Clip, ...] = ()
         self._watched_at = 0.0
         self._needed_at = monotonic()
@@ -62,7 +67,7 @@ class TrainingScreen(Page):
         self._chart = Chart("The curve starts once the agent trains.", classes="panel")
         own = "None: the agent learns the environment's own reward."
         self._rules = RulesPanel("The rules appear after the first labels." if self._taught else own)
-        self._chart.border_title = "True return" if self._true_reward else "Return by these rules"
+        self._chart.border_title = _CURVES[self._true_curve]
         self._chart.display = not getattr(self.settings, "from_", None)  # recorded episodes have no agent
 
     def compose(self) -> ComposeResult:
@@ -96,14 +101,18 @@ class TrainingScreen(Page):
         name = environment.id.rpartition("/")[2] if environment else self.run.folder.name
         heading, detail = self.heading()
         self._title.show(Text.assemble((heading, "bold"), (f"  {plain(name)}", MUTED)), detail)
-        self._line.show(self.result() or self.remark(), self._engine())
-        if (notice := self._trouble()) != self._noticed:
+        self._line.show(self.remark(), self._engine())
+        if (notice := Text("\n").join(filter(None, (self._trouble(), self._result())))) != self._noticed:
             self._noticed, self._notice.display = notice, bool(notice)
             self._notice.update(notice)
         if status.state in ("running", "waiting") or self._attended:
             self._needed_at = monotonic()
         elif monotonic() > self._needed_at + _LINGER:
             self.app.exit()
+
+    @property
+    def _true_curve(self) -> bool:
+        return self._reveal and not getattr(self.settings, "reward", None)
 
     @property
     def _still(self) -> bool:
@@ -134,19 +143,14 @@ class TrainingScreen(Page):
         """The line under the clips."""
         return Text()
 
-    def result(self) -> Text:
-        if self.status.state != "finished":
-            return Text()
-        summary, words = self.run.get("summary", {}), "Done"
-        if summary.get("return") is not None:
-            measure = "the true rules" if self.run.truth else "the environment's reward"
-            words += f". The agent scores {summary['return']:,.5g} by {measure}"
-        if summary.get("success") is not None:
-            words += f"; {summary['success']:.0%} success"
-        return Text.assemble((words + ".", f"bold {GOOD}"), (f" {summary.get('note', '')}".rstrip(), WARN))
-
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "reveal":
+            return self._attended and self._chart.display
         return action != "resume" or self.status.state in ("stopped", "failed")
+
+    def action_reveal(self) -> None:
+        self._reveal = not self._reveal
+        self.poll()
 
     def action_resume(self) -> None:
         try:
@@ -155,6 +159,10 @@ class TrainingScreen(Page):
         except (PbrlError, OSError) as error:
             self.trouble = f"The engine could not start: {error}"
         self.poll()
+
+    def _result(self) -> Text:
+        finished = self.status.state == "finished"
+        return result_text(self._outcome, reveal=self._reveal) if finished and self._outcome else Text()
 
     def _engine(self) -> Text:
         status = self.status
@@ -178,9 +186,13 @@ class TrainingScreen(Page):
     async def _keep_digest(self) -> None:
         digested = None
         while True:
+            self._outcome = await asyncio.to_thread(outcome, self.run) if self.status.state == "finished" else None
+            true = self._true_curve
             state = (self.run.labels.edition, len(self.run.versions), len(self.run.episodes))
-            if state != digested and not self._still:
-                digested, self.digest = state, await asyncio.to_thread(self._digester.read)
+            asked = self._chart.border_title != _CURVES[true]
+            if asked or (state != digested and not self._still):
+                digested, self.digest = state, await asyncio.to_thread(self._digester.read, true_reward=true)
                 self._rules.show(self.digest.rules)
+                self._chart.border_title = _CURVES[true]
                 self._chart.plot(Line(*self.digest.curve))
             await asyncio.sleep(_DIGEST_EVERY)

@@ -17,12 +17,14 @@ from textual.widgets import Static
 
 from pbrl_tui.engine.coach_link import LONGEST_LINE, Scene, Verb, address, command
 from pbrl_tui.engine.runs import launch
+from pbrl_tui.explain.outcome import outcome
 from pbrl_tui.store.run import Run
 from pbrl_tui.tui.chart import Chart
 from pbrl_tui.tui.coach import panels
 from pbrl_tui.tui.coach.panels import SIGNS, Rollback, Sketch, Stage
 from pbrl_tui.tui.page import KeyBar, Page, TitleBar, plain
 from pbrl_tui.tui.panels import meter
+from pbrl_tui.tui.result import REVEAL_KEY, result_text
 from pbrl_tui.tui.theme import BAD, GOOD, MUTED, TEXT, WARN
 from pbrl_tui.tui.video import Video
 
@@ -53,6 +55,7 @@ class CoachScreen(Page):
         Binding("full_stop", "scrub(1)", "step", key_display=".", tooltip="Go forward one step"),
         Binding("r", "send('restart')", "reset", tooltip="Start a new episode"),
         Binding("b", "rollback", "roll back", tooltip="Go back to an earlier policy"),
+        REVEAL_KEY,
     ]
     ONCE = (*_GOOD_KEYS.split(","), *_BAD_KEYS.split(","), "space", "u", "r")
     DEFAULT_CSS = """
@@ -73,6 +76,7 @@ class CoachScreen(Page):
         super().__init__(run)
         self.settings, self.status = run.settings, run.status()
         self._human = self.settings.teacher == "human"
+        self._reveal = not self._human
         self._engine: asyncio.StreamWriter | None = None
         self._displaced = False
         self._scenes: deque[Scene] = deque(maxlen=_SCRUB)
@@ -110,6 +114,8 @@ class CoachScreen(Page):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "resume":
             return self._displaced or self.status.state in ("stopped", "failed")
+        if action == "reveal":
+            return self._human and self.status.state == "finished"
         coaching = self._human and self.status.state != "finished"
         return coaching or action not in ("cue", "pause", "send", "speed", "scrub", "rollback")
 
@@ -152,6 +158,10 @@ class CoachScreen(Page):
         self._displaced = False
         launch(self.run)
         self.refresh_bindings()
+
+    def action_reveal(self) -> None:
+        self._reveal = not self._reveal
+        self._show_status()
 
     def _roll_back(self, keep: int | None) -> None:
         if keep is not None:
@@ -251,11 +261,8 @@ class CoachScreen(Page):
         if state == "stopped":
             return Text(f"{message} Enter goes on.", WARN)
         if state == "finished":
-            summary = self.run.get("summary", {})
-            score = f" The policy scores {summary['return']:,.5g}" if summary.get("return") is not None else ""
-            success = f" and succeeds {summary['success']:.0%} of the time" if "success" in summary else ""
             more = f"\nTo go on, or to undo: {plain(self.run.reopen)} --cues 20" * self._human
-            return Text.assemble((f"Done.{score}{success}{'.' * bool(score)}", f"bold {GOOD}"), (more, MUTED))
+            return result_text(outcome(self.run), reveal=self._reveal) + Text(more, MUTED)
         if self._displaced:
             return Text("Another terminal has taken over this run. Enter takes it back.", WARN)
         if not (self._engine and self._scenes):
