@@ -1,9 +1,7 @@
 """`fit`, `score` and `export`: rules from tables, tables from rules, and both from a run."""
 
-import io
 import json
 import sys
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -11,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from pbrl_tui.cli.options import Sets, assignments, flag, gather
+from pbrl_tui.cli.streams import busy
 from pbrl_tui.errors import InputError
 from pbrl_tui.settings import Environment, Learning, declared
 
@@ -61,12 +60,12 @@ def fit(
 
     from pbrl_dsl import Rules
     from pbrl_tui.envs.wrapper import load_rules
-    from pbrl_tui.explain.raters import agreement
+    from pbrl_tui.explain.raters import describe_labels
     from pbrl_tui.reward import learners
+    from pbrl_tui.reward.validation import cross_validate, learner_for
     from pbrl_tui.store.export import check_target, exporting
-    from pbrl_tui.store.recording import rewards
     from pbrl_tui.store.run import Run, is_run
-    from pbrl_tui.store.tables import pool, read_episodes, read_labels
+    from pbrl_tui.store.tables import named_features, pool, read_episodes, read_labels
 
     if out:
         check_target(out, force=force)
@@ -76,8 +75,9 @@ def fit(
         sources = [episodes, *sources]
     elif not sources:
         raise InputError("Name the labels too: pbrl fit EPISODES LABELS --out RULES.")
-    with _busy("Reading the episodes and labels"):
-        recording = pool(_with_horizon(read_episodes(episodes, kept.horizon if kept else None), horizon), sources)
+    with busy("Reading the episodes and labels"):
+        recording = read_episodes(episodes, kept.horizon if kept else None, named_features(settings.features, kept))
+        recording = pool(_with_horizon(recording, horizon), sources)
         found = read_labels(sources, recording)
     if not found:
         raise InputError(f"There are no labels in {', '.join(map(str, sources))}.")
@@ -85,10 +85,11 @@ def fit(
     del recording  # it is as large as the steps
     environment = Run(episodes).environment if is_run(episodes) else None
     env = environment.id if environment else kept.env if kept else None
-    with _busy(f"Learning from {len(found):,} labels and {len(steps):,} steps"):
+    with busy(f"Learning from {len(found):,} labels and {len(steps):,} steps"):
         text = learners.fit(steps, found, settings, kept=kept).text(env=env, horizon=full_length)
     rules = Rules.parse(text)
-    agreed = agreement(found, steps, rewards(rules, steps)[1])
+    with busy("Testing the learner on held-out labels"):
+        agreed = describe_labels(found, cross_validate(steps, found, learner_for(settings, kept)).hits)
     if out:
         with exporting(out, force=force) as file:
             file.write(text)
@@ -113,13 +114,11 @@ def score(
     from pbrl_tui.store.tables import episode_ids, read_table, write_rows
 
     checked = rules_at(rules)
-    with _busy("Reading the episodes"):
-        table = read_table(episodes, checked.horizon)
+    with busy("Reading the episodes"):
+        table = read_table(episodes, checked.horizon, checked.needs)
     recording = _suited(_with_horizon(table.recording, horizon), checked)
     steps, ids = recording.steps(), episode_ids(recording)
     rule, reward = rewards(checked, steps, ids)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")  # whatever the locale: this is a file
     if per_step:
         rows = steps.offsets[table.episode] + table.place
         names = [ids[episode] for episode in table.episode.tolist()]
@@ -147,21 +146,9 @@ def export(
     if not (rules or episodes or labels or minari):
         print(rules_at(run.folder).text, end="")
         return
-    with _busy("Writing"):
+    with busy("Writing"):
         written = export_run(run, rules, episodes, labels, minari, everything=everything, force=force)
     print(*written, sep="\n", file=sys.stderr)
-
-
-def _busy(doing: str) -> AbstractContextManager[object]:
-    """In a terminal, a bar that says what is taking the time, and goes away."""
-    if not sys.stderr.isatty():
-        return nullcontext()
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TimeElapsedColumn
-
-    progress = Progress(doing, BarColumn(), TimeElapsedColumn(), console=Console(stderr=True), transient=True)
-    progress.add_task("", total=None)
-    return progress
 
 
 def _with_horizon(recording: "Recording", horizon: str | None) -> "Recording":
@@ -182,9 +169,7 @@ def _described(agreed: "Agreement") -> list[str]:
 
     lines = [f"Labels: {agreed.labels:,}. Ties: {agreed.ties:,}. Pairs decided both ways: {agreed.contradictions:,}."]
     if agreed.with_rules is not None:
-        lines.append(
-            f"The rules agree with {share(agreed.with_rules)} of the decided labels, which they were fitted to."
-        )
+        lines.append(f"The rules predict {share(agreed.with_rules)} of held-out labels.")
     if agreed.groups > 1:
         lines.append(f"The labels form {agreed.groups:,} unconnected groups of episodes; only features relate them.")
     if len(agreed.raters) > 1:

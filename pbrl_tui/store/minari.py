@@ -103,23 +103,31 @@ def _recording(dataset: Any, metadata: Mapping[str, Any], horizon: int | None, f
     spec, ours = json.loads(metadata.get("env_spec", "{}")), metadata.get("pbrl", {})
     if ours.get("format", FORMAT) != FORMAT:
         raise InputError(f"{folder} was written by a newer pbrl. Upgrade to read it.")
+    parts = [part for part in Observations.of(dataset.observation_space).parts if not part.image]
+    actions = Observations.of(spaces.Dict(action=dataset.action_space))  # as a Dict or Tuple, they may have parts too
     if ours:
         features = Features(tuple(ours["observed"]), tuple(ours["acted"]))
+    elif isinstance(dataset.action_space, spaces.Dict | spaces.Tuple):
+        flat = spaces.MultiBinary(len(actions.names))
+        features = name_spaces(dataset.observation_space, flat, {"action_names": actions.names})
     else:
         features = name_spaces(dataset.observation_space, dataset.action_space, known_names(spec.get("id", "")))
-    parts = [part for part in Observations.of(dataset.observation_space).parts if not part.image]
-    extras = features.acted[len(Actions.of(dataset.action_space).low) :]
+    extras = features.acted[len(actions.names) :]
     notes = dataset.storage.get_episode_metadata(dataset.episode_indices)
     episodes = []
     for data, note in zip(dataset.iterate_episodes(), notes, strict=True):
         steps = len(data.rewards)
         seen = np.hstack([np.empty((steps + 1, 0)), *(p.pick(data.observations).reshape(steps + 1, -1) for p in parts)])
-        done = [data.actions.reshape(steps, -1), *(data.infos[name][1:, None] for name in extras)]
-        rows = np.hstack([seen[:-1], *done, seen[1:], data.rewards[:, None]], dtype=np.float64)
+        done = [part.pick({"action": data.actions}).reshape(steps, -1) for part in actions.parts]
+        done += [data.infos[name][1:, None] for name in extras]
+        rows = np.hstack([seen[:-1], *done, seen[1:], data.rewards.reshape(steps, -1)], dtype=np.float64)
+        if (count := data.rewards.size // steps) != 1:
+            raise InputError(f"{folder} has {count} rewards for each step. Save it with one.")
         for step, column in np.argwhere(~np.isfinite(rows))[:1]:
             name = (*features.columns, "reward")[column]
             raise InputError(f"{folder}: {name} is {rows[step, column]} at step {step} of episode {data.id}.")
-        episodes.append(Episode(rows[:, :-1], bool(data.terminations[-1]), rows[:, -1], note.get("seed")))
+        seed = int(note["seed"]) if str(note.get("seed")).isdigit() else None
+        episodes.append(Episode(rows[:, :-1], bool(data.terminations[-1].any()), rows[:, -1], seed))
     horizon = ours.get("horizon") or spec.get("max_episode_steps") or horizon or max(map(len, episodes), default=1)
     return Recording(features, horizon, episodes, ours.get("names", ()))
 

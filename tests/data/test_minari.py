@@ -12,6 +12,7 @@ from own_envs import Offset
 from pbrl_tui.engine.runs import create, execute
 from pbrl_tui.errors import InputError
 from pbrl_tui.settings import Collect, Environment
+from pbrl_tui.store.run import Run
 from pbrl_tui.store.tables import read_episodes
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*is (set to )?None:UserWarning")
@@ -61,6 +62,26 @@ def test_dict_observations_keep_their_names_and_nan_is_refused():
     foreign(observations, np.zeros((2, 1)), observation_space=space, action_space=box)
     with pytest.raises(InputError, match=r"next\.hand is nan at step 1 of episode 0"):
         read_episodes("lab/log-v0")
+
+
+@pytest.mark.parametrize("kind", [gymnasium.spaces.Dict, gymnasium.spaces.Tuple])
+def test_large_seeds_column_rewards_and_actions_in_parts_make_a_whole_run(command, kind):
+    box, named = gymnasium.spaces.Box(-9, 9, (2,)), kind is gymnasium.spaces.Dict
+    parts, done = {"grip": gymnasium.spaces.Discrete(2), "move": box}, {"grip": np.array([1, 0]), "move": np.eye(2)}
+    ends = {"terminations": np.array([[False], [True]]), "truncations": np.zeros((2, 1), bool)}
+    actions = done if named else tuple(done.values())
+    buffers = [
+        EpisodeBuffer(i, 2**64 - 1 - i, None, np.full((3, 2), i), actions, np.array([[i], [2.0]]), **ends)
+        for i in range(3)
+    ]
+    space = kind(parts if named else parts.values())
+    minari.create_dataset_from_buffers("lab/log-v0", buffers, observation_space=box, action_space=space)
+    assert command("teach --from lab/log-v0 --teacher oracle --labels 2 --out run").status == 0
+    run = Run("run")
+    episode, (grip, move) = run.episodes[1], ("grip", "move") if named else (0, 1)
+    assert run.features.acted == (f"action_{grip}", f"action_{move}_0", f"action_{move}_1")
+    assert episode.rows.tolist() == [[1, 1, 1, 1, 0, 1, 1], [1, 1, 0, 0, 1, 1, 1]]
+    assert (episode.seed, episode.rewards.tolist(), episode.terminated) == (2**64 - 2, [1, 2], True)
 
 
 def test_a_data_set_cannot_make_us_build_its_environment(root):

@@ -9,7 +9,7 @@ import pytest
 from pbrl_dsl import Rules
 from pbrl_tui.engine.runs import create, execute
 from pbrl_tui.envs.episode import Episode
-from pbrl_tui.explain.raters import Rater, agreement
+from pbrl_tui.explain.raters import Rater, describe_labels
 from pbrl_tui.reward.steps import Clip, Label
 from pbrl_tui.settings import Collect, Environment, Fit, Teach
 from pbrl_tui.store.run import Run
@@ -97,6 +97,24 @@ def test_fit_keeps_pins_and_derived_features(command, tables):
     assert {name for rule in rules.rules for name in rule.ranges} == {"y", "noise"}
 
 
+def test_a_reward_column_reaches_the_learner_only_when_it_is_named(command, tables):
+    Path("e.csv").write_text(Path("e.csv").read_text().replace("episode,x", "episode,rewards"))
+    assert Rules.parse(command("fit e.csv l.csv").out).features == ("noise",)
+    assert command("fit e.csv l.csv --set features=rewards --out r.pbrl").status == 0
+    assert Rules.load("r.pbrl").needs == ("rewards",)
+    assert command("score r.pbrl e.csv").status == 0
+    Path("k.pbrl").write_text("ignore rewards\nreward r {\n otherwise -> 0\n}")
+    assert "rewards" not in Rules.parse(command("fit e.csv l.csv --set rules=k.pbrl").out).needs
+
+
+def test_exported_episodes_keep_their_seeds_for_video(command):
+    seeds = [episode.seed for episode in taught("run").episodes.recording().episodes]
+    assert command("export run --episodes e.csv").status == 0
+    assert command("teach CartPole-v1 --from e.csv --teacher oracle --labels 2 --out again").status == 0
+    assert None not in seeds
+    assert [episode.seed for episode in Run("again").episodes.recording().episodes] == seeds
+
+
 def test_pooled_files_report_each_rater(command, tables):
     header, *rows = Path("l.csv").read_text().splitlines(keepends=True)
     Path("contrary.csv").write_text(header.replace("left,right", "right,left") + "".join(rows[:20]))
@@ -107,11 +125,9 @@ def test_pooled_files_report_each_rater(command, tables):
     assert "contrary.csv" in command("fit e.csv l.csv contrary.csv").err
 
 
-def test_agreement_by_hand(tmp_path):
-    (tmp_path / "e.csv").write_text("episode,x\n0,3\n1,2\n2,1\n3,0\n4,0\n")
-    steps = read_episodes(tmp_path / "e.csv").steps()
+def test_agreement_by_hand():
     said = [(0, 1, 1, "a"), (1, 2, 0.5, "a"), (3, 4, 1, "a"), (1, 0, 0.3, "b"), (0, 1, 0, "c")]
-    found = agreement([Label(Clip(a), Clip(b), *rest) for a, b, *rest in said], steps, steps.columns["x"])
+    found = describe_labels([Label(Clip(a), Clip(b), *rest) for a, b, *rest in said], np.array([1, np.nan, 0.5, 1, 0]))
     assert (found.labels, found.ties, found.contradictions, found.groups, found.with_rules) == (5, 1, 1, 2, 2.5 / 4)
     assert found.raters == [Rater("a", 3, 1, 0.75, 1, 0.5), Rater("b", 1, 0, 1, 1, 0.5), Rater("c", 1, 0, 0, 1, 0)]
 

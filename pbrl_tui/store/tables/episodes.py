@@ -1,8 +1,7 @@
 """Episodes as a table with one row for each step."""
 
-import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from os import PathLike
@@ -11,6 +10,8 @@ from typing import TextIO
 
 import numpy as np
 
+from pbrl_dsl import Rules
+from pbrl_tui.envs.bookkeeping import is_bookkeeping, words
 from pbrl_tui.envs.episode import Episode
 from pbrl_tui.envs.features import Features, identifier
 from pbrl_tui.errors import InputError
@@ -19,12 +20,26 @@ from pbrl_tui.settings.steps import LONGEST_HORIZON
 from pbrl_tui.store.minari import MOST_STEPS, find_minari, read_minari
 from pbrl_tui.store.recording import Recording
 from pbrl_tui.store.run import Run, is_run
-from pbrl_tui.store.tables.sheet import Sheet, folded
+from pbrl_tui.store.tables.csv_file import read_csv
+from pbrl_tui.store.tables.sheet import THOUSANDS, Layout, Sheet, folded
 from pbrl_tui.store.tables.writing import write_rows
 
-_OPTIONAL = ("step", "reward", "terminated", "truncated", "horizon")
-_COUNTERS = ("index", "level_0", "row", "id", "no")
-_TOTALS = ("total", "totals", "grand_total", "sum", "mean", "average")
+EPISODES = Layout(
+    {
+        "episode": "episodes episode_id episode_index episode_idx episode_number ep ep_id trajectory_id traj_id",
+        "step": "step_index step_idx step_id timestep time_step frame_index",
+        "reward": "rewards true_reward env_reward env_rewards rew next_reward",
+        "terminated": "terminal terminals termination terminations is_terminal next_terminated",
+        "truncated": "truncation truncations timeout timeouts time_limit_truncated next_truncated",
+        "horizon": "",
+        "seed": "seeds env_seed reset_seed episode_seed",
+    },
+    required=["episode"],
+    texts=["episode", "seed"],  # a seed may have more digits than a float
+    max_rows=MOST_STEPS,
+)
+
+_TOTAL = re.compile(r"(sub|grand)?totals?|sub|grand|sum|mean|average|avg")
 _SPELT_AS_FLOAT = re.compile(r"-?\d+([.,]\d*(e[-+]?\d\d?)?|e\+\d\d)", re.IGNORECASE)
 
 
@@ -40,15 +55,21 @@ class EpisodeTable:
     """Each row's `step` cell, or else its place."""
 
 
-def read_episodes(path: str | PathLike[str], horizon: int | None = None) -> Recording:
+def read_episodes(path: str | PathLike[str], horizon: int | None = None, named: Collection[str] = ()) -> Recording:
     """Read a CSV file, a run folder or a Minari data set.
 
     `horizon` serves where the source states none; without it, the longest episode sets the horizon.
+    A column of rewards or bookkeeping is a feature only if it is among the `named`.
     """
-    return read_table(path, horizon).recording
+    return read_table(path, horizon, named).recording
 
 
-def read_table(path: str | PathLike[str], horizon: int | None = None) -> EpisodeTable:
+def named_features(features: Sequence[str], rules: Rules | None) -> list[str]:
+    """The features that a user has asked for, by the `features` setting or in rules of their own."""
+    return [*features, *(rules.needs + rules.ignored if rules else ())]
+
+
+def read_table(path: str | PathLike[str], horizon: int | None = None, named: Collection[str] = ()) -> EpisodeTable:
     path = Path(path)
     if is_run(path):
         recording = Run(path).episodes.recording()
@@ -57,7 +78,7 @@ def read_table(path: str | PathLike[str], horizon: int | None = None) -> Episode
     elif path.is_dir():
         raise InputError(f"{path} is a folder, but neither a run nor a Minari data set.")
     else:
-        return _read_csv(path, horizon)
+        return episodes_in(read_csv(path, EPISODES), horizon, named)
     if not recording.episodes:
         raise InputError(f"{path} holds no episodes.")
     lengths = [len(episode) for episode in recording.episodes]
@@ -78,6 +99,7 @@ def episode_ids(recording: Recording) -> list[str]:
 def write_episodes(file: TextIO, recording: Recording) -> None:
     episodes = recording.episodes
     rewarded = all(episode.rewards is not None for episode in episodes)
+    seeded = all(episode.seed is not None for episode in episodes) and "seed" not in recording.features.names
     rests = any(episode.terminated for episode in episodes)
 
     def rows() -> Iterator[list[object]]:
@@ -85,17 +107,20 @@ def write_episodes(file: TextIO, recording: Recording) -> None:
             table = np.c_[episode.rows, episode.rewards] if rewarded else episode.rows
             for step, values in enumerate(table.tolist()):
                 ending = [int(episode.terminated and step == len(episode) - 1), recording.horizon] if rests else []
-                yield [name, step, *values, *ending]
+                yield [name, step, *values, *ending, *[episode.seed] * seeded]
 
-    extras = ["reward"] * rewarded + ["terminated", "horizon"] * rests
+    extras = ["reward"] * rewarded + ["terminated", "horizon"] * rests + ["seed"] * seeded
     write_rows(file, ["episode", "step", *recording.features.columns, *extras], rows())
 
 
-def _read_csv(path: Path, horizon: int | None) -> EpisodeTable:
-    sheet = Sheet(path, ["episode"], ["episode"], MOST_STEPS)
+def episodes_in(sheet: Sheet, horizon: int | None = None, named: Collection[str] = ()) -> EpisodeTable:
+    """The episodes in a sheet that has the layout `EPISODES`."""
     names, episode = _number_episodes(sheet)
-    given = {name: sheet.numbers(column) for name in _OPTIONAL if (column := sheet.find(name)) is not None}
-    features, columns = _features(sheet)
+    given = {name: sheet.numbers(column) for name, column in sheet.known.items() if name not in EPISODES.texts}
+    sheet.tell_spellings()
+    features, columns = _features(sheet, named)
+    sheet.check_marks([*columns, *sheet.known.values()])
+    _check_totals(sheet, episode, columns)
 
     lengths = np.bincount(episode)
     starts = np.cumsum(lengths) - lengths
@@ -111,8 +136,8 @@ def _read_csv(path: Path, horizon: int | None) -> EpisodeTable:
     rewards = given["reward"][order] if "reward" in given else None
     terminated = given.get("terminated", np.zeros(len(order)))[last]
     episodes = [
-        Episode(table[:, start:stop].T, bool(ended), None if rewards is None else rewards[start:stop])
-        for start, stop, ended in zip(starts, starts + lengths, terminated, strict=True)
+        Episode(table[:, start:stop].T, bool(ended), None if rewards is None else rewards[start:stop], seed)
+        for start, stop, ended, seed in zip(starts, starts + lengths, terminated, _seeds(sheet, episode), strict=True)
     ]
     horizon = int(given["horizon"][0]) if "horizon" in given else horizon or int(lengths.max())
     step = given.get("step", place).astype(np.int64)
@@ -121,64 +146,110 @@ def _read_csv(path: Path, horizon: int | None) -> EpisodeTable:
 
 def _number_episodes(sheet: Sheet) -> tuple[list[str], Ints]:
     """The episodes' ids in order of first appearance, and each row's episode."""
-    cells = sheet.text("episode") or []
+    cells = sheet.text("episode")
     ids: dict[str, int] = {}
     numbers = {cell: ids.setdefault(episode_id(cell), len(ids)) for cell in dict.fromkeys(cells)}
     for cell in numbers:
         if cell.lower() in ("", "nan", "n/a", "#n/a", "null"):
             found = repr(cell) if cell else "empty"
             raise sheet.error(sheet.lines[cells.index(cell)], f"episode is {found}. Every row needs its episode's id.")
-    if folded(cells[-1]) in _TOTALS and cells.count(cells[-1]) == 1:
-        raise sheet.error(sheet.lines[-1], f"The {cells[-1]!r} row sums up the table and is not a step. Remove it.")
+        if THOUSANDS.fullmatch(cell) and cell != episode_id(cell) in numbers:
+            doubt = f"episode is {cell}, which may or may not be episode {episode_id(cell)}"
+            raise sheet.error(sheet.lines[cells.index(cell)], f"{doubt}. Save the ids with no thousands separator.")
     return list(ids), np.array([numbers[cell] for cell in cells])
 
 
-def _features(sheet: Sheet) -> tuple[Features, list[int]]:
+def _seeds(sheet: Sheet, episode: Ints) -> Sequence[int | None]:
+    """Each episode's seed, from any of its rows. They serve only for video, so faulty ones are no reason to stop."""
+    seeds: list[int | None] = [None] * (episode.max() + 1)
+    for number, cell in set(zip(episode.tolist(), sheet.text("seed"), strict=True)) if "seed" in sheet.known else ():
+        if cell:
+            seed = int(digits) if re.fullmatch(r"\d{1,20}", digits := episode_id(cell)) else 2**64
+            if seed >= 2**64 or seeds[number] not in (None, seed):
+                sheet.tell("the seeds are not one whole number for each episode, so they cannot give video.")
+                return [None] * len(seeds)
+            seeds[number] = seed
+    return seeds
+
+
+def _features(sheet: Sheet, named: Collection[str]) -> tuple[Features, list[int]]:
     """The features, and the sheet's column for each of `Features.columns`."""
-    capitalised = any(folded(heading) == "episode" and not heading.islower() for heading in sheet.headings)
+    capitalised = sheet.headings[sheet.known["episode"]].lstrip("# ")[:1].isupper()
+    wanted = {name.removeprefix("next.").lower() for name in named}
     found: dict[str, int] = {}
+    aside = []
     for column, heading in enumerate(sheet.headings):
-        index = folded(heading).startswith("unnamed_0") or (column == 0 and not folded(heading))  # as pandas saves it
-        if folded(heading) in ("episode", *_OPTIONAL) or index:
-            continue
-        if sample := sheet.prose(column):
-            logging.getLogger(__name__).warning(
-                f"{sheet.path}: the column {heading!r} holds text, such as {sample[:40]!r}, so it is not a feature."
-            )
-            continue
+        stem = re.sub(r"^next\s*\.\s*", "", heading, flags=re.IGNORECASE)
+        name = "next." * (stem != heading) + identifier(stem.lower() if capitalised else stem)
+        if name.removeprefix("next.").lower() not in wanted:
+            if column in sheet.known.values() or (column == 0 and not folded(heading)):  # as pandas saves its index
+                continue
+            if is_bookkeeping(stem) or _counts_rows(sheet, column):
+                aside.append(name)
+                continue
+            if sample := sheet.prose(column):
+                sheet.tell(f"the column {heading!r} holds text, such as {sample[:40]!r}, so it is not a feature.")
+                continue
         if not folded(heading):
             raise sheet.error(sheet.header_line, f"Column {column + 1} has no name. Name it or remove it.")
-        stem = re.sub(r"^next\.\s*", "", heading, flags=re.IGNORECASE)
-        name = "next." * (stem != heading) + identifier(stem.lower() if capitalised else stem)
         if found.setdefault(name, column) != column:
             twins = f"{sheet.headings[found[name]]!r} and {heading!r}"
             raise sheet.error(sheet.header_line, f"The columns {twins} would both be called {name}. Rename one.")
+    if aside:
+        sheet.tell(
+            f"set aside as reward or bookkeeping: {', '.join(aside)}. "
+            "To learn from such a column, rename it, or list it with the others in --set features=A,B,..."
+        )
+    if {"done", "dones", "next.done"} & set(aside) and "terminated" not in sheet.known:
+        sheet.tell("done may mean terminated or truncated, so no episode counts as terminated. Rename it to say which.")
     for name in found:
         if name.removeprefix("next.") not in found:
             raise sheet.error(sheet.header_line, f"There is a column {name}, but no {name.removeprefix('next.')}.")
-    observed = tuple(name for name in found if f"next.{name}" in found)
-    acted = tuple(
-        name
-        for name, column in found.items()
-        if name.removeprefix("next.") not in observed and not _counts_rows(sheet, column)
-    )
-    if not observed + acted:
+    if not found:
         raise sheet.error(sheet.header_line, "No column holds a feature. Give each feature a column of numbers.")
-    features = Features(observed, acted)
+    observed = tuple(name for name in found if f"next.{name}" in found)
+    features = Features(observed, tuple(name for name in found if name.removeprefix("next.") not in observed))
     return features, [found[name] for name in features.columns]
 
 
 def _counts_rows(sheet: Sheet, column: int) -> bool:
-    """Whether this is an index column, which would tell a learner the order in which episodes were recorded."""
-    if folded(sheet.headings[column]) not in _COUNTERS:
-        return False
-    values = sheet.numbers(column)
-    return len(set(sheet.text("episode") or ())) > 1 and bool((np.diff(values) > 0).all() and (values % 1 == 0).all())
+    """Whether a column numbers the rows, in any order, and so would tell a learner when an episode was recorded."""
+    values = sheet.values(column)
+    if folded(sheet.headings[column]) == "row":  # which may also be a place on a grid
+        counts = (np.diff(values) > 0).all()
+    else:
+        counts = 50 <= len(values) == values.max() - values.min() + 1 and (np.diff(np.sort(values)) == 1).all()
+    return bool(counts) and len(set(sheet.text("episode"))) > 1
+
+
+def _check_totals(sheet: Sheet, episode: Ints, columns: Sequence[int]) -> None:
+    """Refuse rows that sum up others: by an id such as 'Total' or '3 Total', or else by their numbers."""
+    ids = sheet.text("episode")
+    starts = np.flatnonzero(np.diff(episode, prepend=-1))
+    lone = np.diff(starts, append=len(ids)) == 1
+    totals = {cell for cell in set(ids) if any(map(_TOTAL.fullmatch, words(cell)))}
+    plain = {"", *map(folded, set(ids) - totals)} if totals else ()
+    rest = {cell: [w for w in words(cell) if not _TOTAL.fullmatch(w)] for cell in totals}
+    totals = {cell for cell, left in rest.items() if "_".join(left) in plain or "_".join(left[1:]) in plain}
+    rows = [row for row in starts[lone].tolist() if ids[row] in totals] if totals else []
+
+    blocks = starts[~lone]  # each with the lone rows after it
+    if not rows and len(blocks) > 1:
+        lasts = np.append(blocks[1:], len(ids)) - 1
+        adds_up, telling = np.ones(len(blocks), bool), np.zeros(len(blocks), bool)
+        for values in map(sheet.numbers, columns):
+            adds_up &= np.isclose(np.add.reduceat(values, blocks), 2 * values[lasts], rtol=1e-3, atol=1e-9)
+            telling |= np.add.reduceat(values != 0, blocks) > 3
+        if (found := lasts[adds_up & telling]).size > max(len(blocks) / 2, 1):
+            rows = found.tolist()
+    if rows:
+        sums = f"The {ids[rows[0]]!r} row sums up other rows and is not a step"
+        raise sheet.error(sheet.lines[rows[0]], f"{sums}. Remove it, and any like it.")
 
 
 def _check_bookkeeping(sheet: Sheet, given: dict[str, Floats], order: Ints, last: Ints) -> None:
     """Check the optional columns. `order` sorts the rows into episodes, and `last` is each row's episode's last row."""
-    ids = sheet.text("episode") or []
+    ids = sheet.text("episode")
     if (step := given.get("step")) is not None:
         whole = (step % 1 == 0) & (np.abs(step) < 2**53)
         sheet.check(whole, lambda row: f"step is {step[row]:g}, not a whole number. For a time, rename the column.")

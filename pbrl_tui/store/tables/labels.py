@@ -1,5 +1,6 @@
 """Labels as a table with one row for each pair, and labels pooled from several sources."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from hashlib import blake2b
@@ -9,19 +10,37 @@ from typing import TextIO
 
 import numpy as np
 
+from pbrl_tui.envs.bookkeeping import is_bookkeeping, words
 from pbrl_tui.envs.episode import Episode
 from pbrl_tui.errors import InputError
 from pbrl_tui.reward.steps import Clip, Label
 from pbrl_tui.settings.steps import LONGEST_HORIZON, MOST_LABELS
 from pbrl_tui.store.recording import Recording
 from pbrl_tui.store.run import Run, is_run
+from pbrl_tui.store.tables.csv_file import read_csv
 from pbrl_tui.store.tables.episodes import episode_id, episode_ids
-from pbrl_tui.store.tables.sheet import Sheet, number
+from pbrl_tui.store.tables.sheet import Layout, Sheet, folded, number, tidied
 from pbrl_tui.store.tables.writing import write_rows
 
-_REQUIRED = ("left", "right", "preference")
+LABELS = Layout(
+    {
+        "left": "left_episode left_id episode_left",
+        "right": "right_episode right_id episode_right",
+        "preference": "preferences left_better right_better",
+        "left_start": "start_left left_offset left_begin left_from",
+        "right_start": "start_right right_offset right_begin right_from",
+        "length": "clip_length segment_length clip_len len",
+        "rater": "raters rater_id annotator annotator_id labeler labeller",
+    },
+    required=["left", "right", "preference"],
+    texts=["left", "right", "preference", "rater"],
+    max_rows=MOST_LABELS,
+)
+
 _CLIP = ("left_start", "right_start", "length")
 _WORDS = {"left": 1.0, "right": 0.0, "tie": 0.5, "equal": 0.5}
+_SIDE = re.compile(r"left|right|first|second|[lrab012]")
+_SPAN = re.compile(r"(start|begin|offset|end|stop|len|length|size|step|frame|clip|seg|segment|window|pos)s?|from|to|t")
 
 Paths = str | PathLike[str] | Iterable[str | PathLike[str]]
 
@@ -35,7 +54,7 @@ def read_labels(paths: Paths, recording: Recording) -> list[Label]:
     sources = _sources(paths)
     labels: list[Label] = []
     for path in sources:
-        found = _from_run(Run(path), recording) if path.is_dir() else _from_csv(path, recording)
+        found = _from_run(Run(path), recording) if path.is_dir() else labels_in(read_csv(path, LABELS), recording)
         labels += [label._replace(rater=label.rater or str(path)) for label in found] if len(sources) > 1 else found
     if len(labels) > MOST_LABELS:
         raise InputError(f"There are {len(labels):,} labels; the limit is {MOST_LABELS:,}.")
@@ -73,15 +92,17 @@ def write_labels(file: TextIO, labels: Sequence[Label], recording: Recording) ->
     ids = episode_ids(recording)
     clipped = any(clip.start or clip.length for label in labels for clip in label[:2])
     whole = max([recording.horizon, *map(len, recording.episodes)])
+    # Numbers that oppose the reward would not be read back.
+    spelt = {1.0: "left", 0.0: "right"} if _opposed(*_sides(labels, recording)) else {}
     rows = (
         [
-            *(ids[left.episode], ids[right.episode], preference),
+            *(ids[left.episode], ids[right.episode], spelt.get(preference, preference)),
             *([left.start, right.start, left.length or whole] if clipped else []),
             rater,
         ]
         for left, right, preference, rater in labels
     )
-    write_rows(file, [*_REQUIRED, *(_CLIP if clipped else ()), "rater"], rows)
+    write_rows(file, [*LABELS.required, *(_CLIP if clipped else ()), "rater"], rows)
 
 
 def _sources(paths: Paths) -> list[Path]:
@@ -111,25 +132,79 @@ def _from_run(run: Run, recording: Recording) -> list[Label]:
     return [label._replace(left=moved(label.left), right=moved(label.right)) for label in labels]
 
 
-def _from_csv(path: Path, recording: Recording) -> list[Label]:
-    sheet = Sheet(path, _REQUIRED, (*_REQUIRED, "rater"), MOST_LABELS)
-    cells = sheet.text("preference") or []
-    preferences = np.array([_WORDS.get(cell.lower(), number(cell) if cell[-1:].isdigit() else -1) for cell in cells])
+def labels_in(sheet: Sheet, recording: Recording) -> list[Label]:
+    """The labels in a sheet that has the layout `LABELS`."""
+    cells, heading = sheet.text("preference"), folded(sheet.headings[sheet.known["preference"]])
+    better, worse = ("right", "left") if heading == "right_better" else ("left", "right")
+    values = np.array([number(cell) if heading.endswith("better") or cell[-1:].isdigit() else -1 for cell in cells])
+    values = values if better == "left" else 1 - values
+    preferences = np.array([_WORDS.get(cell.lower(), value) for cell, value in zip(cells, values, strict=True)])
     sheet.check(
         (preferences >= 0) & (preferences <= 1),
         lambda row: (
             f"preference is {repr(cells[row]) if cells[row] else 'empty'}. "
-            "It must be left, right, tie, or the probability from 0 to 1 that left is better."
+            f"It must be left, right, tie, or the probability from 0 to 1 that {better} is better."
         ),
     )
+    sheet.tell_spellings()
+    _check_others(sheet, recording)
+    sheet.check_marks(sheet.known.values())
     left, right = (_clips(sheet, side, recording) for side in ("left", "right"))
-    raters = sheet.text("rater") or [""] * len(cells)
-    return [Label(*row) for row in zip(left, right, preferences.tolist(), raters, strict=True)]
+    labels = [Label(*row) for row in zip(left, right, preferences.tolist(), sheet.text("rater"), strict=True)]
+
+    if any(cell.lower() not in _WORDS for cell in cells):
+        reading = f"1 means that {better} is better, and 0 that {worse} is"
+        same, other = _sides(labels, recording)
+        stated = heading.endswith("better") or {"left", "right"} & set(map(str.lower, cells))
+        if _opposed(same, other) and not stated:
+            raise sheet.error(
+                sheet.header_line,
+                f"If {reading}, then {other:,} of {same + other:,} labels prefer the clip with less reward. "
+                "If 1 means right, rename the column preference to right_better. "
+                "If the labels are meant to go against the reward, rename it to left_better.",
+            )
+        check = f" The reward agrees with {same:,} of {same + other:,} labels." if same + other else ""
+        sheet.tell(f"{reading}.{check}")
+    return labels
+
+
+def _sides(labels: Sequence[Label], recording: Recording) -> tuple[int, int]:
+    """How many labels prefer the clip with more true reward, and how many the one with less. It only checks input."""
+
+    def total(clip: Clip) -> float:
+        rewards = recording.episodes[clip.episode].rewards
+        return np.nan if rewards is None else float(rewards[clip.start :][: clip.length].sum())
+
+    signs = np.array([(label.preference - 0.5) * (total(label.left) - total(label.right)) for label in labels])
+    return int((signs > 0).sum()), int((signs < 0).sum())
+
+
+def _opposed(same: int, other: int) -> bool:
+    """Whether at least 60% go against the reward, which is over two standard errors from chance in a sign test."""
+    return other >= 1.5 * same and (other - same) ** 2 > 4 * (other + same)
+
+
+def _check_others(sheet: Sheet, recording: Recording) -> None:
+    """Name the columns that are not read. Stop if one may place clips, which whole episodes would replace."""
+    others = {i: name for i, name in enumerate(sheet.headings) if i not in sheet.known.values() and folded(name)}
+    longest = max([recording.horizon, *map(len, recording.episodes)])
+    for column, heading in others.items() if not sheet.known.keys() >= set(_CLIP) else ():
+        values = sheet.values(column)
+        side, span = (any(map(kind.fullmatch, words(heading))) for kind in (_SIDE, _SPAN))
+        steps = ((values % 1 == 0) & (values >= 0) & (values <= longest)).all()
+        if (side and span) or (steps and (span or (side and not is_bookkeeping(heading)))):
+            raise sheet.error(
+                sheet.header_line,
+                f"The column {heading!r} may say which part of an episode was judged. "
+                f"Give clips as {', '.join(_CLIP)}, in steps. If it is something else, remove it.",
+            )
+    if others:
+        sheet.tell(f"not used: {', '.join(map(repr, others.values()))}.")
 
 
 def _clips(sheet: Sheet, side: str, recording: Recording) -> list[Clip]:
-    ids = {episode_id(name): number for number, name in enumerate(episode_ids(recording))}
-    cells = sheet.text(side) or []
+    ids = {episode_id(tidied(name)): number for number, name in enumerate(episode_ids(recording))}
+    cells = sheet.text(side)
     episodes = np.array([ids.get(episode_id(cell), -1) for cell in cells])
     sheet.check(
         episodes >= 0,
@@ -139,8 +214,7 @@ def _clips(sheet: Sheet, side: str, recording: Recording) -> list[Clip]:
             else f"{side} is empty. It must be an episode's id."
         ),
     )
-    columns = {name: sheet.find(name) for name in _CLIP}
-    given = {name: sheet.numbers(column) for name, column in columns.items() if column is not None}
+    given = {name: sheet.numbers(sheet.known[name]) for name in _CLIP if name in sheet.known}
     if not given:
         return [Clip(episode) for episode in episodes.tolist()]
     if missing := [name for name in _CLIP if name not in given]:
