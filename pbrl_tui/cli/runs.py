@@ -2,14 +2,16 @@
 
 import json
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from pbrl_tui.cli.attend import carry_out, conclude, require_terminal
+from pbrl_tui.cli.consent import ENV_ANEW, settle_environment, store_environment
 from pbrl_tui.cli.options import Json
-from pbrl_tui.errors import PbrlError, RunError
+from pbrl_tui.errors import InputError, PbrlError, RunError
 
 commands = typer.Typer()
 Folder = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder, or its name under runs/.")]
@@ -25,13 +27,14 @@ def runs(
     from rich.console import Console
     from rich.table import Column, Table
 
-    from pbrl_tui.engine.runs import summarise
+    from pbrl_tui.engine.summary import brief, summarise
     from pbrl_tui.store.run import Run, find_runs
 
     summaries = []
     for folder in find_runs(root):
         try:
-            summaries.append(summarise(Run(folder)))
+            run = Run(folder)
+            summaries.append(summarise(run) | ({} if as_json else brief(run)))
         except PbrlError as error:
             summaries.append({"run": str(folder), "state": "unreadable", "error": str(error)})
     if as_json:
@@ -40,8 +43,8 @@ def runs(
         print(f"There are no runs in {root}. Start one with `pbrl teach pendulum`.")
     else:
         words = (Column(name, overflow="fold") for name in ("run", "kind", "env", "state"))
-        numbers = (Column(name, justify="right") for name in ("labels", "steps", "return"))
-        table = Table(*words, *numbers, box=None, pad_edge=False)
+        numbers = (Column(name, justify="right") for name in ("labels", "steps", "score", "random"))
+        table = Table(*words, *numbers, "by", Column("warnings", overflow="fold"), box=None, pad_edge=False)
         for summary in summaries:
             cells = (
                 summary.get(str(column.header), summary.get("cues") if column.header == "labels" else None)
@@ -60,6 +63,7 @@ def open_run(
         int | None, typer.Option("--labels", "--cues", metavar="N", min=1, help="Take this many more.")
     ] = None,
     steps: Annotated[int | None, typer.Option(metavar="N", min=1, help="Train for this many more steps.")] = None,
+    env: Annotated[str | None, ENV_ANEW] = None,
     as_json: Json = False,
 ) -> None:
     """Come back to a run: attach to it, resume it, look into it or extend it."""
@@ -69,6 +73,12 @@ def open_run(
     run = Run(find_run(folder))
     if labels or (steps and run.kind == "coach"):
         require_terminal(run.settings, screen=not as_json)
+    environment = settle_environment(run, env, ask=not as_json)
+    if steps and run.environment and not environment:
+        raise InputError("The run cannot train without its environment, so it is left as it was.")
+    if environment:
+        with suppress(RunError):  # a run that cannot be written still opens
+            store_environment(run, environment)
     extend(run, labels, steps)
     conclude(run, carry_out(run, screen=not as_json), as_json)
 

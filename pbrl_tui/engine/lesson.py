@@ -8,7 +8,7 @@ import numpy as np
 from pbrl_tui.engine.fit import learn, refit
 from pbrl_tui.engine.session import Session, Stopped
 from pbrl_tui.reward.choice import choose
-from pbrl_tui.reward.distil import LONGEST_REST
+from pbrl_tui.reward.distil import effective_horizon
 from pbrl_tui.reward.learners import Fitted
 from pbrl_tui.reward.steps import Clip, Steps
 from pbrl_tui.settings import Teach
@@ -34,19 +34,26 @@ class Lesson:
         self.fresh_from = 0
         """The first episode of the newest batch."""
         self.step = 0
-        self._clip = self._settings.clip or (DEFAULT_CLIP if self._run.horizon > LONGEST_WHOLE_EPISODE else None)
         self._fitted: Fitted | None = None
         self._steps: Steps | None = None
+        self._steps_of = (0, 0)
+        """The number of episodes and the horizon that `_steps` was made for."""
+
+    @property
+    def _clip(self) -> int | None:
+        return self._settings.clip or (DEFAULT_CLIP if self._run.horizon > LONGEST_WHOLE_EPISODE else None)
 
     def offer(self, labels: int = 0) -> bool:
         """Queue pairs enough to reach `labels` labels, or to keep a person busy. False if nothing waits even so."""
         log, budget = self._run.labels, self._settings.labels
-        with self._run.database.transaction():  # one view of the two
+        with self._run.database.snapshot():
             used, waiting = log.used, len(log.waiting())
         wanted = min(self.teacher.ahead or labels - used, budget - used) - waiting
         if wanted <= 0:
             return waiting > 0
         asked = [(pair.left, pair.right) for pair in log.offered()]
+        if not self._clip:  # whole episodes may have been cut to one length
+            asked = [(Clip(left.episode), Clip(right.episode)) for left, right in asked]
         if not self.teacher.ahead and len(asked) >= (1 + MOST_SKIPS) * budget:
             return False
         steps, rng = self._current_steps(), np.random.default_rng([self._settings.seed, len(asked)])
@@ -64,7 +71,7 @@ class Lesson:
         learnt = rewards(version.rules, steps)[1] if version and version.labels else None
         with self._run.database.transaction():
             for pair in pairs:
-                left, right = pair if rng.random() < 0.5 else pair[::-1]
+                left, right = equally_long(steps, *(pair if rng.random() < 0.5 else pair[::-1]))
                 lead = None if learnt is None else np.subtract(*steps.totals(learnt, [left, right])).round(9)
                 log.offer(left, right, None if lead is None else float(1 + np.sign(lead)) / 2)
         return bool(waiting or pairs)
@@ -103,8 +110,9 @@ class Lesson:
             self._fitted = refit(self._run, self._current_steps(), self.step)
 
     def _current_steps(self) -> Steps:
-        if self._steps is None or self._steps.episodes != len(self._run.episodes):
-            self._steps = self._run.episodes.recording().steps()
+        now = len(self._run.episodes), self._run.horizon
+        if self._steps is None or self._steps_of != now:
+            self._steps, self._steps_of = self._run.episodes.recording().steps(), now
         return self._steps
 
     def _candidates(self, steps: Steps, rng: np.random.Generator) -> list[Clip]:
@@ -113,15 +121,24 @@ class Lesson:
         clips = [Clip(episode) for episode in episodes]
         if length := self._clip:
             taken, rests = steps.lengths.tolist(), steps.rests.tolist()
-            clips = [Clip(e, start, length) for e in episodes for start in starts(taken[e], rests[e], length)]
+            gamma = self._settings.gamma
+            clips = [Clip(e, start, length) for e in episodes for start in starts(taken[e], rests[e], length, gamma)]
         newest = 0 if self._settings.from_ else NEWEST_CANDIDATES
         older = max(len(clips) - newest, 0)
         sample = rng.permutation(older)[: NEWEST_CANDIDATES + OTHER_CANDIDATES - newest]
         return [clips[i] for i in np.sort(sample)] + clips[older:]
 
 
-def starts(taken: int, rests: int, length: int) -> list[int]:
+def equally_long(steps: Steps, left: Clip, right: Clip) -> tuple[Clip, Clip]:
+    """Two whole episodes are cut to the shorter, so that neither gains or loses by where the other was truncated."""
+    shorter, longer = sorted(int(steps.lengths[clip.episode] + steps.rests[clip.episode]) for clip in (left, right))
+    if left.length or shorter == longer:
+        return left, right
+    return Clip(left.episode, 0, shorter), Clip(right.episode, 0, shorter)
+
+
+def starts(taken: int, rests: int, length: int, gamma: float = 0.99) -> list[int]:
     """Where an episode's clips start. Every ending is followed by the same rest, so that endings can be compared."""
-    end = taken + min(rests, length // 2, LONGEST_REST)
+    end = taken + min(rests, length // 2, effective_horizon(gamma))
     found = range(end - length, -1, -length)[::-1]
     return sorted({0, *found}) if taken >= length or not found else list(found)

@@ -1,6 +1,6 @@
 """A run's episodes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from threading import Lock
 
@@ -17,7 +17,7 @@ _SELECT = "SELECT rows, terminated, rewards, seed FROM episodes"
 class EpisodeLog:
     """Episodes 0, 1, 2, ... They never change, so each is read from disk once."""
 
-    def __init__(self, database: Database, features: Features, horizon: int) -> None:
+    def __init__(self, database: Database, features: Features, horizon: Callable[[], int]) -> None:
         self._database, self._features, self._horizon = database, features, horizon
         self._read: list[Episode] = []
         self._reading = Lock()
@@ -54,7 +54,7 @@ class EpisodeLog:
             self._read += [self._decode(*row) for row in fresh]
             episodes = self._read[:count]
         names = self._database.query("SELECT name FROM episodes WHERE name NOT NULL AND id < ?", len(episodes))
-        return Recording(self._features, self._horizon, episodes, [name for (name,) in names])
+        return Recording(self._features, self._horizon(), episodes, [name for (name,) in names])
 
     def ended_at(self) -> list[int]:
         """The step of the run at which each episode ended."""

@@ -20,7 +20,7 @@ from pbrl_tui.settings import STEPS, Environment, Settings, resolve, values
 from pbrl_tui.store.database import FORMAT, Database
 from pbrl_tui.store.episodes import EpisodeLog
 from pbrl_tui.store.labels import LabelLog
-from pbrl_tui.store.trust import trust
+from pbrl_tui.store.trust import environment_from, trust
 from pbrl_tui.store.versions import VersionLog
 
 DATABASE = "run.db"
@@ -65,9 +65,8 @@ class Run:
         """teach, coach, train, fit or collect."""
         if self.kind is None:
             raise InputError(f"{self.folder} was never fully created. Delete it, and start the run again.")
-        self.horizon: int = self.get("horizon")
         self.features = Features(*map(tuple, self.get("features")))
-        self.episodes = EpisodeLog(self.database, self.features, self.horizon)
+        self.episodes = EpisodeLog(self.database, self.features, lambda: self.horizon)
         self.labels = LabelLog(self.database)
         self.versions = VersionLog(self.database)
 
@@ -112,6 +111,11 @@ class Run:
             if not existed:
                 folder.rmdir()
             raise
+
+    @property
+    def horizon(self) -> int:
+        """The steps in a full episode. The engine corrects it if the episodes prove longer or shorter."""
+        return int(self.get("horizon"))
 
     @property
     def is_original(self) -> bool:
@@ -165,7 +169,7 @@ class Run:
     def environment(self) -> Environment | None:
         """As stored, to be shown; None if none was named. Only `trusted_environment` gives one that may be made."""
         stored = self.get("environment")
-        return stored and Environment(**stored | {"names": tuple(stored["names"]), "info": tuple(stored["info"])})
+        return stored and environment_from(stored)
 
     @cached_property
     def truth(self) -> Rules | None:

@@ -1,7 +1,7 @@
 """Decides whether the code that a run names may be imported, and finds that code after its project has moved.
 
 Anyone can write a run folder, so nothing in one can grant trust. The environments that this user has named or agreed to
-are recorded in their own state folder, each as an empty file whose name is a SHA-256 digest.
+are recorded in their own state folder, each as a file whose name is a SHA-256 digest.
 """
 
 import hashlib
@@ -12,11 +12,12 @@ from contextlib import suppress
 from dataclasses import asdict, replace
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from pbrl_dsl import quote
-from pbrl_tui.errors import InputError
+from pbrl_tui.errors import InputError, RunError
 from pbrl_tui.settings import Environment
+from pbrl_tui.store.files import write_text
 
 if TYPE_CHECKING:
     from pbrl_tui.store.run import Run
@@ -37,7 +38,7 @@ class Untrusted(InputError):
 
 def trusted_environment(run: "Run") -> Environment:
     """The run's environment, located for where the run now is. This imports nothing, and never changes the run."""
-    stored = run.environment
+    stored = _agreed(run) or run.environment
     if stored is None:
         raise InputError(f"{run.folder} has no environment.")
     if not _source(stored):
@@ -51,6 +52,16 @@ def trusted_environment(run: "Run") -> Environment:
         raise InputError(f"There is no file {_source(found)}. Say where it is now, with `{run.reopen} --env ENV`.")
     trust(found)
     return found
+
+
+def agree(run: "Run", environment: Environment) -> None:
+    """From now on, give this user `environment` for this run. The run itself is not changed, and may be read-only."""
+    trust(environment)
+    try:
+        _ledger().mkdir(mode=0o700, parents=True, exist_ok=True)
+        write_text(_agreement(run), json.dumps(asdict(environment)))
+    except OSError as error:
+        raise RunError(f"{_ledger()} could not be made: {error.strerror}. Set XDG_STATE_HOME to a folder.") from error
 
 
 def trust(environment: Environment) -> bool:
@@ -67,13 +78,31 @@ def trust(environment: Environment) -> bool:
     return True
 
 
+def environment_from(stored: dict[str, Any]) -> Environment:
+    """The environment that was stored as this JSON object."""
+    return Environment(**stored | {"names": tuple(stored["names"]), "info": tuple(stored["info"])})
+
+
 def _ledger() -> Path:
     return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state", "pbrl", "trusted")
 
 
 def _entry(environment: Environment) -> Path:
     """Arguments count too, since `os:system` is a factory like any other."""
-    described = asdict(environment) | {"folder": str(Path(environment.folder).absolute())}
+    return _digest(asdict(environment) | {"folder": str(Path(environment.folder).absolute())})
+
+
+def _agreement(run: "Run") -> Path:
+    return _digest([run.get("created"), run.get("environment")])
+
+
+def _agreed(run: "Run") -> Environment | None:
+    with suppress(OSError):
+        return environment_from(json.loads(_agreement(run).read_text()))
+    return None
+
+
+def _digest(described: object) -> Path:
     return _ledger() / hashlib.sha256(json.dumps(described, sort_keys=True).encode()).hexdigest()
 
 

@@ -1,13 +1,13 @@
 """The application: picks a run's screen, and looks after keys, the link, help and leaving."""
 
 import asyncio
-import os
 from time import monotonic
 from typing import TYPE_CHECKING, ClassVar
 
 from textual import events
 from textual.app import App
 from textual.binding import Binding, BindingType
+from textual.filter import LineFilter
 from textual.screen import Screen
 
 from pbrl_tui.errors import PbrlError
@@ -15,6 +15,7 @@ from pbrl_tui.tui.dialogs import SMALLEST, HelpDialog, QuitDialog, TooSmall
 from pbrl_tui.tui.driver import LineDriver
 from pbrl_tui.tui.keys import RepeatFilter
 from pbrl_tui.tui.page import BasePage, Page
+from pbrl_tui.tui.printable import PRINTABLE
 from pbrl_tui.tui.theme import THEME
 from pbrl_tui.tui.video import Link
 
@@ -78,16 +79,8 @@ class PbrlApp(App[None]):
         if self.return_code:
             raise SystemExit(self.return_code)
 
-    @property
-    def advice(self) -> str:
-        """Why frames are not confirmed, and the fix; empty if they are."""
-        if self.link.verified or not self.link.wire:
-            return ""
-        if "TMUX" in os.environ:
-            return "Timing is a guess in tmux. Fix: tmux set -g allow-passthrough on"
-        if "STY" in os.environ:
-            return "Timing is a guess in GNU screen. Fix: use tmux, or neither"
-        return "Timing is a guess: this terminal does not report its cursor. Fix: use another"
+    def get_line_filters(self) -> list[LineFilter]:
+        return [PRINTABLE, *super().get_line_filters()]
 
     def on_mount(self) -> None:
         if isinstance(self._driver, LineDriver):

@@ -10,7 +10,7 @@ from textual.containers import Vertical, VerticalScroll
 from textual.screen import ModalScreen
 from textual.widgets import Static
 
-from pbrl_tui.tui.page import BasePage, plain
+from pbrl_tui.tui.page import BasePage
 from pbrl_tui.tui.theme import ACCENT, MUTED, WARN
 
 SMALLEST = (60, 16)
@@ -29,7 +29,7 @@ class HelpDialog(ModalScreen[None]):
             dialog.border_title, dialog.border_subtitle = "Help", "↑ ↓ scroll · esc close"
             yield Static(Text(paragraphs + "\n"))
             yield Static(_keys([(self.app.get_key_display(b), b.tooltip or b.description) for b in self._keys]))
-            if advice := self.app.advice:  # type: ignore[attr-defined]
+            if advice := self.app.link.advice:  # type: ignore[attr-defined]
                 yield Static(Text("\n" + advice, WARN))
 
 
@@ -50,7 +50,7 @@ class QuitDialog(ModalScreen[Literal["leave", "stop"] | None]):
             choices = [("enter", "Leave it running"), ("s", "Stop it and save"), ("esc", "Stay here")]
             yield Static(_keys(choices))
             note = Text.assemble(("\nNothing is lost either way. Come back with\n", MUTED))
-            yield Static(note + plain(self._command))
+            yield Static(note + self._command)
 
 
 class TooSmall(ModalScreen[None]):

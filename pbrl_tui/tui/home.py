@@ -12,7 +12,7 @@ from textual.widgets.option_list import Option
 
 from pbrl_tui.errors import PbrlError
 from pbrl_tui.tui.app import PbrlApp
-from pbrl_tui.tui.page import BasePage, KeyBar, TitleBar, plain
+from pbrl_tui.tui.page import BasePage, KeyBar, TitleBar
 from pbrl_tui.tui.theme import ACCENT, BAD, GOOD, MUTED, WARN
 
 TASKS = {
@@ -85,7 +85,7 @@ class HomeScreen(BasePage):
                 )
             )
             if self._problem:
-                yield Static(Text(plain(self._problem), BAD))
+                yield Static(Text(self._problem, BAD))
             yield self._choices
             yield self._typed
         yield KeyBar()
@@ -143,7 +143,7 @@ def _past_runs() -> list[Option]:
         except PbrlError:
             kind, about = "", Text("unreadable", BAD)
         options.append(
-            Option(_row((plain(str(folder.relative_to("runs"))), ""), (kind, ACCENT), about), f"run:{folder}")
+            Option(_row((str(folder.relative_to("runs")), ""), (kind, ACCENT), about), f"run:{folder}")
         )
     return options
 

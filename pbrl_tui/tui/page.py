@@ -32,7 +32,7 @@ class BasePage(Screen[None]):
     def say(self, text: str, colour: str = WARN, seconds: float = 4) -> None:
         """Show a message for a moment, in place of the keys. An empty one brings them back."""
         for bar in self.query(KeyBar):
-            bar.flash(Text(" " + plain(text), colour) if text else None, seconds)
+            bar.flash(Text(" " + text, colour) if text else None, seconds)
 
     def bindings_in_force(self) -> list[Binding]:
         """One binding for each action that has a description: this page's first, the app's last."""
@@ -113,7 +113,7 @@ class KeyBar(Widget):
 
     def _advise(self) -> None:
         assert isinstance(self.screen, BasePage)
-        advice = self.screen.app.advice if self.screen.query("Video") else ""
+        advice = self.screen.app.link.advice if self.screen.query("Video") else ""
         if advice != self._advice:
             self._advice, self.styles.height = advice, 2 if advice else 1
 
@@ -153,4 +153,4 @@ def plain(text: str) -> str:
 
 
 def _text(text: str | Text, colour: str) -> Text:
-    return text if isinstance(text, Text) else Text(plain(text), colour)
+    return text if isinstance(text, Text) else Text(text, colour)

@@ -16,7 +16,6 @@ from pbrl_tui.explain.words import choice, figure
 from pbrl_tui.reward.steps import Clip
 from pbrl_tui.store.run import Run
 from pbrl_tui.tui.clips import PLAYER_KEYS, ClipPlayer
-from pbrl_tui.tui.page import plain
 from pbrl_tui.tui.theme import ACCENT, BAD, GOOD, MUTED, WARN
 from pbrl_tui.tui.workbench.parts import Listing, Notes, Tab, coloured, fitted, ink
 from pbrl_tui.tui.workbench.pictures import MapView
@@ -76,7 +75,7 @@ class EpisodesTab(Tab):
         player = self.query_one(ClipPlayer)
         if episode != self._playing:
             self._playing = episode
-            player.play(Clip(episode), titles=[plain(f"Episode {self.study.evidence.name(episode)}")])
+            player.play(Clip(episode), titles=[f"Episode {self.study.evidence.name(episode)}"])
         self._told = None
         self.on_clip_player_stepped()
 
@@ -146,7 +145,7 @@ class LabelsTab(Tab):
             player.clear("No label bears on this.")
         elif chosen != self._playing:
             clips = self._listed[chosen][1:3]
-            player.play(*clips, titles=[plain(f"Episode {self.study.evidence.name(c.episode)}") for c in clips])
+            player.play(*clips, titles=[f"Episode {self.study.evidence.name(c.episode)}" for c in clips])
         self._playing = chosen
 
     def action_label(self, preference: float | None) -> None:

@@ -1,0 +1,79 @@
+"""Settles which environment a run may use: one that the user names, one that they trust, or one that they agree to."""
+
+import sys
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import typer
+
+from pbrl_tui.cli.attend import results_only
+from pbrl_tui.errors import InputError
+from pbrl_tui.settings import Environment
+
+if TYPE_CHECKING:
+    from pbrl_tui.store.run import Run
+
+ENV_ANEW = typer.Option("--env", metavar="ENV", help="Name the run's environment anew, and agree to run its code.")
+
+
+def settle_environment(run: "Run", name: str | None = None, *, ask: bool = True) -> Environment | None:
+    """The environment that the run may use from now on. With none, the reason is printed, and the run opens without."""
+    from pbrl_tui.store.trust import Untrusted, trusted_environment
+
+    if name:
+        return _agree(run, _named(run, name))
+    if run.environment is None:
+        return None
+    try:
+        return trusted_environment(run)
+    except InputError as error:
+        if isinstance(error, Untrusted) and ask and sys.stdin.isatty() and sys.stderr.isatty():
+            return _agree(run, error.environment) if _agrees(error.environment) else None
+        print(error, file=sys.stderr)
+        return None
+
+
+def store_environment(run: "Run", environment: Environment) -> None:
+    """Make the run, and the script that repeats it, name `environment`."""
+    from pbrl_tui.engine.script_text import experiment_text
+    from pbrl_tui.store.files import write_text
+
+    if environment != run.environment:
+        with run.database.transaction():
+            run.set_environment(environment)
+            write_text(run.script, experiment_text(run.settings, environment))
+
+
+def _agrees(environment: Environment) -> bool:
+    print(
+        "This run was made by someone else, or has been copied or changed. Its environment is Python code, "
+        "which can do all that you can:",
+        f"  code       {environment.id!r}",
+        f"  folder     {environment.folder!r}",
+        *([f"  arguments  {environment.args!r}"] if environment.args else []),
+        "Without it the run opens with plots in place of video, and does not train.",
+        sep="\n",
+        file=sys.stderr,
+    )
+    return typer.confirm("Run this code?", err=True)
+
+
+def _agree(run: "Run", environment: Environment) -> Environment:
+    from pbrl_tui.store.trust import agree
+
+    agree(run, environment)
+    return environment
+
+
+def _named(run: "Run", name: str) -> Environment:
+    """The environment called `name`, with the run's arguments and settings, once it is known to suit the run."""
+    from pbrl_tui.envs.task import Task
+
+    with results_only():
+        task = Task(replace(run.environment or Environment(id=name), id=name, folder="."))
+    if task.features != run.features:
+        raise InputError(
+            f"{task.id} has the features {', '.join(task.features.names)}, but this run recorded "
+            f"{', '.join(run.features.names)}. Name the environment that made it."
+        )
+    return task.environment
