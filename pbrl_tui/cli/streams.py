@@ -20,12 +20,14 @@ class _Guarded:
 
     def __init__(self, stream: TextIO, *, essential: bool) -> None:
         self._stream, self._essential, self._terminal = stream, essential, stream.isatty()
+        self._failure: OSError | None = None
 
     def write(self, text: str) -> int:
         try:
             self._stream.write(printable(_STYLE.sub("", text)) if self._terminal else text)
         except OSError as error:
             self._abandon(error)
+            self.flush()
         return len(text)
 
     def flush(self) -> None:
@@ -33,6 +35,8 @@ class _Guarded:
             self._stream.flush()
         except OSError as error:
             self._abandon(error)
+        if self._failure and self._essential:  # every time, since a library may have swallowed the first
+            raise RunError(f"The output was cut short: {self._failure.strerror}.")
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._stream, name)
@@ -40,8 +44,7 @@ class _Guarded:
     def _abandon(self, error: OSError) -> None:
         with Path(os.devnull).open("w") as void:  # or Python would try what is buffered again as it exits
             os.dup2(void.fileno(), self._stream.fileno())
-        if self._essential:
-            raise RunError(f"The output was cut short: {error.strerror}.") from error
+        self._failure = error
 
 
 @contextmanager

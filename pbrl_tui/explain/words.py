@@ -2,8 +2,6 @@
 
 from collections.abc import Iterable
 
-from pbrl_dsl import printable as printable
-
 PREFERENCES = {1.0: "left", 0.7: "left, slightly", 0.5: "equal", 0.3: "right, slightly", 0.0: "right"}
 
 

@@ -2,6 +2,7 @@
 
 import getpass
 import os
+import re
 import shlex
 import shutil
 import socket
@@ -56,6 +57,12 @@ def ssh(tmp_path):
             server.terminate()
 
 
+def remote(*words):
+    """A command line for the far end of `ssh`, with the variables that say where code and records are."""
+    kept = [f"{name}={value}" for name, value in os.environ.items() if name.startswith(("PYTHONPATH", "XDG_"))]
+    return shlex.join(["env", *kept, PBRL, *map(str, words)])
+
+
 def test_tmux_plays_without_passthrough_and_confirms_frames_with_it(tmp_path, tmux):
     def ask(*words):
         return subprocess.run([*tmux, *words], capture_output=True, text=True, check=True).stdout
@@ -93,13 +100,66 @@ def test_tmux_plays_without_passthrough_and_confirms_frames_with_it(tmp_path, tm
         assert [pair.preference for pair in run.labels.labelled()] == [1, 0]
 
 
+def test_a_tmux_one_hop_away_confirms_no_frame(tmp_path, tmux, ssh):
+    with staged(tmp_path / "run", "FoodLava-v0", horizon=30) as run:
+        script = f"{remote('doctor')}; read line; {remote('open', run.folder)}"
+        with Terminal([*tmux, "-u", "new-session", shlex.join(map(str, [*ssh, script]))], (100, 30)) as terminal:
+            terminal.wait(re.compile(r"note +tmux +Timing is a guess behind an outer tmux.*\n +Fix: run ssh outside"))
+            terminal.press("enter")
+            answer(terminal, run, "left")
+            assert "behind an outer tmux or screen. Fix: run ssh outside it" in terminal.text
+
+
+@pytest.mark.parametrize("term", ["tmux-256color", "screen"])
+@pytest.mark.parametrize("nested", [False, True])
+def test_a_multiplexer_that_would_answer_for_the_terminal_is_never_asked(tmp_path, tmux, term, nested):
+    with staged(tmp_path / "run", "FoodLava-v0", horizon=30) as run:
+        inner = [*tmux, "-u", "set", "-g", "allow-passthrough", "on", ";", "new-session"] * nested
+        with Terminal([*inner, PBRL, "open", run.folder], env={"TERM": term}) as terminal:
+            answer(terminal, run, "left")
+            assert "Timing is a guess behind an outer tmux or screen. Fix: run ssh outside it" in terminal.text
+            assert b"\x1b[6n" not in terminal.output
+
+
+def test_a_tmux_client_without_utf8_is_noticed_until_it_is_replaced(tmp_path, tmux):
+    with staged(tmp_path / "run", "FoodLava-v0", horizon=30) as run:
+        script = f"{PBRL} doctor; read line; {shlex.join([PBRL, 'open', str(run.folder)])}"
+        words = [*tmux, "set", "-g", "allow-passthrough", "on", ";", "new-session", script]
+        with Terminal(words, (80, 30), env={"LC_ALL": "C"}) as terminal:
+            terminal.wait(re.compile(r"problem +tmux +tmux is not using UTF-8.*\n +Fix: detach; tmux -u attach"))
+            terminal.press("enter")
+            terminal.wait("tmux is not using UTF-8, so pictures are lost. Fix: detach; tmux -u attach")
+        with Terminal([*tmux, "-u", "attach"], (80, 30)) as terminal:
+            terminal.wait(lambda: "Which is better?" in terminal.text and "Fix:" not in terminal.text)
+
+
+def test_video_plays_on_when_passthrough_is_turned_off(tmp_path, tmux):
+    with staged(tmp_path / "run", "FoodLava-v0", horizon=30) as run:
+        words = [*tmux, "-u", "set", "-g", "allow-passthrough", "on", ";", "new-session", PBRL, "open", run.folder]
+        with Terminal(words, (80, 30)) as terminal:
+            answer(terminal, run, "left")
+            assert "Fix:" not in terminal.text
+            subprocess.run([*tmux, "set", "-g", "allow-passthrough", "off"], check=True)
+            terminal.wait("passthrough is off")
+            answer(terminal, run, "right")
+
+
+def test_a_key_that_is_not_utf8_costs_neither_the_screen_nor_the_next_key(tmp_path):
+    with staged(tmp_path / "run", "FoodLava-v0", horizon=30) as run, Terminal([PBRL, "open", run.folder]) as terminal:
+        terminal.wait("Which is better?")
+        os.write(terminal.process.child_fd, "ÿéq".encode("latin-1"))
+        terminal.wait("Leave it running")
+        terminal.press("enter")
+        assert terminal.exit_status() == 0
+
+
 def test_a_line_dropped_over_ssh_loses_nothing_and_leaves_nothing_behind(tmp_path, ssh):
     def screens():
         everyone = psutil.process_iter(["cmdline"])
         return [each for each in everyone if str(run.folder) in (each.info["cmdline"] or ())]
 
     with staged(tmp_path / "run", "FoodLava-v0", horizon=30) as run:
-        command = [*ssh, shlex.join([PBRL, "open", str(run.folder)])]
+        command = [*ssh, remote("open", run.folder)]
         with Terminal(command, rate=1_000_000, trip=0.08) as terminal:
             answer(terminal, run, "left")
             answer(terminal, run, "shift+right")
