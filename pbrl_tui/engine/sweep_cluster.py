@@ -18,7 +18,8 @@ from pbrl_tui.engine.script_steps import Step
 from pbrl_tui.engine.sweep_cell import LOG, in_new_process
 from pbrl_tui.errors import InputError
 from pbrl_tui.store.files import write_text
-from pbrl_tui.store.run import CHECKPOINT, EXPERIMENT, Run, find_runs
+from pbrl_tui.store.run import CHECKPOINT, EXPERIMENT, Run, find_runs, is_run
+from pbrl_tui.store.trust import trust
 
 CONNECT_SECONDS = 10
 
@@ -63,6 +64,8 @@ class Cluster:
                     for target in (Path(step.folder), step.record):
                         if Path(arrived, target.name).exists():
                             Path(arrived, target.name).rename(target)
+                    if is_run(Path(step.folder)) and (environment := Run(step.folder).environment):
+                        trust(environment)  # this user's own script named it
             shutil.move(Path(arrived, LOG), cell / LOG)
         return str(reason)
 

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import subprocess
 import sys
 import time
@@ -10,10 +11,13 @@ from pathlib import Path
 
 import pytest
 
+from pbrl_tui.store.run import Run
+from pbrl_tui.store.trust import trusted_environment
+
 pytest.importorskip("distributed")
 
 LOOPBACK = ["--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0", "--scheduler-file=scheduler.json"]
-SWEEP = """env "Pendulum-v1"
+SWEEP = """env "swing.py:make"
 horizon 4
 sweep seed in 0..1 {
   logs = collect(episodes = 1, truth = "two.pbrl")
@@ -24,13 +28,15 @@ sweep seed in 0..1 {
 def cluster(tmp_path):
     """Starts a scheduler that cannot import pbrl, and one worker, and gives the scheduler's address."""
     (tmp_path / "a.pbrl").write_text(SWEEP)
+    (tmp_path / "swing.py").write_text("import gymnasium\n\ndef make():\n    return gymnasium.make('Pendulum-v1')")
     (tmp_path / "two.pbrl").write_text("reward r { otherwise -> 2 }")
 
     def spawn(part, *flags, has_pbrl):
         code = "import sys; " if has_pbrl else "import sys; sys.modules.update(pbrl_tui=None, pbrl_dsl=None); "
         code += f"from distributed.cli.dask_{part} import main; main()"
         words = [sys.executable, "-c", code, *LOOPBACK, *flags]
-        process = stack.enter_context(subprocess.Popen(words, cwd=tmp_path, stderr=subprocess.DEVNULL))
+        variables = os.environ | {"XDG_STATE_HOME": str(tmp_path / part)}  # as on another machine
+        process = stack.enter_context(subprocess.Popen(words, cwd=tmp_path, env=variables, stderr=subprocess.DEVNULL))
         stack.callback(process.kill)
         return process
 
@@ -46,11 +52,12 @@ def cluster(tmp_path):
         yield start
 
 
-def test_the_scheduler_needs_no_pbrl(command, cluster):
+def test_the_scheduler_needs_no_pbrl_and_runs_come_back_as_ones_own(command, cluster):
     done = command(f"run a.pbrl --cluster {cluster(worker_has_pbrl=True)}")
     assert done.status == 0, done.err
     cells = csv.DictReader(Path("runs/a/cells.csv").read_text().splitlines())
     assert [cell["logs.return"] for cell in cells] == ["8.0", "8.0"]
+    assert trusted_environment(Run("runs/a/seed=1/logs")).id.endswith("swing.py:make")
 
 
 def test_a_worker_without_pbrl_is_named_as_the_cause(command, cluster):
