@@ -18,8 +18,8 @@ _STYLE = re.compile(r"\x1b\[[0-9;]*m")  # dropped whole, so that a library's col
 class _Guarded:
     """A stream that no text can drive a terminal through. After a failed write, it discards all that follows."""
 
-    def __init__(self, stream: TextIO, *, essential: bool) -> None:
-        self._stream, self._essential, self._terminal = stream, essential, stream.isatty()
+    def __init__(self, stream: TextIO, *, terminal: bool, essential: bool = False) -> None:
+        self._stream, self._essential, self._terminal = stream, essential, terminal
         self._failure: OSError | None = None
 
     def write(self, text: str) -> int:
@@ -56,8 +56,8 @@ def guarded_streams() -> Iterator[None]:
     elif isinstance(out, io.TextIOWrapper):
         out.reconfigure(encoding="utf-8", errors="surrogateescape")  # whatever the locale: this is a file
     with (
-        redirect_stdout(cast(TextIO, _Guarded(out, essential=True))),
-        redirect_stderr(cast(TextIO, _Guarded(err, essential=False))),
+        redirect_stdout(cast(TextIO, _Guarded(out, terminal=out.isatty(), essential=True))),
+        redirect_stderr(cast(TextIO, _Guarded(err, terminal=err.isatty()))),
     ):
         yield
 
@@ -74,5 +74,6 @@ def busy(doing: str) -> Iterator[None]:
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()
     progress = Progress(*columns, console=Console(file=sys.__stderr__), transient=True, redirect_stdout=False)
     progress.add_task(printable(doing), total=None)
-    with progress, guarded_streams():  # again, since Rich puts a stream of its own in the place of stderr
+    # Rich puts a stream of its own in the place of stderr, to print above the bar.
+    with progress, redirect_stderr(cast(TextIO, _Guarded(sys.stderr, terminal=True))):
         yield

@@ -1,5 +1,6 @@
 """Escape codes in anyone's text are harmless on a terminal, and exact in a pipe."""
 
+import re
 import subprocess
 
 import numpy as np
@@ -67,6 +68,15 @@ def test_so_do_logging_and_errors_and_a_coloured_warning_loses_only_its_colour(t
     with Terminal([PBRL, "doctor", "loud.py"], (200, 60), cwd=tmp_path) as terminal:
         assert terminal.exit_status() != 0
         assert "root:careful \ufffd]2;owned\ufffd\ufffd2J" in terminal.text
+        assert_harmless(terminal)
+
+
+def test_so_does_a_warning_above_a_progress_bar(project):
+    (project / f"{RETITLE}.csv").write_text("episode,x,remark\na,1,went well\na,2,fell over\n")
+    with Terminal([PBRL, "score", "rules.pbrl", f"{RETITLE}.csv"], (200, 60), cwd=project) as terminal:
+        assert terminal.exit_status() == 0
+        assert re.search(r"\]2;owned.*'remark'", terminal.text)
+        assert "Reading" not in terminal.text
         assert_harmless(terminal)
 
 
