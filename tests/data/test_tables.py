@@ -117,6 +117,7 @@ def test_a_column_of_words_is_left_out_with_a_notice(saved, caplog):
         ("episode;x\n1;0,5\n1;1.250\n", "line 2: 0,5 has a comma, but 1.250 on line 3"),
         ("episode,x\n1,2\n2,2\nTotal,4\n", "line 4: The 'Total' row"),
         ("episode,x\n1,2\n1,2\n1 Total,4\n2,2\n", "line 4: The '1 Total' row"),
+        ("episode,step,x\n1,0,2\nTotal for episode 1,,2\n", "line 3: The 'Total for episode 1' row"),
         ("episode,x\n1,2\nSubtotal,2\n2,2\nSubtotal,2\n3,1\n", "line 3: The 'Subtotal' row"),
         ("episode,x\na,1\na,2\na,4\nSumme a,7\nb,3\nb,1\nb,1\nSumme b,5\n", "line 5: The 'Summe a' row"),
         ("episode,x\na,1\na,2\na,4\na,7\nb,3\nb,1\nb,1\nb,5\n", "line 5: The 'a' row"),

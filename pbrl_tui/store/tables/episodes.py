@@ -39,7 +39,7 @@ EPISODES = Layout(
     max_rows=MOST_STEPS,
 )
 
-_TOTAL = re.compile(r"(sub|grand)?totals?|sub|grand|sum|mean|average|avg")
+_TOTAL = re.compile(r"\b((sub|grand)? ?totals?|sum|mean|average|avg)\b( for| of)?( episode)?")
 _SPELT_AS_FLOAT = re.compile(r"-?\d+([.,]\d*(e[-+]?\d\d?)?|e\+\d\d)", re.IGNORECASE)
 
 
@@ -116,11 +116,11 @@ def write_episodes(file: TextIO, recording: Recording) -> None:
 def episodes_in(sheet: Sheet, horizon: int | None = None, named: Collection[str] = ()) -> EpisodeTable:
     """The episodes in a sheet that has the layout `EPISODES`."""
     names, episode = _number_episodes(sheet)
-    given = {name: sheet.numbers(column) for name, column in sheet.known.items() if name not in EPISODES.texts}
     sheet.tell_spellings()
     features, columns = _features(sheet, named)
     sheet.check_marks([*columns, *sheet.known.values()])
     _check_totals(sheet, episode, columns)
+    given = {name: sheet.numbers(column) for name, column in sheet.known.items() if name not in EPISODES.texts}
 
     lengths = np.bincount(episode)
     starts = np.cumsum(lengths) - lengths
@@ -227,19 +227,18 @@ def _check_totals(sheet: Sheet, episode: Ints, columns: Sequence[int]) -> None:
     ids = sheet.text("episode")
     starts = np.flatnonzero(np.diff(episode, prepend=-1))
     lone = np.diff(starts, append=len(ids)) == 1
-    totals = {cell for cell in set(ids) if any(map(_TOTAL.fullmatch, words(cell)))}
-    plain = {"", *map(folded, set(ids) - totals)} if totals else ()
-    rest = {cell: [w for w in words(cell) if not _TOTAL.fullmatch(w)] for cell in totals}
-    totals = {cell for cell, left in rest.items() if "_".join(left) in plain or "_".join(left[1:]) in plain}
-    rows = [row for row in starts[lone].tolist() if ids[row] in totals] if totals else []
+    stems = {cell: _TOTAL.subn("", " ".join(words(cell))) for cell in set(ids)}
+    plain = {"", *(stem for stem, found in stems.values() if not found)}
+    totals = {cell for cell, (stem, found) in stems.items() if found and stem.strip() in plain}
+    rows = [row for row in starts[lone].tolist() if ids[row] in totals]
 
     blocks = starts[~lone]  # each with the lone rows after it
     if not rows and len(blocks) > 1:
         lasts = np.append(blocks[1:], len(ids)) - 1
         adds_up, telling = np.ones(len(blocks), bool), np.zeros(len(blocks), bool)
-        for values in map(sheet.numbers, columns):
+        for values in map(sheet.values, columns):
             adds_up &= np.isclose(np.add.reduceat(values, blocks), 2 * values[lasts], rtol=1e-3, atol=1e-9)
-            telling |= np.add.reduceat(values != 0, blocks) > 3
+            telling |= np.add.reduceat(values != 0, blocks) > 3  # fewer numbers may add up by chance
         if (found := lasts[adds_up & telling]).size > max(len(blocks) / 2, 1):
             rows = found.tolist()
     if rows:
