@@ -59,37 +59,39 @@ def fit(
     settings = gather(Learning, {"learner": learner, "seed": seed}, others)
 
     from pbrl_dsl import Rules
-    from pbrl_tui.envs.wrapper import load_rules
     from pbrl_tui.explain.raters import describe_labels
     from pbrl_tui.reward import learners
     from pbrl_tui.reward.validation import cross_validate, learner_for
-    from pbrl_tui.store.export import check_target, exporting
+    from pbrl_tui.store.export import check_target, constraints_at, exporting, load_rules
     from pbrl_tui.store.run import Run, is_run
     from pbrl_tui.store.tables import named_features, pool, read_episodes, read_labels
 
     if out:
         check_target(out, force=force)
-    kept = load_rules(Path(settings.rules)) if settings.rules else None
+    given = load_rules(Path(settings.rules)) if settings.rules else None
+    constraints = constraints_at(Path(settings.rules)) if settings.rules else None
     sources = labels or []
     if all(map(is_run, [episodes, *sources])):
         sources = [episodes, *sources]
     elif not sources:
         raise InputError("Name the labels too: pbrl fit EPISODES LABELS --out RULES.")
     with busy("Reading the episodes and labels"):
-        recording = read_episodes(episodes, kept.horizon if kept else None, named_features(settings.features, kept))
+        recording = read_episodes(episodes, given.horizon if given else None, named_features(settings.features, given))
         recording = pool(_with_horizon(recording, horizon), sources)
         found = read_labels(sources, recording)
     if not found:
         raise InputError(f"There are no labels in {', '.join(map(str, sources))}.")
-    steps, full_length = _suited(recording, kept).steps(), recording.horizon
+    steps, full_length = _suited(recording, given).steps(), recording.horizon
     del recording  # it is as large as the steps
     environment = Run(episodes).environment if is_run(episodes) else None
-    env = environment.id if environment else kept.env if kept else None
+    env = environment.id if environment else given.env if given else None
     with busy(f"Learning from {len(found):,} labels and {len(steps):,} steps"):
-        text = learners.fit(steps, found, settings, kept=kept).text(env=env, horizon=full_length)
+        text = learners.fit(steps, found, settings, constraints=constraints).text(env=env, horizon=full_length)
     rules = Rules.parse(text)
     with busy("Testing the learner on held-out labels"):
-        agreed = describe_labels(found, cross_validate(steps, found, learner_for(settings, kept)).hits)
+        agreed = describe_labels(
+            found, cross_validate(steps, found, learner_for(settings, constraints and constraints.rules)).hits
+        )
     if out:
         with exporting(out, force=force) as file:
             file.write(text)

@@ -1,11 +1,14 @@
 """`fit`: learn a run's rules from the episodes and labels that it holds."""
 
-from pbrl_dsl import Rules
+from dataclasses import asdict
+
 from pbrl_tui.engine.session import Session, Summary
 from pbrl_tui.reward import learners
 from pbrl_tui.reward.steps import Steps
 from pbrl_tui.settings import Learning
-from pbrl_tui.store.edits import adopt, publish
+from pbrl_tui.store.actions import action_names
+from pbrl_tui.store.edits import adopt, constraints_of, publish
+from pbrl_tui.store.export import constraints_at
 from pbrl_tui.store.run import Run
 from pbrl_tui.store.versions import Version
 
@@ -17,11 +20,18 @@ def fit(session: Session) -> Summary:
 
 
 def learn(run: Run, steps: Steps) -> learners.Fitted:
-    """Fit the labels as they stand, keeping whatever a person has pinned."""
+    """Fit the labels as they stand, under the person's constraints."""
     settings: Learning = run.settings
-    latest, learnt = run.versions.latest(), run.versions.latest("learner")
-    kept = latest.rules if latest else Rules.load(run.folder / settings.rules) if settings.rules else None
-    return learners.fit(steps, run.labels.current(), settings, kept=kept, previous=learnt.record if learnt else None)
+    given = settings.rules and not len(run.versions) and constraints_at(run.folder / settings.rules)
+    learnt = run.versions.latest("learner")
+    return learners.fit(
+        steps,
+        run.labels.current(),
+        settings,
+        constraints=given or constraints_of(run),
+        actions=action_names(run),
+        previous=learnt.record if learnt else None,
+    )
 
 
 def refit(run: Run, steps: Steps, step: int) -> learners.Fitted:
@@ -31,5 +41,6 @@ def refit(run: Run, steps: Steps, step: int) -> learners.Fitted:
         revision, edition, labels = len(run.versions) + 1, run.labels.edition, len(run.labels.labelled())
         fitted = learn(run, steps)
         text = fitted.text(env=run.environment.id if run.environment else None, horizon=run.horizon, revision=revision)
-        if publish(run, Version(revision, text, "learner", step, labels, steps.episodes, edition, fitted.record)):
+        record = fitted.record | {"constraints": asdict(fitted.constraints)}
+        if publish(run, Version(revision, text, "learner", step, labels, steps.episodes, edition, record)):
             return fitted

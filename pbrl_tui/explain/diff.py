@@ -11,7 +11,7 @@ from pbrl_dsl import Interval, Rule, Rules
 from pbrl_dsl import syntax as s
 from pbrl_dsl.ranges import ANYTHING, NO, YES, Box, TooIntricate
 from pbrl_dsl.shadows import BoxIndex, region
-from pbrl_tui.reward.kept import learnt_features
+from pbrl_tui.reward.text import potentials
 
 MOST_PIECES = 50_000
 _GIVEN = "the environment's own"
@@ -64,11 +64,10 @@ class Difference:
 def diff(old: Rules, new: Rules) -> Difference:
     redefined, notes = _redefined(old, new), []
     # Each fit has a merit of its own. To pair every range of one progress with every range of the other says nothing.
-    learnt = learnt_features(old)
-    if refitted := learnt == learnt_features(new) and len(learnt) > 1 and learnt[0] in redefined:
-        merit, progress = learnt[:2]
+    refitted = [pair for pair in potentials(old).items() if pair in potentials(new).items() and pair[0] in redefined]
+    for merit, progress in refitted:
         redefined -= {merit, progress}
-        notes = [
+        notes += [
             f"{merit} was {old.derived[merit]}, and is now {new.derived[merit]}.",
             f"Steps are compared at the same {progress}, as each reward measures it.",
         ]

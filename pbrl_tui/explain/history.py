@@ -11,7 +11,6 @@ from pbrl_tui.explain.evidence import Evidence, Reading
 from pbrl_tui.explain.figures import Plot, Series
 from pbrl_tui.explain.words import listing
 from pbrl_tui.reward.steps import Floats, Ints
-from pbrl_tui.store.edits import parsed
 from pbrl_tui.store.versions import Version
 
 SAMPLE = 4000
@@ -46,7 +45,7 @@ class Lineage(NamedTuple):
 
 def snapshot(evidence: Evidence, version: Version, rows: Ints | None = None) -> Snapshot | None:
     """None if the version gives no finite reward on steps that were recorded after its time."""
-    rules, rows = parsed(version.text), _sample(np.arange(len(evidence.steps))) if rows is None else rows
+    rules, rows = version.rules, _sample(np.arange(len(evidence.steps))) if rows is None else rows
     try:
         columns = {name: evidence.steps.columns[name][rows] for name in ("ended", *rules.needs)}
         return Snapshot(version, rules, *rules.evaluate(columns))

@@ -4,20 +4,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pbrl_dsl import Diagnostic, Rules, SourceError, Span
-from pbrl_dsl.parser import parse
-from pbrl_dsl.rules import check_rules
-from pbrl_tui.errors import RunError
+from pbrl_dsl import Diagnostic, SourceError
 from pbrl_tui.explain.evidence import Reading
 from pbrl_tui.explain.support import by_disagreement, mentioned
 from pbrl_tui.reward.steps import Ints
-from pbrl_tui.store.edits import foresee
-from pbrl_tui.store.run import RULES
+from pbrl_tui.store.edits import vet
 
 
 class Effect(NamedTuple):
     after: Reading
-    """By the rules that would train: pins made, and moved first."""
+    """By the rules that would train: its pins first, and merged with any later revision."""
     notes: list[str]
     features: list[str]
     """Those that its new and changed rules name."""
@@ -37,19 +33,13 @@ class Preview(NamedTuple):
 
 def preview(before: Reading, text: str) -> Preview:
     evidence, run = before.evidence, before.evidence.run
+    latest = run.versions.latest()
+    assert latest
     try:
-        source = parse(text, RULES)
-        found = check_rules(source, run.features.names)
-        if any(each.severity == "error" for each in found):
-            return Preview(found, None)
-        saved = Rules(source)
-        saved.require(run.features.columns)
-        merged = foresee(run, saved)
-        after = Reading(evidence, saved if merged.text == text else Rules.parse(merged.text, RULES))
+        edit = vet(run, text, latest, evidence.steps)
     except SourceError as error:
         return Preview(error.diagnostics, None)
-    except RunError as error:
-        return Preview([Diagnostic("not-finite", Span(1, 1, 1), str(error))], None)
+    after = Reading(evidence, edit.rules)
     weights = evidence.sums.weights
     changed = float(weights[after.reward != before.reward].sum() / max(weights.sum(), 1))
     order = by_disagreement(after)
@@ -57,4 +47,4 @@ def preview(before: Reading, text: str) -> Preview:
     mended = int(np.sum((before.verdicts < 0) & (after.verdicts >= 0)))
     old = {(rule.when, rule.then) for rule in before.rules.rules}
     features = mentioned(rule for rule in after.rules.rules if (rule.when, rule.then) not in old)
-    return Preview(found, Effect(after, merged.notes, features, changed, broken, mended))
+    return Preview(edit.warnings, Effect(after, edit.notes, features, changed, broken, mended))

@@ -1,111 +1,165 @@
-"""What a person's edit of learnt rules means: which rules become pinned, and what the file then says."""
+"""What an edit of learnt rules means: which constraints it makes, and how they join those made meanwhile."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from difflib import SequenceMatcher
-from typing import NamedTuple, cast
+from typing import NamedTuple, TypeVar
 
-from pbrl_dsl import Interval, Rule, Rules, is_name
-from pbrl_dsl import syntax as s
-from pbrl_dsl.diagnostics import source_lines
-from pbrl_dsl.parser import parse, split_statements
-from pbrl_dsl.ranges import MOST_BOXES, Box, TooIntricate, overlap, subtract
-from pbrl_dsl.shadows import region
-from pbrl_dsl.tokens import Token
-from pbrl_tui.reward.kept import LEARNT, learnt_features
+from pbrl_dsl import Rule, Rules
+from pbrl_dsl.syntax import Number
+from pbrl_tui.reward.constraints import Comment, Constraints, Statement, reads, split, tested
+from pbrl_tui.reward.regions import covered, excluding, overlaps
+
+_HEADER = ("pbrl", "env", "horizon", "revision", "features", "names", "info")
+_Item = TypeVar("_Item", bound=Hashable)
 
 
 class Merged(NamedTuple):
     text: str
-    """Not yet formatted."""
+    constraints: Constraints
     notes: list[str]
     """What was made of the edit, a sentence each."""
 
 
-def merge(base: Rules, saved: Rules, latest: Rules) -> Merged:
-    """Carry the edit that turned `base` into `saved` over to `latest`, which is `base` unless the editor was stale.
+def merge(base: Rules, saved: Rules, latest: Rules, constraints: Constraints) -> Merged:
+    """A three-way merge: apply the edit that turned `base` into `saved` to `latest`, which has these `constraints`.
 
-    Pins come first: those that the person has just made or left standing, in the file's order, then any made meanwhile,
-    then those that hold the place of a deleted rule or of `otherwise`. The learnt rules follow.
+    `latest` is `base` unless the editor was stale. If it is `base`, the result pays every step as `saved` does.
     """
-    if saved.text == base.text:
-        return Merged(latest.text, [])
-    stale = latest.text != base.text
-    before = {_meaning(rule): rule for rule in base.rules}
-    kept = {_meaning(rule) for rule in saved.rules}
-    *rules, otherwise = saved.rules
-    fresh = [rule for rule in rules if _is_fresh(rule, before)]
-    loose = [rule for rule in rules if not rule.pinned and rule not in fresh]
-    gone = [rule for rule in base.rules[:-1] if _meaning(rule) not in kept]
-    deleted = _unmatched(gone, [rule for rule in fresh if _meaning(rule) not in before])
-    released = [rule for rule in saved.rules if not rule.pinned and _was_pinned(rule, before)]
-    released += [rule for rule in deleted if rule.pinned]
-    deleted = [rule for rule in deleted if not rule.pinned]
+    edit = _Edit(base, saved)
+    pins = edit.pins_with(latest, constraints)
+    source = saved if latest.text == base.text else latest
+    gone = {_meaning(rule) for rule in edit.gone}
+    learnt = [rule for rule in source.rules[:-1] if not rule.pinned and rule not in edit.new]
+    learnt = [*(rule for rule in learnt if _meaning(rule) not in gone), replace(source.rules[-1], pinned=False)]
+    code = {each.code.partition("  #")[0].rstrip(): each.code for each in split(source)[0]}
 
-    standing = [rule for rule in latest.rules[:-1] if rule.pinned]
-    still = {_meaning(rule) for rule in standing}
-    evidence = {rule.comment for rule in base.rules if not rule.pinned}
-    pins = [
-        replace(rule, pinned=True, comment="" if rule.comment in evidence else rule.comment)
-        for rule in rules
-        if rule in fresh or (rule.pinned and _meaning(rule) in still)
+    old, new, newest = map(Constraints.of, (base, saved, latest))
+    ignored = _three_way(old.ignored, new.ignored, newest.ignored)
+    used = [*ignored, *(name for rule in pins + learnt for name in reads(rule.condition, rule.value))]
+    features = _features(base, saved, latest, used)
+    redefined = [name for name in constraints.learnt if saved.derived.get(name) not in (None, base.derived.get(name))]
+    comments = [each._replace(anchor=edit.anchors.get(each.anchor, each.anchor)) for each in new.comments]
+    replaced = {**constraints.replaced, **edit.replaced}
+    merged = Constraints(
+        saved.name if saved.name != base.name else latest.name,
+        features,
+        ignored,
+        tuple(map(str, pins)),
+        _three_way(old.comments, comments + edit.comments, newest.comments),
+        () if redefined else tuple(name for name in constraints.learnt if name in features),
+        {pin.when: replaced[pin.when] for pin in pins if pin.when in replaced},
+    )
+    notes = [
+        *edit.notes,
+        *(f"Ignored from now on: {name}" for name in saved.ignored if name not in base.ignored),
+        *(f"No longer ignored: {name}" for name in base.ignored if name not in saved.ignored),
+        *(f"Kept as you wrote it from now on: {name}" for name in redefined),
     ]
-    notes = [f"Pinned: {_plain(rule)}" for rule in fresh]
-    notes += [f"Left to the learner again: {_plain(rule)}" for rule in released]
+    header = [each for each in split(saved)[0] if each.anchor in _HEADER and each.code.startswith(each.anchor)]
+    rules = [Statement(rule.when, code.get(str(rule), str(rule))) for rule in learnt]
+    return Merged(merged.text(header, rules), merged, notes)
 
-    holders = []
-    changed = _is_fresh(otherwise, before)
-    if not loose and (changed or len(deleted) > 1):
-        last, learnt = replace(otherwise, pinned=True, comment=""), []
-        notes.append("Every rule is now pinned. Remove the pin before otherwise to let learning go on.")
-    else:
-        *learnt, last = (latest if stale else saved).rules
-        taken = {_meaning(rule) for rule in fresh + gone}
-        learnt = [rule for rule in learnt if not rule.pinned and _meaning(rule) not in taken]
-        last = replace(last, pinned=last.pinned and not changed and otherwise not in released)
+
+class _Edit:
+    """The pins that `saved` makes of `base`. Pins go first, so each is narrowed to the steps that it decides there."""
+
+    def __init__(self, base: Rules, saved: Rules) -> None:
+        self._flags = saved.flags
+        self._before = {_meaning(rule): rule for rule in base.rules}
+        *rules, otherwise = saved.rules
+        self.new = [rule for rule in rules if self._is_new(rule)]
+        present = {_meaning(rule) for rule in saved.rules}
+        self.gone = [rule for rule in base.rules[:-1] if _meaning(rule) not in present]
+        self.pins: list[Rule] = []
+        self.placeholders: list[Rule] = []
+        """Pins for the steps of deleted rules and of `otherwise`, which yield to all other pins."""
+        self.replaced: dict[str, str] = {}
+        self.anchors: dict[str, str] = {}
+        """The new condition of each rule that was narrowed."""
+        self.comments: list[Comment] = []
+        self.notes: list[str] = []
+
+        deleted, learnt = list(self.gone), list[Rule]()
+        for rule in rules:
+            if rule in self.new or rule.pinned:
+                self._pin(rule, learnt, _pop_original(rule, deleted) if _meaning(rule) not in self._before else None)
+            else:
+                learnt.append(rule)
+        released = [rule for rule in saved.rules if not rule.pinned and self._was_pinned(rule)]
+        released += [rule for rule in deleted if rule.pinned]
+        self.notes += [f"Left to the learner again: {_plain(rule)}" for rule in released]
+        deleted = [rule for rule in deleted if not rule.pinned]
+
+        if not learnt and (self._is_new(otherwise) or len(deleted) > 1):
+            self.placeholders.append(replace(otherwise, pinned=True))
+            self.notes.append("Every rule is now pinned. Remove the pin before otherwise to let learning go on.")
+            return
         for rule in deleted:
-            ignored = sorted(_names(rule) & set(saved.ignored))
-            if ignored or not _uncovered(rule, pins):
-                why = f"{ignored[0]} is ignored" if ignored else "your pins cover its steps"
-                notes.append(f"Deleted: {_plain(rule)}. It cannot come back while {why}.")
-                continue
-            value = "0" if rule.resting else otherwise.then
-            holders.append(_pin(rule.when, value, f"holds the place of a rule that you deleted: it gave {rule.then}"))
-            notes.append(f"Deleted: {_plain(rule)}. A pin keeps its steps at {value}, so that it cannot come back.")
-        if changed:
-            others = [rule for rule in base.rules[:-1] if not rule.pinned]
-            holders.append(_pin(_elsewhere(others, base.rules[:-1]), otherwise.then, "the steps that were otherwise"))
-            notes.append(f"Pinned: {_plain(holders[-1])}")
+            self._delete(rule, otherwise, learnt, saved.ignored)
+        if self._is_new(otherwise):
+            pin = self._hold(otherwise, learnt, "the steps that were otherwise")
+            self.notes.append(f"Pinned: {_plain(pin)}")
+        elif otherwise.pinned:
+            self.placeholders.append(otherwise)
 
-    ours = {_meaning(rule) for rule in pins + holders}
-    meanwhile = [rule for rule in standing if _meaning(rule) not in ours and not _was_pinned(rule, before)]
-    meanwhile = [old for old in meanwhile if not any(_supersedes(new, old) for new in fresh + holders)]
-    notes += [f"Ignored from now on: {name}" for name in saved.ignored if name not in base.ignored]
-    notes += [f"No longer ignored: {name}" for name in base.ignored if name not in saved.ignored]
-    body = [*pins, *meanwhile, *holders, *learnt, last]
-    text = _written(saved, body, _definitions(base, saved, latest, body) if stale else None)
-    for merit in learnt_features(saved)[:1]:
-        if saved.derived[merit] != base.derived.get(merit, saved.derived[merit]):
-            text = text.replace(LEARNT, "")
-            notes.append(f"Kept as you wrote it from now on: {merit}")
-    return Merged(text, notes)
+    def pins_with(self, latest: Rules, constraints: Constraints) -> list[Rule]:
+        """These pins, less those that `latest` has lifted, and with those that it has gained.
 
+        Of two versions of one rule the later wins. Elsewhere the later pin comes first, unless it would hide the other.
+        """
+        theirs = [rule for rule in latest.rules if rule.pinned]
+        standing = {_meaning(rule) for rule in theirs}
+        pins = [pin for pin in self.pins + self.placeholders if _meaning(pin) in standing or not self._was_pinned(pin)]
+        conditions, originals = {pin.when for pin in pins if not self._was_pinned(pin)}, set(self.replaced.values())
+        following = {_meaning(pin) for pin in self.placeholders}
+        for rule in reversed(theirs):
+            superseded = rule.when in conditions or constraints.replaced.get(rule.when) in originals
+            if not (superseded or self._was_pinned(rule)):
+                after = (i for i, pin in enumerate(pins) if _meaning(pin) in following or covered(rule, [pin]))
+                pins.insert(next(after, len(pins)) if rule.condition else len(pins), rule)
+            following.add(_meaning(rule))
+        return pins
 
-def stamped(text: str, revision: int) -> str:
-    """A sound rules file, saying that it is this revision."""
-    lines = source_lines(text)
-    heads = {each.keyword: each.span.line for each in parse(text, "").statements if isinstance(each, s.Heading)}
-    if "revision" in heads:
-        lines[heads["revision"] - 1] = f"revision {revision}"
-    else:
-        lines.insert(heads.get("pbrl", 0), f"revision {revision}")
-    return "\n".join(lines)
+    def _pin(self, rule: Rule, above: Sequence[Rule], original: Rule | None) -> None:
+        if above and covered(rule, above):
+            self.comments.append(Comment(f"# never fired, below the learnt rules: {_plain(rule)}", "}", inline=False))
+            self.notes.append(f"Made a comment, since it can never fire: {_plain(rule)}. Move it to the top.")
+            return
+        pin = replace(excluding(rule, above, self.pins, self._flags), pinned=True)
+        self.pins.append(pin)
+        self.anchors[rule.when] = pin.when
+        if original:
+            self.replaced[pin.when] = original.when
+        if pin.when != rule.when:
+            self.notes.append(f"Pinned: {_plain(pin)}. The rules above keep their steps; at the top it would get all.")
+        elif rule in self.new:
+            self.notes.append(f"Pinned: {_plain(pin)}")
 
+    def _delete(self, rule: Rule, otherwise: Rule, learnt: Sequence[Rule], ignored: Sequence[str]) -> None:
+        unused = sorted(tested(rule).intersection(ignored))
+        if unused or covered(rule, [*self.pins, *learnt]):
+            why = f"{unused[0]} is ignored" if unused else "other rules cover its steps"
+            self.notes.append(f"Deleted: {_plain(rule)}. It needs no pin while {why}.")
+            return
+        value = Number(rule.value.span, "0") if rule.resting else otherwise.value
+        why = f"holds the place of a rule that you deleted: it gave {rule.then}"
+        self._hold(replace(rule, value=value), learnt, why)
+        self.notes.append(f"Deleted: {_plain(rule)}. A pin keeps its steps at {value}, so that it cannot come back.")
 
-def still_tested(rules: Rules) -> list[str]:
-    """The ignored features that learnt rules test, as they do until the next fit."""
-    tested = {name for rule in rules.rules if not rule.pinned for name in _names(rule)}
-    return [name for name in rules.ignored if name in tested]
+    def _hold(self, rule: Rule, learnt: Sequence[Rule], why: str) -> Rule:
+        pin = excluding(rule, learnt, self.pins + self.placeholders, self._flags)
+        self.placeholders.append(replace(pin, pinned=True, spread=None))
+        self.replaced[pin.when] = rule.when
+        self.comments.append(Comment(f"# {why}", pin.when, inline=True))
+        return pin
+
+    def _was_pinned(self, rule: Rule) -> bool:
+        return _meaning(rule) in self._before and self._before[_meaning(rule)].pinned
+
+    def _is_new(self, rule: Rule) -> bool:
+        """Whether the person added, changed or pinned `rule`."""
+        return _meaning(rule) not in self._before or (rule.pinned and not self._was_pinned(rule))
 
 
 def _meaning(rule: Rule) -> tuple[str, str | float]:
@@ -118,146 +172,36 @@ def _plain(rule: Rule) -> str:
     return str(replace(rule, pinned=False, spread=None))
 
 
-def _was_pinned(rule: Rule, before: dict[tuple[str, str | float], Rule]) -> bool:
-    return _meaning(rule) in before and before[_meaning(rule)].pinned
+def _pop_original(rule: Rule, gone: list[Rule]) -> Rule | None:
+    """Take from `gone` the rule that was changed into `rule`, if one is alike enough."""
+    alike = [
+        old
+        for old in gone
+        if (tested(old) == tested(rule) and overlaps(old, rule))
+        or (old.then == rule.then and tested(old) & tested(rule))
+    ]
+    original = max(alike, key=lambda old: SequenceMatcher(None, old.when, rule.when).ratio(), default=None)
+    return original and gone.pop(gone.index(original))
 
 
-def _is_fresh(rule: Rule, before: dict[tuple[str, str | float], Rule]) -> bool:
-    """Whether the person added, changed or pinned `rule`."""
-    return _meaning(rule) not in before or (rule.pinned and not _was_pinned(rule, before))
+def _three_way(base: Sequence[_Item], saved: Sequence[_Item], latest: Sequence[_Item]) -> tuple[_Item, ...]:
+    """What either side added, and what neither removed."""
+    removed, known = set(base) - set(latest), {*base, *saved}
+    return (*(each for each in saved if each not in removed), *(each for each in latest if each not in known))
 
 
-def _names(rule: Rule) -> set[str]:
-    return {name.text.removeprefix("next.") for name in rule.condition.names()} if rule.condition else set()
+def _features(base: Rules, saved: Rules, latest: Rules, used: Iterable[str]) -> dict[str, str]:
+    """The merged `feature` statements, each after those that it reads. One stays for as long as it is `used`."""
+    old, new, newest = (Constraints.of(each).features for each in (base, saved, latest))
+    changed = [name for name in new if new[name] != old.get(name)]
+    theirs = {name for name in newest if name not in changed}
+    unplaced = {*new, *newest}
 
+    def place(names: Iterable[str]) -> Iterator[tuple[str, str]]:
+        for name in filter(unplaced.__contains__, names):
+            unplaced.remove(name)
+            rules, code = (latest, newest) if name in theirs else (saved, new)
+            yield from place(reads(rules.derived[name]))
+            yield name, code[name]
 
-def _unmatched(gone: Sequence[Rule], new: Sequence[Rule]) -> list[Rule]:
-    """The rules that were deleted. The others among `gone` were changed, each into one of `new`."""
-    left = list(gone)
-    for rule in new:
-        akin = [old for old in left if _supersedes(rule, old) or (old.then == rule.then and _names(old) & _names(rule))]
-        if akin:
-            left.remove(max(akin, key=lambda old: SequenceMatcher(None, old.when, rule.when).ratio()))
-    return left
-
-
-def _supersedes(new: Rule, old: Rule) -> bool:
-    """Whether `new` is a second thought on `old`: it tests the same features, and matches some of the same steps."""
-    if _names(new) != _names(old):
-        return False
-    try:
-        return any(overlap(a, b) is not None for a in _region(new) for b in _region(old))
-    except TooIntricate:
-        return new.when == old.when
-
-
-def _region(rule: Rule) -> list[Box]:
-    return region(rule.condition, rule.resting)
-
-
-def _outside(boxes: list[Box], rules: Sequence[Rule]) -> list[Box]:
-    for hole in (hole for rule in rules for hole in _region(rule)):
-        boxes = [piece for box in boxes for piece in subtract(box, hole)]
-        if len(boxes) > MOST_BOXES:
-            raise TooIntricate
-    return boxes
-
-
-def _uncovered(rule: Rule, pins: Sequence[Rule]) -> bool:
-    try:
-        return bool(_outside(_region(rule), pins))
-    except TooIntricate:
-        return True
-
-
-def _elsewhere(learnt: Sequence[Rule], every: Sequence[Rule]) -> str:
-    """The condition of a tree's `otherwise` leaf. Pins may cover parts of it, and may have replaced other leaves."""
-    moving = [rule for rule in learnt if not rule.resting]
-    for others in (moving, every):
-        try:
-            pieces = _outside(region(None, sees_rests=False), others)
-            hull = {name: _hull(pieces, name) for piece in pieces for name in piece}
-            apart = all(overlap(hull, box) is None for rule in moving for box in _region(rule))
-        except TooIntricate:
-            continue
-        bounds = {name: bound for name, bound in hull.items() if name != "ended" and bound != Interval()}
-        if apart and bounds and all(is_name(name.removeprefix("next.")) for name in bounds):
-            return " and ".join(bound.describe(name) for name, bound in bounds.items())
-    return f"not ({' or '.join(rule.when for rule in moving)})" if moving else "true"
-
-
-def _hull(boxes: Sequence[Box], name: str) -> Interval:
-    sides = [box.get(name, Interval()) for box in boxes]
-    return Interval.between(min(side.start for side in sides), max(side.stop for side in sides))
-
-
-def _pin(condition: str, value: str, comment: str) -> Rule:
-    block = parse(f"reward {{\npin when {condition} -> {value}\n}}", "").statements[0]
-    rule = cast(s.When, cast(s.Reward, block).body[0])
-    resting = "ended" in {name.text for name in (rule.condition or rule.value).names()}
-    return Rule(True, rule.condition, rule.value, None, 0, comment, resting)
-
-
-def _definitions(base: Rules, saved: Rules, latest: Rules, body: Sequence[Rule]) -> list[str] | None:
-    """The `feature` and `ignore` lines of both `saved` and `latest`; None if those of `saved` will do."""
-    derived = {name: node for name, node in latest.derived.items() if name in saved.derived or name not in base.derived}
-    derived |= {name: node for name, node in saved.derived.items() if node != base.derived.get(name)}
-    ignored = [name for name in latest.ignored if name in saved.ignored or name not in base.ignored]
-    ignored += [name for name in saved.ignored if name not in (*base.ignored, *ignored)]
-    known = {**latest.derived, **saved.derived, **derived}
-    nodes = [*derived.values(), *(node for rule in body for node in (rule.condition, rule.value) if node)]
-    while nodes:  # a feature stays for as long as something reads it
-        for name in (name.text.removeprefix("next.") for name in nodes.pop().names()):
-            if name in known and name not in derived:
-                derived[name] = known[name]
-                nodes.append(known[name])
-    if derived == saved.derived and set(ignored) == set(saved.ignored):
-        return None
-    typed = {
-        tokens[1].text: _as_typed(tokens, source_lines(rules.text))
-        for rules in (latest, saved)
-        for tokens in split_statements(rules.text)
-        if tokens and tokens[0].text == "feature" and rules.derived[tokens[1].text] == derived.get(tokens[1].text)
-    }
-    return [line for name in _in_order_of_use(derived) for line in typed[name]] + [f"ignore {name}" for name in ignored]
-
-
-def _in_order_of_use(derived: dict[str, s.Expression]) -> Iterator[str]:
-    waiting = {name: {each.text.removeprefix("next.") for each in node.names()} for name, node in derived.items()}
-    while waiting:
-        name = next((name for name, reads in waiting.items() if not reads & waiting.keys()), next(iter(waiting)))
-        del waiting[name]
-        yield name
-
-
-def _written(saved: Rules, body: Sequence[Rule], definitions: list[str] | None) -> str:
-    """`saved` with these rules, and perhaps these definitions. A comment on lines of its own moves with its rule."""
-    source, rules = source_lines(saved.text), iter(saved.rules)
-    lines: list[str] = []
-    above: dict[tuple[str, str | float], list[str]] = {}
-    comments: list[str] | None = None  # None outside the block
-    for tokens in split_statements(saved.text):
-        first = tokens[0].text if tokens else ""
-        written = _as_typed(tokens, source)
-        if comments is None:
-            if first == "reward":
-                comments, written = [], [*(definitions or []), *[""] * bool(definitions), *written]
-            lines += [] if definitions is not None and first in ("feature", "ignore") else written
-        elif first in ("pin", "when", "otherwise"):
-            above[_meaning(next(rules))], comments = comments, []
-        elif first == "}":
-            for rule in body:
-                lines += [*above.pop(_meaning(rule), []), f"{rule} # {rule.comment}" if rule.comment else str(rule)]
-            lines += [*(line for orphans in above.values() for line in orphans), *comments, *written]
-            comments = None
-        elif first:
-            comments += written
-    return "\n".join(lines)
-
-
-def _as_typed(tokens: list[Token], source: list[str]) -> list[str]:
-    if not tokens:
-        return [""]
-    first, last = tokens[0].span, tokens[-1].span
-    *lines, tail = source[first.line - 1 : last.line]
-    return "\n".join([*lines, tail[: last.end - 1]])[first.column - 1 :].split("\n")
+    return dict(place([*_three_way([*old], [*new], [*newest]), *changed, *used]))

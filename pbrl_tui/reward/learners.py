@@ -1,6 +1,6 @@
 """From steps and labels to rules, by either learner."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,13 +10,13 @@ from threadpoolctl import ThreadpoolController
 from pbrl_dsl import Rules
 from pbrl_tui.errors import InputError, suggest
 from pbrl_tui.reward import finish, merit, paper, smooth
-from pbrl_tui.reward.kept import learnt_features, pins_alone, released
+from pbrl_tui.reward.constraints import Constraints, not_finite
 from pbrl_tui.reward.model import Model
 from pbrl_tui.reward.problem import Mask, Problem, axes_of
 from pbrl_tui.reward.steps import Clip, Floats, Label, Steps
 from pbrl_tui.reward.text import write
 from pbrl_tui.reward.tree import Tree, flat
-from pbrl_tui.settings import Learning
+from pbrl_tui.settings import Learning, Training
 
 _THREADS = ThreadpoolController()  # sums split between threads would depend on how many there are
 
@@ -27,12 +27,14 @@ class Fitted:
     record: dict[str, Any]
     """Plain data: the `tree`, the `curve` of loss with 1, 2, ... leaves, the tree's `loss`, and the `scale`."""
     features: tuple[str, ...]
-    kept: Rules | None
+    constraints: Constraints
+    """Those that were given, with any features that this fit defined."""
     model: Model | None
 
     def text(self, env: str | None = None, horizon: int | None = None, revision: int | None = None) -> str:
         """The rules file."""
-        return write(self.tree, self.features, self.kept, {"env": env, "horizon": horizon, "revision": revision})
+        header = {"env": env, "horizon": horizon, "revision": revision}
+        return write(self.tree, self.features, self.constraints, header)
 
     def optimistic_returns(self, steps: Steps, clips: Sequence[Clip], optimism: float) -> Floats:
         """Each clip's return by the rules, plus this many of their standard deviations."""
@@ -50,9 +52,9 @@ class Fitted:
 
     def _unpinned(self, steps: Steps, clips: Sequence[Clip]) -> Problem:
         """The steps of `clips` that no pin decides, and what pins add to each. `steps` may be newer than the fit."""
-        steps = _derive(steps, self.kept)
+        steps = _derive(steps, self.constraints)
         problem = Problem.of(steps, [], [], clips)
-        pinned, values = _pins(steps, self.kept)
+        pinned, values = _pins(steps, self.constraints)
         return replace(problem, columns=steps.columns, known=problem.totals(values)).only(~pinned & problem.shown)
 
 
@@ -61,32 +63,34 @@ def fit(
     labels: Sequence[Label],
     settings: Learning,
     *,
-    kept: Rules | None = None,
+    constraints: Constraints | None = None,
+    actions: Collection[str] = (),
     previous: Mapping[str, Any] | None = None,
+    kept: Rules | None = None,
 ) -> Fitted:
-    """Learn a tree. `kept` gives derived features, ignores and pins; `previous` is the last fit's record."""
-    if kept:
-        kept.require(steps.columns)
-        kept = released(kept)
+    """Learn a tree. `actions` names the features that are actions; `previous` is the last fit's record."""
+    constraints = (constraints or (Constraints.of(kept) if kept else Constraints())).without_learnt()
+    constraints.rules.require(steps.columns)
     recorded = steps
-    steps, whole = _posed(recorded, labels, settings, kept)
+    steps, whole = _posed(recorded, labels, settings, constraints, actions)
     existing = Tree.from_record(previous["tree"]) if previous and not settings.regrow else flat()
-    pins = [rule for rule in kept.rules if rule.pinned] if kept else []
+    pins = constraints.pins
     # Rewards are standardised over these episodes, which stop growing at the first pin.
     reference = (previous["scale"]["episodes"] if pins and previous else 0) or steps.episodes
 
     with _THREADS.limit(limits=1):
         tree, curve, model = _learn(whole, settings, existing)
-        if model and _open_to_merit(settings, kept) and (found := merit.find(model, whole, steps)):
-            kept = pins_alone(kept, added=found)
-            steps, whole = _posed(recorded, labels, settings, kept)
+        if model and _open_to_merit(settings, constraints) and (found := merit.find(model, whole, steps)):
+            learnt = {line.split()[1]: line.strip() for line in found}
+            constraints = replace(constraints, features={**learnt, **constraints.features}, learnt=tuple(learnt))
+            steps, whole = _posed(recorded, labels, settings, constraints, actions)
             tree, curve, model = _learn(whole, settings, existing)
         origin, unit = finish.scale(tree, whole, reference)
         problem, level = whole, 0.0
         if pins:
             # The fit without pins says what a unit of reward is worth to the rater, and where the other steps lie.
             # Were their level fitted again, it would follow any pin that the labels dispute, and so undo it.
-            pinned, values = _pins(steps, kept)
+            pinned, values = _pins(steps, constraints)
             problem = whole.only(~pinned)
             level, spread = _moments(tree.rescaled(origin, unit), problem)
             problem = replace(problem, known=unit * whole.totals(np.where(pinned, values, level)))
@@ -97,7 +101,7 @@ def fit(
         else:
             tree = tree.rescaled(origin, unit)
         tree = finish.shortened(tree, problem)
-    first = None if pins and pins[-1].condition is None else len(pins) + 1
+    first = None if constraints.complete else len(pins) + 1
     tree = finish.numbered(tree, problem, whole.weights.sum(), first)
     record = {
         "learner": settings.learner,
@@ -106,21 +110,24 @@ def fit(
         "loss": curve[min(len(tree.leaves), len(curve)) - 1] if curve else None,
         "scale": {"origin": origin, "unit": unit, "level": level, "episodes": reference},
     }
-    return Fitted(tree, record, recorded.features, kept, model)
+    return Fitted(tree, record, recorded.features, constraints, model)
 
 
-def _open_to_merit(settings: Learning, kept: Rules | None) -> bool:
+def _open_to_merit(settings: Learning, constraints: Constraints) -> bool:
     """Not if the person has listed the features, pinned every step, or has a feature for what a step changes."""
-    if settings.features or (kept and kept.rules[-1].pinned):
+    if settings.features or constraints.complete:
         return False
-    formulas = kept.derived.values() if kept else ()
-    return not any(name.text.startswith("next.") for each in formulas for name in each.names())
+    return not any(
+        name.text.startswith("next.") for each in constraints.rules.derived.values() for name in each.names()
+    )
 
 
-def _posed(steps: Steps, labels: Sequence[Label], settings: Learning, kept: Rules | None) -> tuple[Steps, Problem]:
+def _posed(
+    steps: Steps, labels: Sequence[Label], settings: Learning, constraints: Constraints, actions: Collection[str]
+) -> tuple[Steps, Problem]:
     """`steps` with the derived features, and the problem that they pose."""
-    steps = _derive(steps, kept)
-    return steps, Problem.of(steps, axes_of(steps.columns, _allowed(steps, settings, kept)), labels)
+    steps = _derive(steps, constraints)
+    return steps, Problem.of(steps, axes_of(steps.columns, _allowed(steps, settings, constraints), actions), labels)
 
 
 def _learn(problem: Problem, settings: Learning, existing: Tree) -> tuple[Tree, list[float], Model | None]:
@@ -129,7 +136,7 @@ def _learn(problem: Problem, settings: Learning, existing: Tree) -> tuple[Tree, 
     if settings.learner == "paper":
         most = settings.max_rules or paper.MOST_RULES
         return *paper.learn(problem, existing, most, settings.epsilon, settings.alpha), None
-    return smooth.learn(problem, settings.max_rules or smooth.MOST_RULES)
+    return smooth.learn(problem, settings.max_rules or smooth.MOST_RULES, getattr(settings, "gamma", Training.gamma))
 
 
 def _moments(tree: Tree, problem: Problem) -> tuple[float, float]:
@@ -137,35 +144,28 @@ def _moments(tree: Tree, problem: Problem) -> tuple[float, float]:
     return (float(rewards.mean()), float(rewards.std())) if len(rewards) else (0.0, 0.0)
 
 
-def _derive(steps: Steps, kept: Rules | None) -> Steps:
-    derived = kept.derive(steps.columns) if kept else {}
+def _derive(steps: Steps, constraints: Constraints) -> Steps:
+    derived = constraints.rules.derive(steps.columns)
     return replace(steps, columns={**steps.columns, **derived}, features=(*steps.features, *derived))
 
 
-def _allowed(steps: Steps, settings: Learning, kept: Rules | None) -> list[str]:
+def _allowed(steps: Steps, settings: Learning, constraints: Constraints) -> list[str]:
     """The features that the learner may split on."""
     for name in settings.features:
         if name not in steps.columns:
             hint = suggest(name, steps.columns) or f" There are {', '.join(steps.features)}."
             raise InputError(f"features names {name!r}, which is not a feature.{hint}")
     # A learnt merit counts only by its change.
-    barred = ("ended", *kept.ignored, *learnt_features(kept)[:1]) if kept else ("ended",)
+    barred = ("ended", *constraints.ignored, *constraints.learnt[:1])
     allowed = [name for name in settings.features or steps.features if name.removeprefix("next.") not in barred]
     for name in allowed:
-        if not (finite := np.isfinite(steps.columns[name])).all():
-            row = int(finite.argmin())
-            episode = int(np.searchsorted(steps.offsets, row, side="right")) - 1
-            raise InputError(
-                f"The feature {name} is {steps.columns[name][row]} at step {row - steps.offsets[episode]} of episode "
-                f"{episode}. Make it finite everywhere, or add the line: ignore {name}"
-            )
+        if refusal := not_finite(name, steps.columns[name], steps):
+            raise InputError("The rules cannot be learnt, since {}. {}".format(*refusal))
     return list(dict.fromkeys(allowed))
 
 
-def _pins(steps: Steps, kept: Rules | None) -> tuple[Mask, Floats]:
+def _pins(steps: Steps, constraints: Constraints) -> tuple[Mask, Floats]:
     """Which rows a pinned rule decides, and their rewards; 0 for the others."""
-    if not kept or not any(rule.pinned for rule in kept.rules):
-        return np.zeros(len(steps), bool), np.zeros(len(steps))
-    alone = pins_alone(kept)
-    index, values = alone.evaluate(steps.columns)
-    return np.array([*(rule.pinned for rule in alone.rules), kept.rules[-1].pinned])[index], values
+    index, values = constraints.rules.evaluate(steps.columns)
+    # The last place is for index -1, an absorbing state that no rule matches.
+    return np.array([*(rule.pinned for rule in constraints.rules.rules), constraints.complete])[index], values

@@ -1,7 +1,10 @@
-"""A tree, and what a person has kept, as a rules file."""
+"""A tree and a person's constraints, as a rules file."""
 
-from pbrl_dsl import Interval, Rules, format_source, quote
-from pbrl_tui.reward.kept import opening
+from pbrl_dsl import Interval, Rules, quote
+from pbrl_dsl.diagnostics import source_lines
+from pbrl_dsl.parser import parse
+from pbrl_dsl.syntax import Heading
+from pbrl_tui.reward.constraints import Constraints, Statement
 from pbrl_tui.reward.tree import Leaf, Tree
 
 
@@ -34,15 +37,43 @@ def _intervals(tree: Tree, node: int) -> dict[str, Interval]:
     return intervals
 
 
-def write(tree: Tree, features: tuple[str, ...], kept: Rules | None, header: dict[str, str | int | None]) -> str:
+def write(tree: Tree, features: tuple[str, ...], constraints: Constraints, header: dict[str, str | int | None]) -> str:
     lines = ["pbrl 1"]
     lines += [f"{k} {quote(v) if isinstance(v, str) else v}" for k, v in header.items() if v is not None]
     lines += [f"features {', '.join(features)}"] * bool(features)
-    lines += ["", *opening(kept)]
-    learnt = sorted((item for item in tree.leaves.items() if item[1].rule), key=lambda item: item[1].rule)
-    for node, leaf in learnt:
-        lines.append(f"{'otherwise' if node == learnt[-1][0] else f'when {condition(tree, node)}'} -> {_then(leaf)}")
-    return format_source("\n".join([*lines, "}", ""]))
+    nodes = sorted(tree.leaves, key=lambda node: tree.leaves[node].rule)
+    rules = []
+    for node in nodes:
+        when = "otherwise" if node == nodes[-1] else condition(tree, node)
+        rules.append(Statement(when, f"{'when ' * (node != nodes[-1])}{when} -> {_then(tree.leaves[node])}"))
+    return constraints.text([Statement(line.split()[0], line) for line in lines], rules)
+
+
+def stamped(text: str, revision: int) -> str:
+    """A sound rules file, saying that it is this revision."""
+    lines = source_lines(text)
+    headings = {each.keyword: each for each in parse(text, "").statements if isinstance(each, Heading)}
+    if "revision" in headings:
+        line, column, end = headings["revision"].value.span
+        lines[line - 1] = f"{lines[line - 1][: column - 1]}{revision}{lines[line - 1][end - 1 :]}"
+    else:
+        lines.insert(headings["pbrl"].span.line if "pbrl" in headings else 0, f"revision {revision}")
+    return "\n".join(lines)
+
+
+def change_in(potential: str) -> str:
+    return f"next.{potential} - {potential}"
+
+
+def potentials(rules: Rules) -> dict[str, str]:
+    """Each derived feature whose change over a step is a feature too, with the name of that change."""
+    changes = {str(formula): name for name, formula in rules.derived.items()}
+    return {name: changes[change_in(name)] for name in rules.derived if change_in(name) in changes}
+
+
+def legend(rules: Rules) -> list[str]:
+    """What such changes mean, for a screen that shows rules without their definitions."""
+    return [f"{change} is a step's change in {rules.derived[name]}" for name, change in potentials(rules).items()]
 
 
 def _then(leaf: Leaf) -> str:

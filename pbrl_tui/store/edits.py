@@ -1,151 +1,244 @@
-"""Keeps a run's reward.pbrl and its stored versions in step, while the engine, screens and editors all write.
+"""The edit path: from text in a run's reward.pbrl, through `vet`, to a stored version, and back to the file.
 
-A save is first stored as a version, or refused, and only then is the file rewritten. The run remembers the last text
-that was dealt with, and replaces no other. Each half is a transaction, and so also a lock between processes.
+`adopt`, `publish`, `save`, `restore` and `keep_draft` write, and are for the engine and the workbench. The rest only
+read, and take the file as it is written. A save is first stored as a version, and only then is the file rewritten: the
+run remembers the last text that it stored, and replaces no other. Each half is a transaction, and so a lock too.
 """
 
-import ctypes
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
-from pbrl_dsl import RewardError, Rules, SourceError, check, format_source, read_source
-from pbrl_tui.errors import InputError, RunError
-from pbrl_tui.reward.edits import Merged, merge, stamped, still_tested
-from pbrl_tui.store.files import write_text
+from pbrl_dsl import Diagnostic, RewardError, Rules, SourceError, read_source
+from pbrl_dsl.diagnostics import source_lines
+from pbrl_dsl.parser import parse
+from pbrl_dsl.rules import check_rules
+from pbrl_tui.errors import InputError
+from pbrl_tui.reward.constraints import Constraints, not_finite, reads
+from pbrl_tui.reward.edits import merge
+from pbrl_tui.reward.steps import Steps
+from pbrl_tui.reward.text import stamped
+from pbrl_tui.store.exchange import exchange
+from pbrl_tui.store.files import replacing, write_text
 from pbrl_tui.store.run import RULES, Run
 from pbrl_tui.store.versions import Version
 
 LEARNERS = ("teach", "fit")
 """The kinds of run whose rules are learnt."""
-REFUSED = "reward.refused.pbrl"
 _SWAP = f".{RULES}.swap"
-_AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 
 
-parsed = lru_cache(512)(Rules.parse)
-"""The rules of a stored version, which never change."""
+class Edit(NamedTuple):
+    """What saving some text would make the reward."""
+
+    rules: Rules
+    constraints: Constraints
+    notes: list[str]
+    warnings: list[Diagnostic]
+
+
+def vet(run: Run, text: str, latest: Version, steps: Steps) -> Edit:
+    """Raises `SourceError` unless `text` is sound, and its rewards and features are finite at all these `steps`."""
+    path = str(run.folder / RULES)
+    source = parse(text, path)
+    found = check_rules(source, run.features.names)
+    if errors := [each for each in found if each.severity == "error"]:
+        raise SourceError(errors, text, path)
+    saved = Rules(source)
+    saved.require(run.features.columns)
+    _require_finite(saved, steps, features=run.kind in LEARNERS)
+    if run.kind not in LEARNERS:  # with no learner there is nothing to pin
+        return Edit(saved, Constraints.of(saved), [], found)
+    base = run.versions.get(saved.revision or 0) or latest
+    if text == base.text:
+        return Edit(latest.rules, latest.constraints, [], found)
+    merged = merge(base.rules, saved, latest.rules, latest.constraints)
+    rules = Rules.parse(merged.text, f"{path}, as merged")
+    _require_finite(rules, steps, features=True)
+    return Edit(rules, merged.constraints, merged.notes, found)
+
+
+def current(run: Run) -> Version | None:
+    """The run's reward: reward.pbrl as written if it holds a sound edit that is not yet stored, or else the latest."""
+    text, edit = _pending(run)
+    return _by_person(run, text, {"notes": edit.notes}) if isinstance(edit, Edit) else run.versions.latest()
+
+
+def history(run: Run) -> list[Version]:
+    """Every version, ending with the `current` one."""
+    last = current(run)
+    return [*run.versions.all()[: last.revision - 1], last] if last else []
+
+
+def problem(run: Run) -> str | None:
+    """Why reward.pbrl is not the reward that trains, if it is not: the report of its errors."""
+    _, edit = _pending(run)
+    return edit if isinstance(edit, str) else None
+
+
+def needs_refit(run: Run) -> bool:
+    """Whether the rules are behind the labels or an edit. A restored version stands until the labels change."""
+    version = current(run)
+    if version is None:
+        return True
+    edited = version.author == "person" and "restored" not in (version.record or {})
+    return edited or version.edition != run.labels.edition
+
+
+def constraints_of(run: Run) -> Constraints:
+    """Those that the run's next fit will keep."""
+    merged = _merged(run)
+    return merged.constraints if merged else Constraints()
+
+
+def unheeded(run: Run) -> str | None:
+    """A warning, if an `ignore` has been saved but the learnt rules, not yet refitted, still test that feature."""
+    if not (run.kind in LEARNERS and (merged := _merged(run))):
+        return None
+    rules, learnt = merged.rules, merged.constraints.learnt
+    tested = {name for rule in rules.rules if not rule.pinned for name in reads(rule.condition)}
+    if learnt and not merged.constraints.without_learnt().learnt and not tested.isdisjoint(learnt):
+        tested.update(reads(rules.derived[learnt[0]]))  # the next fit learns the potential again
+    names = ", ".join(name for name in rules.ignored if name in tested)
+    return f"The rules still test {names}, which they are to ignore. `{run.reopen}` refits them." if names else None
+
+
+def adopt(run: Run) -> None:
+    """If a person has made a sound edit of reward.pbrl, store it as a new version. Cheap if nobody has."""
+    latest = run.versions.latest()
+    in_step = latest is None or _read(run.folder / RULES) == latest.text == run.get("settled") or problem(run)
+    if not in_step or (run.folder / _SWAP).exists():
+        with run.database.transaction():
+            _store_edit(run)
+        _write_file(run)
 
 
 def publish(run: Run, version: Version) -> bool:
     """Make `version` the run's reward. False, with nothing stored, if its revision is taken: fit again."""
     with run.database.transaction():
-        _take(run)
+        _store_edit(run)
         if free := version.revision == len(run.versions) + 1:
             run.versions.add(replace(version, text=stamped(version.text, version.revision)))
-    _show(run)
+    _write_file(run)
     return free
 
 
-def adopt(run: Run) -> None:
-    """If a person has changed reward.pbrl, store that as a new version. Cheap if nobody has."""
-    latest = run.versions.latest()
-    if latest is None:
-        return
-    text, refused = _read(run.folder / RULES), run.get("refused")
-    known = text == refused["text"] if refused else text == latest.text == run.get("settled")
-    if not known or (run.folder / _SWAP).exists():
-        with run.database.transaction():
-            _take(run)
-        _show(run)
+def save(run: Run, text: str, loaded: str = "") -> Path | None:
+    """Save `text` from an editor that had `loaded` the file, and store it at once.
 
-
-def problem(run: Run) -> str | None:
-    """Why reward.pbrl is not the reward that trains, if it is not: the report of its errors."""
-    refused = run.get("refused")
-    return str(refused["report"]) if refused else None
-
-
-def needs_refit(run: Run) -> bool:
-    """Whether the rules are behind the labels or an edit. A restored version stands until the labels change."""
-    latest = run.versions.latest()
-    if latest is None:
-        return True
-    edited = latest.author == "person" and "restored" not in (latest.record or {})
-    return edited or latest.edition != run.labels.edition
-
-
-def unheeded(run: Run, rules: Rules | None = None) -> str | None:
-    """A warning, if an `ignore` has been saved but the learnt rules, not yet refitted, still test that feature."""
-    latest = run.versions.latest()
-    if not (latest and run.kind in LEARNERS and (names := still_tested(rules or parsed(latest.text)))):
-        return None
-    return f"The rules still test {', '.join(names)}, which they are to ignore. `{run.reopen}` refits them."
-
-
-def save(run: Run, text: str) -> None:
-    """Save `text` as any editor would, and take it up at once."""
+    If the file holds other text with errors, that is first copied to the path that is returned.
+    """
     with run.database.transaction():
-        _take(run)
+        _store_edit(run)
+    with run.database.transaction():  # apart, so that no failure here can undo the storing of what it replaces
+        aside = _copy_unstored(run, loaded)
         write_text(run.folder / RULES, text)
     adopt(run)
+    return aside
 
 
-def restore(run: Run, revision: int) -> None:
-    """Make an earlier version the reward again, as a new revision. An edit with errors is moved aside."""
+def restore(run: Run, revision: int) -> Path | None:
+    """Make an earlier version the reward again, as a new revision. An edit with errors moves to the returned path."""
     old = run.versions.get(revision)
     if old is None:
         raise InputError(f"{run.folder} has no revision {revision}.")
     with run.database.transaction():
-        _take(run)
-        if refused := run.get("refused"):
-            (run.folder / RULES).replace(run.folder / REFUSED)
-            run.put("refused", None)
-        notes = [f"Restored revision {revision}.", *[f"Your edit with errors is in {REFUSED}."] * bool(refused)]
-        _add(run, old.text, {"notes": notes, "restored": revision})
-    _show(run)
+        _store_edit(run)
+        notes = [f"Restored revision {revision}."]
+        if aside := _copy_unstored(run):
+            notes.append(f"Your edit with errors is in {aside.name}.")
+            run.put("settled", _read(run.folder / RULES))
+        _add(run, old.text, old.constraints, {"notes": notes, "restored": revision})
+    _write_file(run)
+    return aside
 
 
-def foresee(run: Run, saved: Rules) -> Merged:
-    """What saving these rules would make the reward. With no learner there is nothing to pin: they stand as written."""
-    latest = run.versions.latest()
-    if latest is None or run.kind not in LEARNERS:
-        return Merged(saved.text, [])
-    base = run.versions.get(saved.revision or 0) or latest
-    return merge(parsed(base.text), saved, parsed(latest.text))
-
-
-def _take(run: Run) -> None:
-    """Store what a person has saved, or why it cannot be used."""
-    latest, path = run.versions.latest(), run.folder / RULES
-    _recover(run)
-    text, refused = _read(path), run.get("refused")
-    if latest is None or (refused and refused["text"] == text):
+def keep_draft(run: Run, text: str | None, loaded: str | None) -> None:
+    """Keep an editor's unsaved text, or None, in place of the draft that it `loaded`. Another's goes to a file."""
+    if (stored := run.get("draft")) == text or (text is None and stored != loaded):
         return
-    if text not in (None, latest.text, run.get("settled")):
-        try:
-            merged = _vetted(run, path, latest)
-        except (SourceError, RewardError) as error:
-            run.put("refused", {"text": text, "report": str(error)})
-            return
-        if _read(path) != text:  # saved again meanwhile: that is the edit to take, next time
-            return
-        if stamped(merged.text, latest.revision) != latest.text:
-            _add(run, merged.text, {"notes": merged.notes})
-    run.put("settled", text)
-    if refused:
-        run.put("refused", None)
+    if stored not in (None, loaded):
+        _set_aside(run, "draft", stored.encode())
+    run.put("draft", text)
 
 
-def _vetted(run: Run, path: Path, latest: Version) -> Merged:
-    """Raises unless the edit is sound, and gives a finite reward at every step on record."""
-    text = read_source(path)
-    if errors := [each for each in check(text, str(path), run.features.names) if each.severity == "error"]:
-        raise SourceError(errors, text, str(path))
-    saved = Rules.parse(text, str(path))
-    saved.require(run.features.columns)
-    merged = foresee(run, saved)
-    Rules.parse(merged.text, str(path)).evaluate(run.episodes.recording().steps().columns)
-    return merged if merged.text in (text, latest.text) else merged._replace(text=format_source(merged.text))
+def _set_aside(run: Run, why: str, content: bytes) -> Path:
+    """Keep a person's text in a new file, reward.WHY.pbrl or else reward.WHY-N.pbrl."""
+    path, number = run.folder / f"reward.{why}.pbrl", 1
+    while path.exists():
+        number += 1
+        path = run.folder / f"reward.{why}-{number}.pbrl"
+    with replacing(path) as file:
+        file.write(content)
+    return path
 
 
-def _add(run: Run, text: str, record: dict[str, object]) -> None:
-    revision, labels = len(run.versions) + 1, run.labels
-    seen = run.status().step, len(labels.labelled()), len(run.episodes), labels.edition
-    run.versions.add(Version(revision, stamped(text, revision), "person", *seen, record))
+def _require_finite(rules: Rules, steps: Steps, *, features: bool) -> None:
+    """With `features`, that holds also of each derived feature that the learner may use."""
+    try:
+        rules.evaluate(steps.columns)
+    except RewardError as error:
+        rule = rules.rules[error.rule]
+        message = error.message.removeprefix(f"{rules.path}:{rule.line}: ")
+        raise SourceError([Diagnostic("not-finite", rule.value.span, message)], rules.text, rules.path) from error
+    for name, values in rules.derive(steps.columns).items() if features else ():
+        if name not in rules.ignored and (where := not_finite(name, values, steps)):
+            raise SourceError([Diagnostic("not-finite", rules.derived[name].span, *where)], rules.text, rules.path)
 
 
-def _show(run: Run) -> None:
+def _pending(run: Run) -> tuple[str, Edit | str | None]:
+    """The file's text if the run has not stored it, with what it would make the reward or the report of its errors."""
+    with run.database.snapshot():  # which also keeps the file from being rewritten meanwhile
+        latest, settled, text = run.versions.latest(), run.get("settled"), _read(run.folder / RULES)
+    if latest is None or text is None or text in (latest.text, settled):
+        return "", None
+    return text, _verdict(run, text, latest.revision)
+
+
+def _merged(run: Run) -> Edit | Version | None:
+    """The latest version, as it will be once any pending edit is stored."""
+    _, edit = _pending(run)
+    return edit if isinstance(edit, Edit) else run.versions.latest()
+
+
+@lru_cache(4)  # screens and the engine ask several times a second
+def _verdict(run: Run, text: str, revision: int) -> Edit | str:
+    latest = run.versions.get(revision)
+    assert latest
+    try:
+        return text if isinstance(text, _Unreadable) else vet(run, text, latest, run.episodes.recording().steps())
+    except SourceError as error:
+        return str(error)
+
+
+def _store_edit(run: Run) -> None:
+    _recover(run)
+    text, edit = _pending(run)
+    if isinstance(edit, Edit) and (latest := run.versions.latest()):
+        if stamped(edit.rules.text, latest.revision) != latest.text:
+            _add(run, edit.rules.text, edit.constraints, {"notes": edit.notes})
+        run.put("settled", text)
+
+
+def _add(run: Run, text: str, constraints: Constraints, record: dict[str, object]) -> None:
+    text = stamped(text, len(run.versions) + 1)
+    run.versions.add(_by_person(run, text, record | {"constraints": asdict(constraints)}))
+
+
+def _by_person(run: Run, text: str, record: dict[str, object]) -> Version:
+    seen = run.status().step, len(run.labels.labelled()), len(run.episodes), run.labels.edition
+    return Version(len(run.versions) + 1, text, "person", *seen, record)
+
+
+def _copy_unstored(run: Run, loaded: str = "") -> Path | None:
+    text, edit = _pending(run)
+    if edit is None or source_lines(text) == source_lines(loaded):
+        return None
+    return _set_aside(run, "refused", (run.folder / RULES).read_bytes())
+
+
+def _write_file(run: Run) -> None:
     """Write the latest version to the file, unless that holds an edit which is not stored."""
     path, swap = run.folder / RULES, run.folder / _SWAP
     with run.database.transaction():
@@ -155,42 +248,33 @@ def _show(run: Run) -> None:
         if _read(path) in (None, settled) and _read(path) != latest.text:
             write_text(swap, latest.text)
             if _read(path) in (None, settled):
-                _exchange(swap, path)
+                exchange(swap, path)
             _recover(run)
         if _read(path) == latest.text:
             run.put("settled", latest.text)
-
-
-def _exchange(swap: Path, path: Path) -> None:
-    """Trade two files' places at a stroke, so that even a save in the last instant is not lost.
-
-    Only Linux can, on a local disk. Elsewhere `swap` replaces `path`.
-    """
-    rename = getattr(ctypes.CDLL(None), "renameat2", None)
-    if not rename or rename(_AT_FDCWD, bytes(swap), _AT_FDCWD, bytes(path), _RENAME_EXCHANGE):
-        try:
-            swap.replace(path)
-        except OSError as error:
-            raise RunError(f"{path} could not be written: {error.strerror}.") from error
 
 
 def _recover(run: Run) -> None:
     """If an exchange took a person's save out of the file, put it back."""
     path, swap = run.folder / RULES, run.folder / _SWAP
 
-    def ours(text: str | None) -> bool:
-        stored = "SELECT 1 FROM versions WHERE text = ?"
-        return text in (None, run.get("settled")) or bool(run.database.value(stored, text))
+    def stored(text: str | None) -> bool:
+        query = "SELECT 1 FROM versions WHERE text = ?"
+        return text in (None, run.get("settled")) or bool(run.database.value(query, text))
 
     if swap.exists():
-        if not ours(_read(swap)) and ours(_read(path)):
-            _exchange(swap, path)
+        if not stored(_read(swap)) and stored(_read(path)):
+            exchange(swap, path)
         swap.unlink(missing_ok=True)
 
 
+class _Unreadable(str):
+    """The report on a file that cannot be read, in place of its text."""
+
+
 def _read(path: Path) -> str | None:
-    """None if there is no such file. One that cannot be read has the reason as its text."""
+    """None if there is no such file."""
     try:
         return read_source(path)
     except SourceError as error:
-        return str(error.diagnostics) if path.exists() else None
+        return _Unreadable(error) if path.exists() else None

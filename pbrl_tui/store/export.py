@@ -12,10 +12,10 @@ from typing import TextIO
 
 from pbrl_dsl import Rules
 from pbrl_tui.envs.spaces import Actions
-from pbrl_tui.envs.wrapper import load_rules
 from pbrl_tui.errors import InputError
+from pbrl_tui.reward.constraints import Constraints
 from pbrl_tui.reward.steps import Label
-from pbrl_tui.store.edits import adopt, problem, unheeded
+from pbrl_tui.store.edits import constraints_of, current, problem, unheeded
 from pbrl_tui.store.minari import check_new, write_minari
 from pbrl_tui.store.recording import Recording
 from pbrl_tui.store.run import RULES, Run, is_run
@@ -58,21 +58,33 @@ def exporting(path: Path, *, force: bool = False) -> Iterator[TextIO]:
 
 
 def rules_at(path: Path) -> Rules:
-    """The rules in a file, or a run's reward with any edit taken up. An edit with errors is reported, not skipped."""
+    """The reward in a rules file or a run, as it is written. Every reader of rules calls this, and it writes nothing.
+
+    It refuses a run's edit that has errors, and learnt rules that still test a feature which they are to ignore.
+    """
+    rules = load_rules(path)
+    folder = path.parent if path.name == RULES and not path.is_dir() else path
+    if rules.ignored and is_run(folder) and (warning := unheeded(Run(folder))):
+        raise InputError(warning)
+    return rules
+
+
+def constraints_at(path: Path) -> Constraints:
+    """The person's constraints in a run, or in a rules file, where every feature counts as theirs."""
+    rules = load_rules(path)
+    return constraints_of(Run(path)).without_learnt() if is_run(path) else Constraints.of(rules)
+
+
+def load_rules(path: Path) -> Rules:
+    """The rules in a file or a run, even if they wait for a refit."""
     if not is_run(path):
-        rules = load_rules(path)
-        if path.name == RULES and is_run(path.parent) and (warning := unheeded(Run(path.parent), rules)):
-            raise InputError(warning)
-        return rules
+        return Rules.load(path / RULES if path.is_dir() else path)
     run = Run(path)
-    adopt(run)
     if report := problem(run):
         raise InputError(f"{run.folder} has an edit that cannot be used.\n{report}")
-    if warning := unheeded(run):
-        raise InputError(warning)
-    if not (latest := run.versions.latest()):
+    if not (version := current(run)):
         raise InputError(f"{run.folder} has no rules.")
-    return Rules.parse(latest.text, str(run.folder / RULES))
+    return Rules.parse(version.text, str(run.folder / RULES))
 
 
 def export_run(

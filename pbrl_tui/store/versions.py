@@ -1,12 +1,18 @@
 """Every version of a run's reward."""
 
 import json
-from dataclasses import astuple, dataclass
-from functools import cached_property
+from dataclasses import astuple, dataclass, replace
+from functools import cached_property, lru_cache
 from typing import Any, Literal
 
 from pbrl_dsl import Rules
+from pbrl_dsl.parser import parse
+from pbrl_dsl.syntax import Feature
+from pbrl_tui.reward.constraints import Constraints
+from pbrl_tui.reward.text import potentials
 from pbrl_tui.store.database import Database
+
+_parsed = lru_cache(512)(Rules.parse)
 
 
 @dataclass(frozen=True)
@@ -22,11 +28,21 @@ class Version:
     edition: int = 0
     """The `LabelLog.edition` that the learner saw."""
     record: dict[str, Any] | None = None
-    """The learner's own account of the fit."""
+    """The person's `constraints`, and the learner's account of the fit or the `notes` on the edit."""
+
+    @property
+    def rules(self) -> Rules:
+        return _parsed(self.text, "reward.pbrl")
 
     @cached_property
-    def rules(self) -> Rules:
-        return Rules.parse(self.text, "reward.pbrl")
+    def constraints(self) -> Constraints:
+        if stored := (self.record or {}).get("constraints"):
+            return Constraints.from_record(stored)
+        # Run format 1 stored only the text, where a comment marked the learner's potential.
+        features = [each for each in parse(self.text, "").statements if isinstance(each, Feature)]
+        marked = [each.name.text for each in features if each.comment == "learnt afresh at each fit"]
+        changes = [change for name, change in potentials(self.rules).items() if name in marked]
+        return replace(Constraints.of(self.rules), learnt=(*marked, *changes))
 
 
 class VersionLog:

@@ -1,4 +1,4 @@
-"""What both learners promise: the rules file, endings, the scale, and what a person has kept."""
+"""What both learners promise: the rules file, endings, the scale, and a person's constraints."""
 
 import json
 
@@ -12,6 +12,7 @@ from pytest import approx
 from pbrl_dsl import Rules, SourceError, format_source
 from pbrl_tui.errors import InputError
 from pbrl_tui.reward.choice import choose
+from pbrl_tui.reward.constraints import Constraints
 from pbrl_tui.reward.decimals import shortest
 from pbrl_tui.reward.learners import fit
 from pbrl_tui.reward.problem import Problem
@@ -31,6 +32,10 @@ def learning(request):
 
 def rules_of(fitted):
     return Rules.parse(fitted.text())
+
+
+def constraints_in(text):
+    return Constraints.of(Rules.parse(text))
 
 
 def messy(seed):
@@ -58,8 +63,8 @@ def messy(seed):
 @given(st.integers(0, 10**6), st.sampled_from(["smooth", "paper"]), st.sampled_from([None, 1, 3]), st.booleans())
 def test_the_rules_give_exactly_the_rewards_of_the_tree_even_on_its_thresholds(seed, learner, most, pin):
     steps, clips, labels = messy(seed)
-    kept = Rules.parse("reward r {\n pin when action == 0 -> 2\n otherwise -> 0\n}") if pin else None
-    fitted = fit(steps, labels, Learning(learner=learner, max_rules=most), kept=kept)
+    constraints = constraints_in("reward r {\n pin when action == 0 -> 2\n otherwise -> 0\n}") if pin else None
+    fitted = fit(steps, labels, Learning(learner=learner, max_rules=most), constraints=constraints)
     text, tree = fitted.text(), Tree.from_record(json.loads(json.dumps(fitted.record, allow_nan=False))["tree"])
     assert tree == fitted.tree and text == format_source(text)
 
@@ -167,9 +172,11 @@ def test_episodes_of_different_lengths_keep_the_sign_that_labels_give_each_step(
 
 
 def test_a_derived_feature_is_split_on_and_an_ignored_one_is_not(learning):
-    kept = Rules.parse("feature gap = x - y\nignore x\nreward mine {\n otherwise -> 0\n}")
+    constraints = constraints_in("feature gap = x - y\nignore x\nreward mine {\n otherwise -> 0\n}")
     labels = teach(STEPS, X - Y, 100)
-    rules = rules_of(fit(STEPS, labels, learning, kept=kept, previous=fit(STEPS, labels, learning).record))
+    rules = rules_of(
+        fit(STEPS, labels, learning, constraints=constraints, previous=fit(STEPS, labels, learning).record)
+    )
     assert np.corrcoef(rules.evaluate(STEPS.columns)[1], X - Y)[0, 1] > 0.85
     assert rules.ignored == ("x",) and not any("x" in rule.when for rule in rules.rules)
 
@@ -183,18 +190,23 @@ def test_bad_features_are_refused_by_name():
     with pytest.raises(InputError, match="Did you mean noise"):
         fit(STEPS, [], Learning(features=("nois",)))
     with pytest.raises(InputError, match=r"root is nan at step \d+ of episode \d+.*ignore root"):
-        fit(STEPS, [], Learning(), kept=Rules.parse("feature root = sqrt(x)\nreward r {\n otherwise -> 0\n}"))
+        fit(STEPS, [], Learning(), constraints=constraints_in("feature root = sqrt(x)\nreward r {\n otherwise -> 0\n}"))
     with pytest.raises(SourceError, match="speed"):
-        fit(STEPS, [], Learning(), kept=Rules.parse("reward r {\n pin when speed > 1 -> 0\n otherwise -> 0\n}"))
+        fit(
+            STEPS,
+            [],
+            Learning(),
+            constraints=constraints_in("reward r {\n pin when speed > 1 -> 0\n otherwise -> 0\n}"),
+        )
 
 
 def test_pins_come_first_with_their_comments_and_other_rules_go(learning):
-    kept = Rules.parse(
+    constraints = constraints_in(
         "# how far\nfeature far = hypot(x, y)  # from home\nreward mine {\n when y > 0 -> 77\n # lava\n"
         " pin when x > 1 -> -far  # hot\n pin when x > 0.9 -> 3 +- 0.5\n otherwise -> 0\n}"
     )
-    fitted = fit(STEPS, teach(STEPS, Y, 60), learning, kept=kept)
-    again = fit(STEPS, teach(STEPS, Y, 60), learning, kept=rules_of(fitted))
+    fitted = fit(STEPS, teach(STEPS, Y, 60), learning, constraints=constraints)
+    again = fit(STEPS, teach(STEPS, Y, 60), learning, constraints=constraints_in(fitted.text()))
     rules = rules_of(again)
     assert again.text() == fitted.text() and "77" not in rules.text
     assert [str(rule) for rule in rules.rules[:2]] == ["pin when x > 1 -> -far", "pin when x > 0.9 -> 3 +- 0.5"]
@@ -202,9 +214,9 @@ def test_pins_come_first_with_their_comments_and_other_rules_go(learning):
 
 
 def test_a_pinned_otherwise_leaves_nothing_to_learn(learning):
-    kept = Rules.parse("reward mine {\n pin when x > 0 -> 1\n pin otherwise -> y\n}")
-    rules = rules_of(fit(STEPS, teach(STEPS, Y, 60), learning, kept=kept))
-    assert list(map(str, rules.rules)) == list(map(str, kept.rules))
+    constraints = constraints_in("reward mine {\n pin when x > 0 -> 1\n pin otherwise -> y\n}")
+    rules = rules_of(fit(STEPS, teach(STEPS, Y, 60), learning, constraints=constraints))
+    assert list(map(str, rules.rules)) == list(constraints.pins)
 
 
 @pytest.mark.parametrize("dispute", [0, -3])
@@ -212,8 +224,12 @@ def test_the_other_steps_stay_where_they_were_around_a_pin(dispute):
     labels = teach(STEPS, Y - 2.0 * (X > 0.5), 300)
     before = fit(STEPS, labels, Learning())
     old = before.tree.rewards(STEPS.columns)
-    kept = Rules.parse(f"reward r {{\n pin when x > 0.5 -> y + {old[X > 0.5].mean() + dispute}\n otherwise -> 0\n}}")
-    new = rules_of(fit(STEPS, labels, Learning(), kept=kept, previous=before.record)).evaluate(STEPS.columns)[1]
+    constraints = constraints_in(
+        f"reward r {{\n pin when x > 0.5 -> y + {old[X > 0.5].mean() + dispute}\n otherwise -> 0\n}}"
+    )
+    new = rules_of(fit(STEPS, labels, Learning(), constraints=constraints, previous=before.record)).evaluate(
+        STEPS.columns
+    )[1]
     free = X <= 0.5
     assert new[free].mean() == approx(old[free].mean(), abs=0.02)
     assert np.corrcoef(new[free], Y[free])[0, 1] > 0.9 and 0.5 < new[free].std() / old[free].std() < 2
@@ -222,10 +238,10 @@ def test_the_other_steps_stay_where_they_were_around_a_pin(dispute):
 def test_the_scale_freezes_at_the_first_pin(learning):
     labels = teach(STEPS, X, 100)
     first = fit(STEPS, labels, learning)
-    kept = Rules.parse("reward r {\n pin when noise > 1.3 -> 0\n otherwise -> 0\n}")
+    constraints = constraints_in("reward r {\n pin when noise > 1.3 -> 0\n otherwise -> 0\n}")
     better = table([30] * 120, **{n: np.r_[STEPS.columns[n], np.full(1800, float(n == "x"))] for n in STEPS.features})
-    pinned = fit(better, labels, learning, kept=kept, previous=first.record)
-    pinned = fit(better, labels, learning, kept=kept, previous=pinned.record)
+    pinned = fit(better, labels, learning, constraints=constraints, previous=first.record)
+    pinned = fit(better, labels, learning, constraints=constraints, previous=pinned.record)
     old, loose = (each.tree.rewards(STEPS.columns) for each in (pinned, fit(better, labels, learning)))
     assert (old.mean(), old.std()) == approx((0, 1), abs=0.15) and loose.mean() < -0.4
 

@@ -112,7 +112,7 @@ def test_a_restored_version_stands_and_an_edit_with_errors_is_kept_aside(run):
     edit(run, "otherwise", "otherwis")
     edits.restore(run, 1)
     assert text(run) == run.versions.get(1).text.replace("revision 1", "revision 3")
-    assert "otherwis " in (run.folder / edits.REFUSED).read_text()
+    assert "otherwis " in (run.folder / "reward.refused.pbrl").read_text()
     assert not edits.needs_refit(run) and edits.problem(run) is None
     with pytest.raises(InputError, match="no revision 9"):
         edits.restore(run, 9)
@@ -120,20 +120,20 @@ def test_a_restored_version_stands_and_an_edit_with_errors_is_kept_aside(run):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux can exchange two files")
 def test_a_save_in_the_instant_before_the_file_is_replaced_survives(run, monkeypatch):
-    exchange = edits._exchange
+    exchange = edits.exchange
 
     def late(swap, path):
         monkeypatch.undo()
         write_text(path, text(run).replace("-1", "-5"))
         exchange(swap, path)
 
-    monkeypatch.setattr(edits, "_exchange", late)
+    monkeypatch.setattr(edits, "exchange", late)
     refit(run)
     edits.adopt(run)
     assert pins(run) == ["-5"]
 
 
-@pytest.mark.parametrize("where", ["_show", "_exchange", "_read"])
+@pytest.mark.parametrize("where", ["_write_file", "exchange", "_read"])
 def test_an_edit_survives_a_kill_at_any_stage(run, where):
     edit(run, "-1", "-5")
     script = f"""
@@ -165,8 +165,8 @@ def test_no_save_is_lost_to_a_learner_that_never_rests(run):
     learner.start()
     try:
         for number in range(8):
-            added = f"when x == {number} -> {100 + number}\notherwise"
-            write_text(run.folder / RULES, text(run).replace("otherwise", added))
+            added = f"reward r {{\nwhen x == {number} -> {100 + number}"
+            write_text(run.folder / RULES, text(run).replace("reward r {", added))
             edits.adopt(run)
     finally:
         done.set()

@@ -1,5 +1,7 @@
 """The tab in which rules are edited, with what the edit would do beside them."""
 
+import atexit
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,13 +16,14 @@ from textual.containers import Container
 from textual.message import Message
 from textual.widgets import TextArea
 
-from pbrl_dsl import Diagnostic, SourceError, read_source
+from pbrl_dsl import Diagnostic, SourceError, printable, read_source
+from pbrl_tui.errors import PbrlError
 from pbrl_tui.explain.essentials import objection
 from pbrl_tui.explain.evidence import Reading
 from pbrl_tui.explain.preview import Effect, Preview, preview
 from pbrl_tui.explain.support import dispute
 from pbrl_tui.explain.words import count, percent
-from pbrl_tui.store.edits import problem, save
+from pbrl_tui.store.edits import current, keep_draft, problem, save
 from pbrl_tui.store.run import RULES, Run
 from pbrl_tui.tui.page import plain
 from pbrl_tui.tui.theme import ACCENT, BAD, GOOD, MUTED, TEXT, WARN
@@ -79,6 +82,7 @@ class EditTab(Tab):
         super().__init__(run)
         self._area = RulesArea()
         self._loaded: str | None = None
+        self._draft: str | None = None
         self._text = ""
         self._left_at: object = None  # where the cursor was after a save; while it stays there, refits are loaded
         self._previewing = Lock()
@@ -96,6 +100,7 @@ class EditTab(Tab):
         if not self._unsaved:
             draft = self.run.get("draft") if self._loaded is None else None
             self._load(self._stored(), draft)
+            self._draft = draft or self._draft
             if not (draft or self.study.problem):
                 rules = self.reading.rules.rules
                 self._area.move_cursor((rules[min(self.screen.rule, len(rules) - 1)].line - 1, 0))
@@ -115,28 +120,44 @@ class EditTab(Tab):
         self._foresee(self._text, self.reading)
 
     def on_unmount(self) -> None:
-        """Text that was not saved waits for the next visit, even after a dropped line."""
+        """Text that was not saved waits for the next visit, even after a dropped line. If it cannot, it is printed."""
         draft = self._area.text if self._unsaved else None
-        if self._loaded is not None and draft != self.run.get("draft"):
-            self.run.put("draft", draft)
+        try:
+            keep_draft(self.run, draft, self._draft)
+        except PbrlError as error:
+            if draft:
+                atexit.register(
+                    print, printable(f"{error}\nThis is the text that you had not saved:\n\n{draft}"), file=sys.stderr
+                )
 
     def action_save(self) -> None:
-        save(self.run, self._area.text)
-        self._loaded, self._left_at = self._area.text, self._area.selection
+        try:
+            aside = save(self.run, self._area.text, self._loaded or "")
+        except PbrlError as error:
+            self.screen.say(
+                f"Not saved; your text stays here. {str(error).rpartition(f'{self.run.folder}/')[2]}", BAD, 10
+            )
+            return
+        self._load(self._stored())  # with its new revision, so that the next save is an edit of this one
+        self._left_at = self._area.selection
+        moved = f" An outside edit with errors is in {aside.name}." if aside else ""
         if problem(self.run):
-            self.screen.say("Saved with errors. The last good reward stands until they are mended.")
+            self.screen.say(f"Saved with errors. The last good reward stands until they are mended.{moved}")
         else:
-            self.screen.say(f"Saved as revision {len(self.run.versions)}.", GOOD)
+            self.screen.say(f"Saved as revision {len(self.run.versions)}.{moved}", GOOD, 10 if aside else 4)
         self.screen.look()
 
     def action_reload(self) -> None:
-        self._load(self.study.versions[-1].text)
+        self._load(self._reward())
 
     def _stored(self) -> str:
         if problem(self.run):
             with suppress(SourceError):
                 return read_source(self.run.folder / RULES).removeprefix("\ufeff").replace("\r\n", "\n")
-        return (self.run.versions.latest() or self.study.versions[-1]).text
+        return self._reward()
+
+    def _reward(self) -> str:
+        return (current(self.run) or self.study.versions[-1]).text
 
     def _load(self, text: str, draft: str | None = None) -> None:
         area, first = self._area, self._loaded is None
@@ -170,11 +191,12 @@ class EditTab(Tab):
 
 def _consequences(before: Reading, effect: Effect) -> Iterator[Text]:
     after = effect.after
-    if before.agreement is not None and after.agreement is not None:
-        colour = BAD if after.agreement < before.agreement else GOOD if after.agreement > before.agreement else TEXT
-        yield ink(f"Agreement with the labels: {before.agreement:.1%} → {after.agreement:.1%}", f"bold {colour}")
+    if before.evidence.pairs:
+        was, now = before.contradicted, after.contradicted
+        colour = BAD if now > was else GOOD if now < was else TEXT
+        yield ink(f"Labels contradicted: {was:,} → {now:,}", f"bold {colour}")
     summary = f"Changes {percent(effect.changed)} of the steps."
-    if before.agreement is not None and effect.changed:
+    if before.evidence.pairs and effect.changed:
         summary += f" Contradicts {count(len(effect.broken), 'more label')}, and mends {effect.mended:,}."
     yield ink(summary)
     yield from (ink(note, ACCENT) for note in effect.notes[:MOST_LISTED])

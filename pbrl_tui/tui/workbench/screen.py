@@ -15,19 +15,21 @@ from textual.message import Message
 from textual.widgets import Static
 
 from pbrl_tui.engine.runs import extend, launch
-from pbrl_tui.errors import InputError, RunError
+from pbrl_tui.errors import PbrlError, RunError
 from pbrl_tui.explain.evidence import Reading
+from pbrl_tui.explain.outcome import taught_by_person
 from pbrl_tui.explain.study import Study
-from pbrl_tui.explain.words import count, percent
-from pbrl_tui.store.edits import LEARNERS, adopt, needs_refit, problem
+from pbrl_tui.explain.words import percent
+from pbrl_tui.store.edits import LEARNERS, adopt, current, needs_refit, problem
 from pbrl_tui.store.run import Run, Status
 from pbrl_tui.tui.page import KeyBar, Page, TitleBar
-from pbrl_tui.tui.theme import ACCENT, BAD, MUTED, SURFACE
+from pbrl_tui.tui.theme import ACCENT, BAD, MUTED, SURFACE, WARN
 from pbrl_tui.tui.workbench.asking import EpisodesTab, LabelsTab
 from pbrl_tui.tui.workbench.editor import EditTab
 from pbrl_tui.tui.workbench.extension import GoOnDialog
 from pbrl_tui.tui.workbench.looking import ChartsTab, MapTab, RulesTab
 from pbrl_tui.tui.workbench.parts import Notes, Tab, ink
+from pbrl_tui.tui.workbench.validator import Validator
 from pbrl_tui.tui.workbench.versions import VersionsTab
 
 TABS: tuple[type[Tab], ...] = (RulesTab, MapTab, ChartsTab, EpisodesTab, LabelsTab, VersionsTab, EditTab)
@@ -52,6 +54,7 @@ class WorkbenchScreen(Page):
         Binding("shift+tab", "turn(-1)", show=False, priority=True),
         *(Binding(tab.KEY, f"open('{tab.KEY}')", show=False) for tab in TABS),
         Binding("g", "go_on", "go on", tooltip="Take more labels, or train some more"),
+        Binding("t", "reveal", "true reward", tooltip="Show or hide the environment's own reward"),
         Binding("w,escape", "back", "back", tooltip="Go back to the run"),
         Binding(
             "pagedown,right_square_bracket", "read(1)", show=False, key_display="]", tooltip="Scroll the notes down"
@@ -80,6 +83,8 @@ class WorkbenchScreen(Page):
         self._refitted: object = None
         self._failure = ""
         self._rest_until = 0.0
+        self._reveal = False
+        self._validator = Validator(lambda: self.call_later(self._redraw))
 
     def compose(self) -> ComposeResult:
         yield from (TitleBar(), Static(id="tabs"), Static(id="problem"), *self._tabs, KeyBar())
@@ -98,27 +103,29 @@ class WorkbenchScreen(Page):
 
     @work(thread=True)
     def look(self) -> None:
-        """Take up any edit, study the run again if it has changed, and have a finished run refitted if it needs it."""
+        """Store any editor's save, study the run again if it has changed, and have a finished run refitted."""
         run = self.run
         with self._looking:
-            adopt(run)
-            status = run.status()
-            news, progress = (len(run.versions), run.labels.edition, problem(run)), (len(run.episodes), status.state)
+            with suppress(PbrlError):  # the run is read-only, full or busy: it is shown as it is written
+                adopt(run)
+            status, version = run.status(), current(run)
+            news = version and version.text, run.labels.edition, problem(run)
+            progress = len(run.episodes), status.state
             due = news != self._news or (progress != self._progress and time.monotonic() > self._rest_until)
             study = None
             if due:
                 study, self._news, self._progress = self._studied(), news, progress
             idle = run.kind in LEARNERS and status.state == "finished" and not run.live
             if idle and news != self._refitted and needs_refit(run):
-                self._refitted = news
-                with suppress(InputError):  # another screen was first
+                with suppress(PbrlError):  # another screen was first, or the run cannot be written now
                     launch(run)
+                    self._refitted = news
             self.post_message(self._Looked(status, study, self._failure))
 
     def _studied(self) -> Study | None:
         started = time.monotonic()
         try:
-            study, self._failure = Study(self.run), ""
+            study, self._failure = Study(self.run, reveal=self._reveal, defer=True), ""
         except RunError as error:
             self._failure = f"Mend reward.pbrl in any editor. {error}"
             return None
@@ -136,11 +143,15 @@ class WorkbenchScreen(Page):
                 self._draw_tabs()
             else:
                 self.action_open(self._offered[0].KEY)
+            self._validator.submit(study)
         self._draw_frame(message.status, message.failure)
 
     def on_resize(self) -> None:
+        self.call_after_refresh(self._redraw)
+
+    def _redraw(self) -> None:
         if self._tab:
-            self.call_after_refresh(self._tab.draw)
+            self._tab.draw()
 
     @property
     def _offered(self) -> list[Tab]:
@@ -152,6 +163,8 @@ class WorkbenchScreen(Page):
         return any(isinstance(each, Page) and each is not self for each in self.app.screen_stack)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "reveal":
+            return taught_by_person(self.run)
         return action != "back" or self._is_visit
 
     def action_open(self, key: str, rule: int | None = None) -> None:
@@ -171,6 +184,10 @@ class WorkbenchScreen(Page):
     def action_read(self, by: int) -> None:
         for notes in self._tab.query(Notes) if self._tab else ():
             notes.scroll_relative(y=by * max(notes.size.height - 1, 1), animate=False)
+
+    def action_reveal(self) -> None:
+        self._reveal, self._news = not self._reveal, None
+        self.look()
 
     def action_back(self) -> None:
         self.app.pop_screen()
@@ -196,7 +213,7 @@ class WorkbenchScreen(Page):
         try:
             extend(self.run, more.get("labels") or more.get("cues"), more.get("steps"))
             launch(self.run)
-        except InputError as error:
+        except PbrlError as error:
             self.say(str(error))
             return
         if self._is_visit:
@@ -218,15 +235,16 @@ class WorkbenchScreen(Page):
         facts: list[str] = [status.state]
         if study and study.reading:
             facts.append(f"revision {len(study.versions)}")
-            if study.reading.agreement is not None:
-                labels = count(len(study.evidence.pairs), "label")
-                facts.append(f"agrees with {percent(study.reading.agreement)} of {labels}")
+            if study.agreement is not None:
+                facts.append(f"predicts {percent(study.agreement)} of held-out labels")
         self.query_one(TitleBar).show(self.run.folder.resolve().name, " · ".join(facts))
         trouble = failure or (status.message if status.state == "failed" else "")
         if study and study.problem:
             first = study.problem.splitlines()[0].rpartition("/reward.pbrl")[2]
             trouble = f"The last good reward stands. reward.pbrl{first}"
+        caveats = [each for each in study.outcome.caveats if each.code in ("stale", "untrained")] if study else []
+        notice = trouble or " ".join(each.sentence("press g") for each in caveats)
         bar = self.query_one("#problem", Static)
-        if bar.content != (text := ink(f" {trouble}", BAD)):
+        if bar.content != (text := ink(f" {notice}", BAD if trouble else WARN)):
             bar.update(text)
-        bar.display = bool(trouble)
+        bar.display = bool(notice)

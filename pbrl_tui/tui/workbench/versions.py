@@ -8,14 +8,13 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
 
-from pbrl_tui.errors import RunError
+from pbrl_tui.errors import PbrlError, RunError
 from pbrl_tui.explain.diff import diff
 from pbrl_tui.explain.evidence import Reading
 from pbrl_tui.explain.history import lineage, snapshot
-from pbrl_tui.explain.words import percent
-from pbrl_tui.store.edits import parsed, restore
+from pbrl_tui.store.edits import restore
 from pbrl_tui.store.versions import Version
-from pbrl_tui.tui.theme import ACCENT, GOOD, MUTED, TEXT, WARN
+from pbrl_tui.tui.theme import ACCENT, BAD, GOOD, MUTED, TEXT, WARN
 from pbrl_tui.tui.workbench.parts import Listing, Notes, Tab, ink
 from pbrl_tui.tui.workbench.pictures import MapView
 
@@ -59,8 +58,13 @@ class VersionsTab(Tab):
 
     def action_restore(self) -> None:
         revision = self.query_one(Listing).chosen or 1
-        restore(self.run, revision)
-        self.screen.say(f"Revision {revision} is the reward again.", GOOD)
+        try:
+            aside = restore(self.run, revision)
+        except PbrlError as error:
+            self.screen.say(f"Not restored. {error}", BAD, seconds=10)
+            return
+        moved = f" Your edit with errors is in {aside.name}." if aside else ""
+        self.screen.say(f"Revision {revision} is the reward again.{moved}", GOOD)
         self.screen.look()
 
     def _compare(self, old: Version, new: Version) -> Iterator[str | Text]:
@@ -73,8 +77,8 @@ class VersionsTab(Tab):
         else:
             for view, version, reading in zip(self.query(MapView), (old, new), readings, strict=True):
                 view.draw(reading, self.screen.axes(*readings), title=f"Revision {version.revision}: ")
-            if readings[0].agreement is not None:
-                yield "Agreement with today's labels: " + " → ".join(percent(each.agreement) for each in readings)
+            if evidence.pairs:
+                yield "Today's labels contradicted: " + " → ".join(f"{each.contradicted:,}" for each in readings)
         if (before := snapshot(evidence, old)) and (after := snapshot(evidence, new)):
             yield from lineage(before, after).lines()
         lines = diff(old.rules, new.rules).lines()
@@ -84,5 +88,5 @@ class VersionsTab(Tab):
 
     def _row(self, revision: int) -> Text:
         version = self.study.versions[revision - 1]
-        row = f"{revision:>4} {version.author:<7} {version.labels:>6} {len(parsed(version.text).rules):>5}"
+        row = f"{revision:>4} {version.author:<7} {version.labels:>6} {len(version.rules.rules):>5}"
         return ink(row, ACCENT if version.author == "person" else TEXT) + ink(" ◆" * (revision == self._base), WARN)

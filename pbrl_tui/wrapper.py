@@ -1,0 +1,99 @@
+"""Rules as the reward of any Gymnasium environment, for a trainer of the user's own."""
+
+import sys
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+
+from pbrl_dsl import Rules
+from pbrl_tui.envs.features import Features, identifier, name_features, step_row
+from pbrl_tui.envs.load import Env, time_limit
+from pbrl_tui.envs.spaces import Actions, Observations
+from pbrl_tui.envs.task import DEFAULT_HORIZON, read_info
+from pbrl_tui.errors import InputError
+from pbrl_tui.store.export import rules_at
+
+
+class RuleReward(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordConstructorArgs):
+    """Replaces an environment's reward with that of `rules`: a rules file, a run folder or a `Rules`.
+
+    `gamma` is your trainer's discount. A step that terminates also earns γ/(1-γ) times the reward for resting.
+    `names` renames the observation's values, then optionally the action's.
+
+    Each step's `info` gains `env_reward`, the reward that was replaced, and `rule_return`, the episode's undiscounted
+    sum so far. On termination that sum includes the resting steps up to the horizon, as in `pbrl score`.
+    """
+
+    def __init__(
+        self, env: Env, rules: Rules | str | PathLike[str], gamma: float = 0.99, *, names: Sequence[str] = ()
+    ) -> None:
+        if not isinstance(env, gymnasium.Env):
+            raise InputError(f"RuleReward wraps one gymnasium.Env, not a {type(env).__name__}. Wrap each copy.")
+        if not 0 <= gamma <= 1:
+            raise InputError(f"gamma must be from 0 to 1, not {gamma}.")
+        gymnasium.utils.RecordConstructorArgs.__init__(
+            self, rules=rules if isinstance(rules, Rules) else str(rules), gamma=gamma, names=names
+        )
+        gymnasium.Wrapper.__init__(self, env)
+        self.rules = rules if isinstance(rules, Rules) else rules_at(Path(rules))
+        self.gamma = gamma
+        self.horizon = self.rules.horizon or time_limit(env) or DEFAULT_HORIZON
+        self.features = _features(env, self.rules, names)
+        self.rules.require(self.features.columns)
+        self._observations = Observations.of(env.observation_space)
+        self._extras = self.features.acted[len(Actions.of(env.action_space).names) :]
+        self._keys: tuple[str, ...] = ()
+        self._before: Any = None
+        self._steps, self._return = 0, 0.0
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        observation, info = self.env.reset(seed=seed, options=options)
+        self._before, self._steps, self._return = self._observations.read(observation), 0, 0.0
+        return observation, info
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        if self._before is None:
+            raise gymnasium.error.ResetNeeded("Call reset() before step().")
+        done = step_row(self._before, action)  # before the environment can change the action in place
+        observation, own, terminated, truncated, info = self.env.step(action)
+        self._before = self._observations.read(observation)
+        row = step_row(done, (), self._read(info), self._before)
+        reward = self.rules.reward(dict(zip(self.features.columns, row.tolist(), strict=True)))
+        self._steps += 1
+        self._return += reward
+        if terminated:
+            resting = self.rules.reward(self.features.named(self.features.resting(row)) | {"ended": 1.0})
+            rests = max(self.horizon - self._steps, 0)
+            self._return += rests * resting
+            reward += (self.gamma / (1 - self.gamma) if self.gamma < 1 else rests) * resting
+        return observation, reward, terminated, truncated, {**info, "env_reward": own, "rule_return": self._return}
+
+    def _read(self, info: dict[str, Any]) -> list[float]:
+        if len(self._keys) != len(self._extras):
+            keys = {identifier(f"info_{key}"): key for key in info}
+            self._keys = tuple(keys.get(name, name.removeprefix("info_")) for name in self._extras)
+        return read_info(info, self._keys)
+
+
+def _features(env: Env, rules: Rules, names: Sequence[str]) -> Features:
+    """The environment's features by the names that the rules know, then the info values that the rules read."""
+    needed = dict.fromkeys(need.removeprefix("next.") for need in rules.needs)
+    renamed = not names and _written_for(env, rules)
+    listed = [name for name in rules.features or () if not name.startswith("info_")]
+    own = name_features(env, names).spelt(needed)
+    if renamed and len(listed) == len(own.names) and not {*listed} <= {*own.names}:
+        own = name_features(env, listed)
+    extras = tuple(name for name in needed if name.startswith("info_") and name not in own.names)
+    return Features(own.observed, own.acted + extras)
+
+
+def _written_for(env: Env, rules: Rules) -> bool:
+    """Whether the rules' `env` line names this environment, or a function of a module that is already loaded."""
+    source, _, name = (rules.env or "").rpartition(":")
+    module = sys.modules.get(Path(source).stem if source.endswith(".py") else source)
+    factory = getattr(module, name, None)
+    made = callable(factory) and not isinstance(factory, type)
+    return made or name in (env.spec and env.spec.id, type(env.unwrapped).__name__)
