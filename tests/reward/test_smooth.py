@@ -9,7 +9,7 @@ from labelled import match, table, teach, wander
 from pytest import approx
 
 from pbrl_tui.reward import smooth
-from pbrl_tui.reward.distil import distil
+from pbrl_tui.reward.distil import distil, effective_horizon
 from pbrl_tui.reward.gaps import Matrix, Pairs
 from pbrl_tui.reward.grid import Binned, Grid, edges_of
 from pbrl_tui.reward.learners import fit
@@ -151,3 +151,21 @@ def test_a_sample_stands_for_many_unlabelled_steps(monkeypatch):
 def test_few_labels_give_few_rules(labels, most):
     fitted = fit(STEPS, teach(STEPS, STEPS.columns["x"], labels), Learning())
     assert 2 <= len(fitted.tree.leaves) <= most
+
+
+@pytest.mark.parametrize(("gamma", "steps"), [(0.99, 100), (0.9, 10), (0.999, 1000), (0, 1)])
+def test_an_ending_counts_for_the_discounts_effective_horizon(gamma, steps):
+    assert effective_horizon(gamma) == steps
+
+
+def test_a_far_sighted_agents_tree_spends_its_split_on_the_endings_and_a_myopic_ones_does_not():
+    steps = table([20, 20], [500, 500], x=[*[0, 1] * 10, 0, *[0, 1] * 10, 1])
+    problem = Problem.of(steps, [Axis("x")], [Label(Clip(0), Clip(1), 1.0)])
+    rows = Binned.of(problem, Grid({Axis("x"): edges_of(steps.columns["x"], 4)}))
+    reward = steps.columns["x"] * np.where(problem.ended, 0.5, 1)
+
+    def splits_an_ending(gamma):
+        tree = distil(rows, reward, 3, 1, gamma).trees[-1]
+        return sum(map(tree.rests, tree.leaves)) == 2
+
+    assert (splits_an_ending(0.999), splits_an_ending(0.5)) == (True, False)
