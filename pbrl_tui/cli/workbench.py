@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from pbrl_tui.cli.consent import ENV_ANEW, settle_environment
 from pbrl_tui.cli.runs import Folder, find_run
 
 commands = typer.Typer()
@@ -36,12 +37,17 @@ def explain(
 def report(
     folder: Annotated[Path, typer.Argument(metavar="RUN", help="A run folder, or the folder of a script or sweep.")],
     out: Annotated[Path, typer.Option(metavar="FILE", help="The page to write.")],
+    env: Annotated[str | None, ENV_ANEW] = None,
     reveal: Reveal = False,
 ) -> None:
     """Write one self-contained HTML page, with figures and a clip of the agent."""
     from pbrl_tui.cli.attend import results_only
     from pbrl_tui.report import write_report
+    from pbrl_tui.store.run import Run, is_run
 
+    folder = find_run(folder)
+    if env or is_run(folder):
+        settle_environment(Run(folder), env)
     with results_only():
-        write_report(find_run(folder), out, reveal=reveal)
+        write_report(folder, out, reveal=reveal)
     print(f"Report: {out}")

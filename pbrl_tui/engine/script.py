@@ -30,7 +30,7 @@ from pbrl_tui.store.minari import find_minari
 from pbrl_tui.store.run import Run
 
 _LOCK = "script.lock"
-_SCORES = ("rules_return", "random_rules_return", "return", "random_return")
+_BY_RULES, _BY_TRUTH = ("rules_return", "random_rules_return"), ("return", "random_return")
 """What was taught comes first. A step that a person teaches shows only that, unless the script reads more."""
 
 
@@ -184,7 +184,7 @@ class Experiment:
         for name, value in summary.items():
             if isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value):
                 measures[f"{step.name}.{name}"] = value
-        scores = _SCORES[:2] if step.needs_person else _SCORES
+        scores = _BY_RULES * ("rules" in summary) + _BY_TRUTH * (not step.needs_person)
         for name in [each for each in scores if summary.get(each) is not None] or {"rules"} & summary.keys():
             self._feature(f"{step.name}.{name}")
         for each in summary.get("warnings", ()):

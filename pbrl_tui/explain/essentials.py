@@ -1,6 +1,7 @@
 """What `pbrl explain` says: as data, and as text."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from typing import Any
 
 from pbrl_tui.explain.cards import Card, report_card
@@ -36,6 +37,7 @@ def essentials(study: Study) -> dict[str, Any]:
         "ignored": list(reading.rules.ignored) if reading else [],
         "importance": [each._asdict() for each in study.importances],
         "agreement": study.agreement,
+        "raters": [asdict(each) for each in study.raters],
         "truth": truth and {"correlation": reading and correlation(reading, truth), "agreement": truth.agreement},
         "contradicted": [each._asdict() for each in study.contradicted],
         "suspects": [each._asdict() for each in study.suspects],
@@ -63,6 +65,12 @@ def overview(study: Study) -> list[str]:
     lines += study.outcome.scores(reveal=study.evidence.reveal)
     if study.agreement is not None:
         lines.append(f"The rules predict {percent(study.agreement)} of held-out labels.")
+    lines += [
+        f"{each.name or 'An unnamed rater'} agrees with the other raters on {percent(each.with_others)} "
+        f"of {count(each.shared, 'shared label')}."
+        for each in study.raters[:MOST_LISTED]
+        if each.shared
+    ]
     if truth and truth.agreement is not None:
         lines.append(f"The true reward agrees with {percent(truth.agreement)} of the labels.")
     if reading and truth and (r := correlation(reading, truth)) is not None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pbrl_tui.reward.steps import Floats, Label, Steps
+from pbrl_tui.reward.steps import Floats, Label
 from pbrl_tui.reward.validation import mean_hit
 
 
@@ -34,14 +34,6 @@ class Agreement:
     with_rules: float | None
     """Held out, like each rater's."""
     raters: list[Rater]
-
-
-def agreement(labels: Sequence[Label], steps: Steps, rewards: Floats) -> Agreement:
-    """`rewards` holds what the rules give to each row of `steps`."""
-    lefts, rights = [label.left for label in labels], [label.right for label in labels]
-    sides = np.sign([label.preference - 0.5 for label in labels])
-    left, right = steps.totals(rewards, lefts), steps.totals(rewards, rights)
-    return describe_labels(labels, np.where(sides, (1 + sides * np.sign(left - right)) / 2, np.nan))
 
 
 def describe_labels(labels: Sequence[Label], hits: Floats) -> Agreement:

@@ -9,6 +9,7 @@ from pbrl_tui.explain import history, support
 from pbrl_tui.explain.evidence import Evidence, Reading
 from pbrl_tui.explain.maps import features_of
 from pbrl_tui.explain.outcome import outcome, taught_by_person
+from pbrl_tui.explain.raters import Rater, describe_labels
 from pbrl_tui.explain.tree import Branch, diagram
 from pbrl_tui.reward.tree import Tree
 from pbrl_tui.reward.validation import HeldOut, cross_validate, learner_for
@@ -32,6 +33,7 @@ class Study:
         self.outcome = outcome(run)
         self.held_out: HeldOut | None = None
         """None until `cross_validate` has run, and where no rules are learnt."""
+        self.raters: list[Rater] = []
         restored = self.versions and "restored" in (self.versions[-1].record or {})
         self._settings = run.settings if run.kind in LEARNERS and not restored else None
         if not defer:
@@ -43,6 +45,7 @@ class Study:
             with suppress(InputError, RewardError):  # rules that cannot be fitted have no agreement
                 learner = learner_for(self._settings, self.reading.rules)
                 held_out = cross_validate(self.evidence.steps, self.evidence.labels, learner)
+                self.raters = describe_labels(self.evidence.labels, held_out.hits).raters
                 self.importances, self.held_out = support.tested(self.reading, self.importances, held_out), held_out
 
     @property

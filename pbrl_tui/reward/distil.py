@@ -21,7 +21,6 @@ LEAST_GAIN, DOUBTFUL_GAIN = 0.0005, 0.05
 """A split must remove this share of the error, and this much more for each unit of doubt about the reward."""
 FINEST, DOUBTFUL_FINEST = 0.3, 5.0
 """Likewise, returns closer than this many standard deviations are not worth putting in order."""
-LONGEST_REST = 100
 FAVOUR = 0.5
 """Steps of the best episodes count this much more, and those of the worst this much less: agents head for the best."""
 

@@ -7,7 +7,6 @@ from textual.widget import Widget
 
 from pbrl_dsl import Rule, Rules
 from pbrl_tui.reward.kept import legend
-from pbrl_tui.tui.page import plain
 from pbrl_tui.tui.theme import ACCENT, BAD, FAINT, GOOD, MUTED, TEXT, WARN
 
 
@@ -57,6 +56,6 @@ def _aligned(rules: Sequence[Rule]) -> list[str]:
 def _line(rule: Rule, value: str, low: float, high: float) -> Text:
     share = 0.5 if rule.constant is None or low == high else (rule.constant - low) / (high - low)
     colour = BAD if share < 1 / 3 else GOOD if share > 2 / 3 else WARN
-    condition = Text(plain(rule.when), TEXT)
+    condition = Text(rule.when, TEXT)
     condition.highlight_regex(r"\b(and|or|not|otherwise)\b|[<>=!]+", MUTED)
     return Text.assemble((value + "  ", colour), ("pin " * rule.pinned, ACCENT), condition)

@@ -19,7 +19,7 @@ from pbrl_tui.store.run import Run
 from pbrl_tui.tui.chart import Chart, Line
 from pbrl_tui.tui.clips import PLAYER_KEYS, ClipPlayer
 from pbrl_tui.tui.digest import Digest, Digester
-from pbrl_tui.tui.page import Bar, KeyBar, Page, TitleBar, plain
+from pbrl_tui.tui.page import Bar, KeyBar, Page, TitleBar
 from pbrl_tui.tui.panels import RulesPanel, meter
 from pbrl_tui.tui.result import REVEAL_KEY, result_text
 from pbrl_tui.tui.theme import BAD, MUTED, WARN
@@ -100,7 +100,7 @@ class TrainingScreen(Page):
         environment = self.run.environment
         name = environment.id.rpartition("/")[2] if environment else self.run.folder.name
         heading, detail = self.heading()
-        self._title.show(Text.assemble((heading, "bold"), (f"  {plain(name)}", MUTED)), detail)
+        self._title.show(Text.assemble((heading, "bold"), (f"  {name}", MUTED)), detail)
         self._line.show(self.remark(), self._engine())
         if (notice := Text("\n").join(filter(None, (self._trouble(), self._result())))) != self._noticed:
             self._noticed, self._notice.display = notice, bool(notice)
@@ -167,19 +167,19 @@ class TrainingScreen(Page):
     def _engine(self) -> Text:
         status = self.status
         if status.state == "running" and status.message != "Training":
-            return Text(plain(status.message), MUTED)
+            return Text(status.message, MUTED)
         return Text(f"step {status.step:,}" if status.step and status.state != "finished" else "", MUTED)
 
     def _trouble(self) -> Text:
         status = self.status
         if self.trouble:
-            return Text(plain(self.trouble), BAD)
+            return Text(self.trouble, BAD)
         if status.state == "failed":
-            return Text.assemble((plain(status.message), BAD), "\nAll that was stored is safe. Enter tries again.")
+            return Text.assemble((status.message, BAD), "\nAll that was stored is safe. Enter tries again.")
         if status.state == "stopped":
-            return Text(f"{plain(status.message)} Enter goes on.", WARN)
+            return Text(f"{status.message} Enter goes on.", WARN)
         if report := edits.problem(self.run):
-            first = plain(report.partition("\n")[0])
+            first = report.partition("\n")[0]
             return Text(f"reward.pbrl has errors, so the last good reward trains on: {first}", WARN)
         return Text()
 

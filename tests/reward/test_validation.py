@@ -40,7 +40,7 @@ def test_no_fit_sees_a_label_on_a_pair_that_it_predicts():
 
 def test_random_labels_give_a_half_though_the_rules_fit_them_and_each_is_repeated():
     learner, held, fitted = learner_for(Learning(learner="paper")), [], []
-    for seed in range(6):
+    for seed in range(16):
         steps = wander(seed, length=5)
         labels = teach(steps, steps.columns["x"], 30, seed, mistakes=0.5) * 2
         held.append(cross_validate(steps, labels, learner).agreement)

@@ -110,6 +110,14 @@ def test_a_simulated_teachers_run_shows_both_scores_and_json_always_does(command
     assert f"{SCORE.replace('your', 'the')}\n{TRUE_SCORE}" in command("open run").out
 
 
+def test_explain_gives_each_raters_held_out_agreement_and_that_with_the_others(command):
+    run = finished(Path("run"))
+    run.labels.add([Label(Clip(0), Clip(1), 1.0, "second")])
+    assert "second agrees with the other raters on 0% of 1 shared label." in command("explain run").out
+    said = json.loads(command("explain run --json").out)
+    assert [(each["name"], each["with_rules"]) for each in said["raters"]][1:] == [("second", 0)]
+
+
 def test_the_finished_screen_and_the_workbench_show_the_true_reward_on_a_key(tmp_path):
     run = finished(tmp_path / "run")
     run.set_status(Status("running", "Training", 6))

@@ -13,7 +13,6 @@ from textual.widgets import OptionList
 
 from pbrl_tui.engine.coach_link import STRIP, Scene
 from pbrl_tui.tui.chart import Line
-from pbrl_tui.tui.page import plain
 from pbrl_tui.tui.panels import meter
 from pbrl_tui.tui.theme import ACCENT, BAD, GOOD, MUTED, TEXT
 from pbrl_tui.tui.video import Video
@@ -97,7 +96,7 @@ def probabilities(scene: Scene, width: int, height: int) -> Text:
     lines = []
     for action in shown:
         taken = bool(scene.probabilities) and action == scene.recent[-1]
-        label = f"{glyph(scene.actions, action)} {plain(scene.actions[action])[:names]:{names}} "
+        label = f"{glyph(scene.actions, action)} {scene.actions[action][:names]:{names}} "
         bar = meter(round(100 * chances[action]), 100, max(width - len(label) - 5, 0))
         style = f"bold {TEXT}" if taken else MUTED
         lines.append(Text.assemble((label, style), bar, (f"{chances[action]:5.0%}", style)))

@@ -22,7 +22,7 @@ from pbrl_tui.store.run import Run
 from pbrl_tui.tui.chart import Chart
 from pbrl_tui.tui.coach import panels
 from pbrl_tui.tui.coach.panels import SIGNS, Rollback, Sketch, Stage
-from pbrl_tui.tui.page import KeyBar, Page, TitleBar, plain
+from pbrl_tui.tui.page import KeyBar, Page, TitleBar
 from pbrl_tui.tui.panels import meter
 from pbrl_tui.tui.result import REVEAL_KEY, result_text
 from pbrl_tui.tui.theme import BAD, GOOD, MUTED, TEXT, WARN
@@ -243,7 +243,7 @@ class CoachScreen(Page):
 
     def _show_status(self) -> None:
         assert self.run.environment
-        name = plain(self.run.environment.id.rpartition("/")[2])
+        name = self.run.environment.id.rpartition("/")[2]
         detail = Text()
         if self._scenes:
             scene, budget = self._scenes[-1], self.settings.cues
@@ -255,22 +255,20 @@ class CoachScreen(Page):
             self._notice.update(remark)
 
     def _remark(self) -> Text:
-        state, message = self.status.state, plain(self.status.message)
+        state, message = self.status.state, self.status.message
         if state == "failed":
             return Text.assemble((message, BAD), "\nAll that was stored is safe. Enter tries again.")
         if state == "stopped":
             return Text(f"{message} Enter goes on.", WARN)
         if state == "finished":
-            more = f"\nTo go on, or to undo: {plain(self.run.reopen)} --cues 20" * self._human
+            more = f"\nTo go on, or to undo: {self.run.reopen} --cues 20" * self._human
             return result_text(outcome(self.run), reveal=self._reveal) + Text(more, MUTED)
         if self._displaced:
             return Text("Another terminal has taken over this run. Enter takes it back.", WARN)
         if not (self._engine and self._scenes):
             if state == "waiting":
                 host = self.run.get("host")
-                message = (
-                    "Connecting" if host == gethostname() else f"The engine is on {plain(host)}. Open the run there."
-                )
+                message = "Connecting" if host == gethostname() else f"The engine is on {host}. Open the run there."
             return Text(message, WARN)
         if self._scenes[-1].step < 0:
             return Text("Space starts the agent. Tap - after a wrong action, and + after a right one.", WARN)

@@ -18,7 +18,6 @@ from pbrl_dsl import highlight
 from pbrl_tui.explain.evidence import Reading
 from pbrl_tui.explain.study import Study
 from pbrl_tui.store.run import Run
-from pbrl_tui.tui.page import plain
 from pbrl_tui.tui.theme import ACCENT, BAD, GOOD, LEFT, MUTED, RIGHT, SURFACE, TEXT
 
 if TYPE_CHECKING:
@@ -154,14 +153,14 @@ class Notes(VerticalScroll, can_focus=False):
 
 def entitle(panel: Widget, title: str) -> bool:
     """Give a panel its title, and say whether that is new. Setting even the same one would redraw the whole panel."""
-    old, text = panel.border_title, Content(plain(title))
+    old, text = panel.border_title, Content(title)
     if old != text.markup:
         panel.border_title = text
     return old != text.markup
 
 
 def ink(text: str, colour: str = TEXT) -> Text:
-    return Text(plain(text), colour)
+    return Text(text, colour)
 
 
 def fitted(text: str | Text, width: int) -> Text:
