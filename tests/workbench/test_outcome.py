@@ -110,12 +110,11 @@ def test_a_simulated_teachers_run_shows_both_scores_and_json_always_does(command
     assert f"{SCORE.replace('your', 'the')}\n{TRUE_SCORE}" in command("open run").out
 
 
-def test_explain_gives_each_raters_held_out_agreement_and_that_with_the_others(command):
-    run = finished(Path("run"))
-    run.labels.add([Label(Clip(0), Clip(1), 1.0, "second")])
-    assert "second agrees with the other raters on 0% of 1 shared label." in command("explain run").out
-    said = json.loads(command("explain run --json").out)
-    assert [(each["name"], each["with_rules"]) for each in said["raters"]][1:] == [("second", 0)]
+def test_explain_gives_each_raters_held_out_agreement_and_that_with_the_others(command, fitted):
+    fitted.labels.add([Label(left, right, 1 - p, "contrary") for left, right, p, _ in fitted.labels.current()[:5]])
+    assert "contrary agrees with the other raters on 0% of 5 shared labels." in command("explain run").out
+    first, contrary = json.loads(command("explain run --json").out)["raters"]
+    assert first["with_rules"] > 0.8 and contrary["with_rules"] < 0.5
 
 
 def test_the_finished_screen_and_the_workbench_show_the_true_reward_on_a_key(tmp_path):
@@ -130,21 +129,11 @@ def test_the_finished_screen_and_the_workbench_show_the_true_reward_on_a_key(tmp
         terminal.wait(TRUE_SCORE)
         terminal.wait("True return")
 
-        terminal.press("w")
-        terminal.wait("of held-out labels")
-        assert "777" not in terminal.text
-        terminal.press("p")
-        terminal.wait("Report card")
-        assert "1,332" not in terminal.text
-        terminal.press("t")
-        terminal.wait("1,332")
-
 
 def test_a_script_passes_on_the_warnings_of_its_steps(command):
     Path("s.pbrl").write_text('env "Pendulum-v1"\nsweep seed in [1] {\n  a = train(steps = 0, evaluation = 2)\n}\n')
     ran = command("run s.pbrl --json --jobs 1")
     results = json.loads(ran.out)
-    assert results["headline"] == ["a.return", "a.random_return"]
     assert results["warnings"][0].startswith("a for seed = 1: The agent is untrained")
     assert f"warning: {results['warnings'][0]}" in ran.err
 

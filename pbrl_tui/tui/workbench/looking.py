@@ -47,12 +47,13 @@ class RulesTab(Tab):
         self.on_listing_moved()
 
     def on_listing_moved(self) -> None:
-        flags = [ink(f"! {doubt}", WARN) for doubt in (*warnings(self.study, "press g"), *doubts(self.study))]
+        urgent = [ink(f"! {warning}", WARN) for warning in warnings(self.study, "press g")]
+        flags, summary = [ink(f"! {doubt}", WARN) for doubt in doubts(self.study)], " ".join(overview(self.study))
         if (rule := self.rule) is None:
-            self.query_one(Notes).show("This run", [*flags[:1], " ".join(overview(self.study)), *flags[1:]])
+            self.query_one(Notes).show("This run", [*urgent, *flags[: not urgent], summary, *flags[not urgent :]])
             rule = int(np.argmax(self._means))
         else:
-            self.query_one(Notes).show(f"Rule {rule + 1}", [*self._about(rule), *flags])
+            self.query_one(Notes).show(f"Rule {rule + 1}", [*urgent, *self._about(rule), *flags, summary])
         self.screen.rule = rule
         if self.screen.has_class("-wide"):
             self.query_one(FigureView).draw(estimate(self.reading, self.study.versions, rule))
