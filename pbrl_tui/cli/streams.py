@@ -50,7 +50,10 @@ class _Guarded:
 @contextmanager
 def guarded_streams() -> Iterator[None]:
     """Guard `sys.stdout` and `sys.stderr`. Losing the results is an error; losing the messages ends nothing."""
-    out, err = sys.stdout or io.StringIO(), sys.stderr or io.StringIO()  # None if closed from the start
+    for name in ("stdin", "stdout", "stderr"):
+        if getattr(sys, name) is None:  # closed from the start; in this order, each gets its own descriptor back
+            setattr(sys, name, Path(os.devnull).open("r" if name == "stdin" else "w"))  # noqa: SIM115
+    out, err = sys.stdout, sys.stderr
     if isinstance(out, io.TextIOWrapper) and out.isatty():
         out.reconfigure(errors="replace")
     elif isinstance(out, io.TextIOWrapper):

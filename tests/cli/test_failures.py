@@ -94,3 +94,8 @@ def test_a_closed_pipe_fails_the_results_but_not_the_messages(tmp_path):
     done = subprocess.run([PBRL, "open", tmp_path, "--json"], stdout=subprocess.PIPE, stderr=closed)
     assert (done.returncode, json.loads(done.stdout)["status"]) == (2, 2)
     os.close(closed)
+
+
+def test_streams_that_were_never_open_are_no_failure():
+    done = subprocess.run(f"{PBRL} doctor pendulum <&- >&-", shell=True, stderr=subprocess.PIPE, text=True)
+    assert (done.returncode, done.stderr) == (0, "")

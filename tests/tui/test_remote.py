@@ -107,7 +107,7 @@ def test_a_tmux_one_hop_away_confirms_no_frame(tmp_path, tmux, ssh):
             terminal.wait(re.compile(r"note +tmux +Timing is a guess behind an outer tmux.*\n +Fix: run ssh outside"))
             terminal.press("enter")
             answer(terminal, run, "left")
-            assert "behind an outer tmux or screen. Fix: run ssh outside it" in terminal.text
+            terminal.wait("behind an outer tmux or screen. Fix: run ssh outside it")
 
 
 @pytest.mark.parametrize("term", ["tmux-256color", "screen"])
@@ -117,7 +117,7 @@ def test_a_multiplexer_that_would_answer_for_the_terminal_is_never_asked(tmp_pat
         inner = [*tmux, "-u", "set", "-g", "allow-passthrough", "on", ";", "new-session"] * nested
         with Terminal([*inner, PBRL, "open", run.folder], env={"TERM": term}) as terminal:
             answer(terminal, run, "left")
-            assert "Timing is a guess behind an outer tmux or screen. Fix: run ssh outside it" in terminal.text
+            terminal.wait("Timing is a guess behind an outer tmux or screen. Fix: run ssh outside it")
             assert b"\x1b[6n" not in terminal.output
 
 
@@ -138,7 +138,7 @@ def test_video_plays_on_when_passthrough_is_turned_off(tmp_path, tmux):
         words = [*tmux, "-u", "set", "-g", "allow-passthrough", "on", ";", "new-session", PBRL, "open", run.folder]
         with Terminal(words, (80, 30)) as terminal:
             answer(terminal, run, "left")
-            assert "Fix:" not in terminal.text
+            terminal.wait(lambda: terminal.output.count(b"\x1b[6n") > 10)
             subprocess.run([*tmux, "set", "-g", "allow-passthrough", "off"], check=True)
             terminal.wait("passthrough is off")
             answer(terminal, run, "right")
