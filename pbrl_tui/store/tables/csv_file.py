@@ -38,7 +38,7 @@ def _sheet(path: Path, data: bytes, layout: Layout) -> Sheet:
     import clevercsv
 
     # A table has too few words to tell one code page from another, so the choice is among those that the manual names.
-    supported = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+    supported = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
     encoding = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=supported, no_match_encoding=None)
     if not encoding["encoding"]:
         raise UnicodeError
@@ -50,7 +50,7 @@ def _sheet(path: Path, data: bytes, layout: Layout) -> Sheet:
     rows = _rows(path, text, delimiter)
     line, headings = _header(path, rows, layout)
     max_rows = min(layout.max_rows, MAX_CELLS // len(headings))
-    if max(data.count(b"\n"), data.count(b"\r")) - line > max_rows:
+    if (data.count(b"\n") or data.count(b"\r")) - line > max_rows:
         raise InputError(f"{path} has over {max_rows:,} rows, the limit for this table. Use part of it.")
     sheet = Sheet(str(path), line, headings, layout, decimal_point=delimiter == ",")
     while batch := list(islice(rows, _BATCH_ROWS)):

@@ -216,10 +216,10 @@ def _counts_rows(sheet: Sheet, column: int) -> bool:
     """Whether a column numbers the rows, in any order, and so would tell a learner when an episode was recorded."""
     values = sheet.values(column)
     if folded(sheet.headings[column]) == "row":  # which may also be a place on a grid
-        counts = (np.diff(values) > 0).all()
+        counts = bool((np.diff(values) > 0).all())
     else:
-        counts = 50 <= len(values) == values.max() - values.min() + 1 and (np.diff(np.sort(values)) == 1).all()
-    return bool(counts) and len(set(sheet.text("episode"))) > 1
+        counts = 50 <= len(values) == values.max() - values.min() + 1 and bool((np.diff(np.sort(values)) == 1).all())
+    return counts and len(set(sheet.text("episode"))) > 1
 
 
 def _check_totals(sheet: Sheet, episode: Ints, columns: Sequence[int]) -> None:
