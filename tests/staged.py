@@ -1,7 +1,9 @@
-"""A teach run with pairs waiting and no engine, for looking at screens without paying for training."""
+"""Runs that cost no training: a teach run with pairs waiting and no engine, and those that format 1 stored."""
 
+import shutil
 import time
 from contextlib import closing, contextmanager
+from pathlib import Path
 
 import numpy as np
 
@@ -10,6 +12,10 @@ from pbrl_tui.envs.task import Player, Task
 from pbrl_tui.reward.steps import Clip
 from pbrl_tui.settings import Environment, Teach
 from pbrl_tui.store.run import Status
+
+
+def stored(name, folder):
+    return Path(shutil.copytree(Path(__file__).with_name("store") / name, folder))
 
 
 @contextmanager

@@ -1,7 +1,6 @@
 """`runs`, `open` and `stop`."""
 
 import json
-import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
@@ -15,7 +14,6 @@ from pbrl_tui.errors import InputError, PbrlError, RunError
 
 commands = typer.Typer()
 Folder = Annotated[Path, typer.Argument(metavar="RUN", help="A run folder, or its name under runs/.")]
-STOP_WITHIN = 120.0
 
 
 @commands.command()
@@ -63,6 +61,7 @@ def open_run(
         int | None, typer.Option("--labels", "--cues", metavar="N", min=1, help="Take this many more.")
     ] = None,
     steps: Annotated[int | None, typer.Option(metavar="N", min=1, help="Train for this many more steps.")] = None,
+    rater: Annotated[str | None, typer.Option(metavar="NAME", help="The name to store with your labels.")] = None,
     env: Annotated[str | None, ENV_ANEW] = None,
     as_json: Json = False,
 ) -> None:
@@ -71,6 +70,8 @@ def open_run(
     from pbrl_tui.store.run import Run
 
     run = Run(find_run(folder))
+    if rater:
+        run.rater = rater
     if labels or (steps and run.kind == "coach"):
         require_terminal(run.settings, screen=not as_json)
     environment = settle_environment(run, env, ask=not as_json)
@@ -87,18 +88,16 @@ def open_run(
 def stop(folder: Folder) -> None:
     """Make a run's engine save and exit. `pbrl open` resumes it."""
     from pbrl_tui.store.run import Run
+    from pbrl_tui.store.stopping import stop_engine
 
     run = Run(find_run(folder))
     if not run.live:
         print(f"{run.folder} is not running: it is {run.status().state}.")
         return
-    run.request_stop()
-    deadline = time.monotonic() + STOP_WITHIN
-    while run.live:
-        if time.monotonic() > deadline:
-            raise RunError(f"{run.folder} has not stopped yet. It will, as soon as its environment returns.")
-        time.sleep(0.05)
-    print(f"{run.folder} is saved and {run.status().state}. Go on with `{run.reopen}`.")
+    if stop_engine(run):
+        print(f"{run.folder} is saved and {run.status().state}. Go on with `{run.reopen}`.")
+    else:
+        print(f"The engine did not answer and was killed. `{run.reopen}` goes on from its last save, with every label.")
 
 
 def find_run(folder: Path) -> Path:

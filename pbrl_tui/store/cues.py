@@ -3,13 +3,16 @@
 import io
 import json
 import time
-from collections.abc import Mapping, Sequence
+import zipfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pbrl_tui.errors import RunError
 from pbrl_tui.store.run import Run
 
 Array = NDArray[np.floating]
@@ -56,17 +59,29 @@ class Cue:
         return self.steps[self.credit.index(max(self.credit))]
 
 
+@contextmanager
+def _decoding() -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, TypeError, EOFError, zipfile.BadZipFile) as error:
+        raise RunError(
+            "The record of this run's coaching, in run.db, is damaged. Copy the run again, or restore it from a backup."
+        ) from error
+
+
 class CueLog:
     def __init__(self, run: Run) -> None:
         self._database = run.database
         if not self._database.value("SELECT 1 FROM sqlite_master WHERE name = 'learner'"):
             self._database.migrate()
 
+    @_decoding()
     def cues(self) -> list[Cue]:
         """The cues that stand, in the order given."""
         rows = self._database.query("SELECT sign, seen, credit FROM cues WHERE undone IS NULL ORDER BY id")
         return [Cue(sign, seen, tuple(json.loads(credit))) for sign, seen, credit in rows]
 
+    @_decoding()
     def steps(self) -> list[Step]:
         rows = self._database.query("SELECT episode, seconds, action, features, probabilities FROM steps ORDER BY id")
         return [
@@ -74,17 +89,20 @@ class CueLog:
             for episode, seconds, action, features, probabilities in rows
         ]
 
+    @_decoding()
     def column(self, name: Literal["episode", "seconds", "action", "reward"]) -> NDArray[Any]:
         """One value for each step."""
         values = [value for (value,) in self._database.query(f"SELECT {name} FROM steps ORDER BY id")]
         return np.array(values, int if name in ("episode", "action") else float)
 
+    @_decoding()
     def measures(self) -> dict[str, Array]:
         """Each number that the environment put in `info`, for each step; NaN where a step lacked it."""
         rows = [json.loads(text) for (text,) in self._database.query("SELECT measures FROM steps ORDER BY id")]
         names = dict.fromkeys(name for row in rows for name in row)
         return {name: np.array([row.get(name, np.nan) for row in rows]) for name in names}
 
+    @_decoding()
     def state(self, cues: int | None = None) -> State | None:
         """The learner as last saved, or as it last stood with only the first `cues` cues."""
         earlier = "SELECT before FROM cues WHERE undone IS NULL ORDER BY id LIMIT 1 OFFSET ?"
@@ -92,6 +110,7 @@ class CueLog:
         packed = packed or self._database.value("SELECT state FROM learner")
         return dict(np.load(io.BytesIO(packed), allow_pickle=False)) if packed else None
 
+    @_decoding()
     def undone(self) -> list[range]:
         """For each undone cue, the steps from the first that it credited until it was undone."""
         rows = self._database.query("SELECT seen, credit, undone FROM cues WHERE undone IS NOT NULL")

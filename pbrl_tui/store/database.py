@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib.resources import files
 from pathlib import Path
-from threading import RLock
+from threading import RLock, local
 from typing import Any
 
 from pbrl_tui.errors import RunError
@@ -44,8 +44,7 @@ class Database:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.patience = math.inf
-        """Seconds that a write waits for other programs before it raises `Busy`."""
+        self._thread = local()
         self._lock = RLock()
         with self._guarded():
             self._connection = sqlite3.connect(path, _ATTEMPT, isolation_level=None, check_same_thread=False)
@@ -55,6 +54,10 @@ class Database:
             missing = self.value("PRAGMA page_count") * self.value("PRAGMA page_size") - path.stat().st_size
         if missing > 0:  # SQLite would read the rest of the last page as zeros
             raise RunError(f"{path} {_DAMAGED.format(f'its last {missing:,} bytes are missing')}")
+
+    def limit_waiting(self, seconds: float) -> None:
+        """Make this thread's writes raise `Busy` after waiting so long for another program. By default they wait on."""
+        self._thread.patience = seconds
 
     def query(self, sql: str, *parameters: object) -> list[Any]:
         with self._started(sql, parameters) as cursor:
@@ -81,17 +84,17 @@ class Database:
             yield
 
     @contextmanager
-    def transaction(self) -> Iterator[None]:
+    def transaction(self, patience: float | None = None) -> Iterator[None]:
         """Everything written inside is stored together, or not at all. An inner transaction joins the outer."""
         if self.format < FORMAT:
-            self.migrate()
+            self.migrate(patience)
         # The whole lock is taken first. A commit that waited for it would keep every reader out meanwhile.
-        with self._atomic("BEGIN EXCLUSIVE", self.patience):
+        with self._atomic("BEGIN EXCLUSIVE", patience):
             yield
 
-    def migrate(self) -> None:
+    def migrate(self, patience: float | None = None) -> None:
         """Bring the file to the current format, in one transaction, unless another process has just done so."""
-        with self._atomic("BEGIN EXCLUSIVE", self.patience):
+        with self._atomic("BEGIN EXCLUSIVE", patience):
             for number in range(self.value("PRAGMA user_version") + 1, FORMAT + 1):
                 for statement in (files(__package__) / "schema" / f"{number}.sql").read_text().split(";\n"):
                     self._connection.execute(statement)
@@ -102,7 +105,8 @@ class Database:
         self._connection.close()
 
     @contextmanager
-    def _atomic(self, begin: str, patience: float) -> Iterator[None]:
+    def _atomic(self, begin: str, patience: float | None) -> Iterator[None]:
+        patience = getattr(self._thread, "patience", math.inf) if patience is None else patience
         with self._lock:
             if self._connection.in_transaction:
                 with self._guarded():

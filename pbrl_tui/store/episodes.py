@@ -37,8 +37,7 @@ class EpisodeLog:
             first = len(self)
             for i, (episode, step) in enumerate(zip(episodes, steps, strict=True)):
                 rewards = None if episode.rewards is None else episode.rewards.astype("<f8").tobytes()
-                # SQLite's integers are signed, so a larger seed is stored as its digits.
-                seed = episode.seed if episode.seed is None or episode.seed < 2**63 else b"%d" % episode.seed
+                seed = _stored_seed(episode.seed)
                 self._database.write(
                     "INSERT INTO episodes VALUES (?, ?, ?, ?, ?, ?, ?)",
                     *(first + i, int(step), names[i] if names else None, seed, episode.terminated, rewards),
@@ -67,3 +66,8 @@ class EpisodeLog:
         table = np.frombuffer(rows, "<f8").reshape(-1, len(self._features.columns))
         paid = None if rewards is None else np.frombuffer(rewards, "<f8")
         return Episode(table, bool(terminated), paid, None if seed is None else int(seed))
+
+
+def _stored_seed(seed: int | None) -> int | bytes | None:
+    """SQLite's integers are signed, so a larger seed is stored as its digits."""
+    return None if seed is None else int(seed) if seed < 2**63 else b"%d" % seed

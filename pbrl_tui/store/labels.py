@@ -1,5 +1,6 @@
 """The pairs that a run has offered, and what its teachers said of them. Nothing here is ever deleted."""
 
+import math
 import time
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -18,10 +19,16 @@ class Pair(NamedTuple):
     """None unless the pair has a label."""
     rater: str
 
+    @property
+    def clips(self) -> tuple[Clip, Clip]:
+        return self.left, self.right
+
 
 class LabelLog:
     def __init__(self, database: Database) -> None:
         self._database = database
+        self._given: set[int] = set()
+        """The answers that were stored through this object."""
 
     def offer(self, left: Clip, right: Clip, predicted: float | None = None) -> int:
         """Queue two clips of the same `length` for the teacher, and return the pair's id."""
@@ -29,21 +36,38 @@ class LabelLog:
         numbers = (None if number is None else int(number) for number in row)
         return self._database.write("INSERT INTO pairs VALUES (NULL, ?, ?, ?, ?, ?, ?)", *numbers, predicted)
 
-    def answer(self, pair: int, preference: float | None, rater: str) -> None:
-        """Label a pair, or change its label. None is "cannot tell", which spends none of the budget."""
-        self._note(pair, "skip" if preference is None else "label", preference, rater)
+    def unanswered(self, pair: Pair) -> int:
+        """The id under which to store a fresh answer to `pair`. If it has an answer already, that is a second row."""
+        return pair.id if self.waits(pair.id) else self.offer(pair.left, pair.right, pair.predicted)
 
-    def withdraw(self, pair: int, rater: str) -> None:
-        """Take a label back for good. It stays spent, and the pair is not offered again."""
-        self._note(pair, "withdraw", None, rater)
+    def answer(self, pair: int, preference: float | None, rater: str) -> int:
+        """Label a pair or change its label, and return the answer's id. None is "cannot tell", which spends nothing."""
+        return self._note(pair, "skip" if preference is None else "label", preference, rater)
 
-    def undo(self, rater: str) -> Pair | None:
-        """Take back the latest label or "cannot tell". Its pair waits again, ahead of the newer ones."""
+    def withdraw(self, pair: int, rater: str) -> int:
+        """Strike a label out. It stays spent, and the pair is not offered again."""
+        return self._note(pair, "withdraw", None, rater)
+
+    def undo(self, rater: str, earlier: float = math.inf) -> Pair | None:
+        """Take back this rater's latest answer that stands, and return its pair as it was.
+
+        Of the answers that were not stored through this object, only those with ids up to `earlier` are considered.
+        """
+        standing = "SELECT answer FROM standing WHERE kind != 'undo' AND rater = ? ORDER BY answer DESC"
         with self._database.transaction():
-            latest = self._select("kind IN ('label', 'skip') ORDER BY answer DESC LIMIT 1")
-            for pair in latest:
-                self._note(pair.id, "undo", None, rater)
-        return latest[0] if latest else None
+            for (answer,) in self._database.query(standing, rater):
+                if answer in self._given or answer <= earlier:
+                    return self.take_back(answer)
+        return None
+
+    def take_back(self, answer: int) -> Pair | None:
+        """Undo an answer, if it stands. The pair's answer before it holds again; with none, the pair waits."""
+        with self._database.transaction():
+            for pair in self._select(f"answer = {answer:d}"):
+                undo = self._note(pair.id, "undo", None, pair.rater)
+                self._database.write("INSERT INTO undos VALUES (?, ?)", undo, answer)
+                return pair
+        return None
 
     def add(self, labels: Sequence[Label]) -> None:
         """Store labels that were given elsewhere."""
@@ -57,6 +81,18 @@ class LabelLog:
     def waiting(self) -> list[Pair]:
         """The pairs with no answer, the next to show first."""
         return self._select("kind = 'undo' ORDER BY id")
+
+    def waits(self, pair: int) -> bool:
+        return bool(self._select(f"id = {pair:d} AND kind = 'undo'"))
+
+    def get(self, pair: int) -> Pair:
+        return self._select(f"id = {pair:d}")[0]
+
+    def answered(self) -> list[Pair]:
+        return self._select("kind != 'undo' ORDER BY id")
+
+    def raters(self) -> set[str]:
+        return {name for (name,) in self._database.query("SELECT DISTINCT rater FROM answers")}
 
     def labelled(self) -> list[Pair]:
         return self._select("kind = 'label' ORDER BY id")
@@ -75,10 +111,12 @@ class LabelLog:
         """A number that grows with every answer, change and undo."""
         return int(self._database.value("SELECT coalesce(max(id), 0) FROM answers"))
 
-    def _note(self, pair: int, kind: str, preference: float | None, rater: str) -> None:
-        self._database.write(
+    def _note(self, pair: int, kind: str, preference: float | None, rater: str) -> int:
+        answer = self._database.write(
             "INSERT INTO answers VALUES (NULL, ?, ?, ?, ?, ?)", pair, kind, preference, rater, time.time()
         )
+        self._given.add(answer)
+        return answer
 
     def _select(self, where: str) -> list[Pair]:
         columns = "id, left_episode, left_start, right_episode, right_start, length, predicted, preference, rater"

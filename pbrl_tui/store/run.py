@@ -1,6 +1,7 @@
 """The run folder: the one place where a run's truth is kept. docs/run-format.md describes it."""
 
 import fcntl
+import getpass
 import json
 import os
 import shlex
@@ -170,6 +171,14 @@ class Run:
         """As stored, to be shown; None if none was named. Only `trusted_environment` gives one that may be made."""
         stored = self.get("environment")
         return stored and environment_from(stored)
+
+    @cached_property
+    def rater(self) -> str:
+        """The name stored with the labels that are given through this object. Set it to label as someone else."""
+        try:
+            return str(self.get("settings").get("rater") or getpass.getuser())
+        except (KeyError, OSError):  # a container's user often has no name
+            return ""
 
     @cached_property
     def truth(self) -> Rules | None:

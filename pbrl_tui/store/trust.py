@@ -80,7 +80,8 @@ def trust(environment: Environment) -> bool:
 
 def environment_from(stored: dict[str, Any]) -> Environment:
     """The environment that was stored as this JSON object."""
-    return Environment(**stored | {"names": tuple(stored["names"]), "info": tuple(stored["info"])})
+    tuples: dict[str, Any] = {name: tuple(stored[name]) for name in ("names", "info")}
+    return Environment(**stored | tuples)
 
 
 def _ledger() -> Path:

@@ -2,26 +2,33 @@
 
 from typing import Protocol
 
+from pbrl_tui.store.queue import leases
 from pbrl_tui.store.run import Run
 from pbrl_tui.teachers.simulated import Simulated
 
 
 class Teacher(Protocol):
-    ahead: int
-    """How many pairs to keep ready, so that this teacher never waits for one."""
+    @property
+    def ahead(self) -> int:
+        """How many pairs to keep ready, so that this teacher never waits for one."""
 
     def answer(self) -> None:
         """Answer whichever waiting pairs can be answered now."""
 
 
-class Person:
-    """Answers at a screen, which stores each label itself."""
+class People:
+    """Answer at screens, which store each label themselves."""
 
-    ahead = 4
+    def __init__(self, run: Run) -> None:
+        self._run = run
+
+    @property
+    def ahead(self) -> int:
+        return 2 + 2 * max(len(leases(self._run)), 1)
 
     def answer(self) -> None:
-        """The labels arrive in the person's own time."""
+        """The labels arrive in people's own time."""
 
 
 def teacher_of(run: Run) -> Teacher:
-    return Person() if run.settings.teacher == "human" else Simulated(run)
+    return People(run) if run.settings.teacher == "human" else Simulated(run)

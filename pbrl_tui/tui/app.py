@@ -1,8 +1,8 @@
 """The application: picks a run's screen, and looks after keys, the link, help and leaving."""
 
 import asyncio
-from time import monotonic
-from typing import TYPE_CHECKING, ClassVar
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from textual import events
 from textual.app import App
@@ -11,6 +11,7 @@ from textual.filter import LineFilter
 from textual.screen import Screen
 
 from pbrl_tui.errors import PbrlError
+from pbrl_tui.store.database import Busy
 from pbrl_tui.tui.dialogs import SMALLEST, HelpDialog, QuitDialog, TooSmall
 from pbrl_tui.tui.driver import LineDriver
 from pbrl_tui.tui.keys import RepeatFilter
@@ -21,8 +22,6 @@ from pbrl_tui.tui.video import Link
 
 if TYPE_CHECKING:
     from pbrl_tui.store.run import Run
-
-_STOP_WITHIN = 15.0
 
 
 def show(run: "Run") -> None:
@@ -67,13 +66,16 @@ class PbrlApp(App[None]):
         self.theme = THEME.name
         self.animation_level = "none"
         self.link = Link()
+        self.afterwards = ExitStack()
+        """Takes what screens want done once the terminal is given back, however the app ends."""
         self._failure: PbrlError | None = None
         self._first = first
         self._repeats = RepeatFilter(self._handle, self.set_timer)
 
     def attend(self) -> None:
         """Run until the person leaves."""
-        self.run()
+        with self.afterwards:
+            self.run()
         if self._failure:
             raise self._failure
         if self.return_code:
@@ -106,6 +108,15 @@ class PbrlApp(App[None]):
             self.link.key_time = event.time
         await super().on_event(event)
 
+    async def run_action(self, *arguments: Any, **options: Any) -> bool:
+        """A key that finds the run locked by another program does nothing, and says why."""
+        try:
+            return await super().run_action(*arguments, **options)
+        except Busy as error:
+            if isinstance(self.screen, BasePage):
+                self.screen.say(f"Nothing was changed. {error}")
+            return True
+
     def on_resize(self, event: events.Resize) -> None:
         if len(self.screen_stack) > 1:
             self._check_size(event.size)
@@ -131,11 +142,10 @@ class PbrlApp(App[None]):
             return
 
         async def stop() -> None:
-            run.request_stop()
-            page.say("Saving…", seconds=_STOP_WITHIN)
-            deadline = monotonic() + _STOP_WITHIN
-            while run.live and monotonic() < deadline:
-                await asyncio.sleep(0.05)
+            from pbrl_tui.store.stopping import stop_engine
+
+            page.say("Saving…", seconds=60)
+            await asyncio.to_thread(stop_engine, run)
             self.exit()
 
         def leave(choice: str | None) -> None:

@@ -1,6 +1,5 @@
 """What every full screen shares: a title bar, a line of keys, passing messages and help."""
 
-import getpass
 from collections.abc import Iterable
 from itertools import groupby
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -16,6 +15,9 @@ from pbrl_tui.tui.theme import ACCENT, MUTED, TEXT, WARN
 if TYPE_CHECKING:
     from pbrl_tui.store.run import Run
     from pbrl_tui.tui.app import PbrlApp
+
+_PATIENCE = 0.5
+"""Seconds that a screen stands still for a write, while another program has the run locked."""
 
 
 class BasePage(Screen[None]):
@@ -55,14 +57,7 @@ class Page(BasePage):
     def __init__(self, run: "Run") -> None:
         super().__init__()
         self.run = run
-
-    @property
-    def rater(self) -> str:
-        """The name stored with the person's labels."""
-        try:
-            return str(self.run.get("settings").get("rater") or getpass.getuser())
-        except (KeyError, OSError):  # a container's user often has no name
-            return ""
+        run.database.limit_waiting(_PATIENCE)
 
 
 class Bar(Widget):

@@ -1,14 +1,13 @@
 """format1/ and format1-coach/ are runs as format 1 stored them. They must always open whole, so never remake them."""
 
 import json
-import shutil
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from pathlib import Path
 
 import numpy as np
 import pytest
+from staged import stored
 
 from pbrl_tui import load_policy
 from pbrl_tui.errors import RunError
@@ -16,10 +15,6 @@ from pbrl_tui.reward.steps import Clip, Label
 from pbrl_tui.store.cues import CueLog
 from pbrl_tui.store.recording import rewards
 from pbrl_tui.store.run import Run
-
-
-def stored(name, folder):
-    return Path(shutil.copytree(Path(__file__).with_name(name), folder))
 
 
 def contents(folder):

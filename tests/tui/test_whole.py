@@ -42,7 +42,7 @@ def test_from_launch_through_labels_and_crashes_to_the_rules_file(folder):
             left, right = (run.episodes[clip.episode].rewards.sum() for clip in (pair.left, pair.right))
             answer(terminal, run, "left" if left > right else "right")
         terminal.wait("latest episode")
-        terminal.wait("Done. The agent scores", timeout=180)
+        terminal.wait("Score: ", timeout=180)
         rules = Rules.load(folder / "reward.pbrl")
         terminal.wait(rules.rules[0].when[:40])
         terminal.press("q")

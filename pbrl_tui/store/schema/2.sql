@@ -11,13 +11,15 @@ FROM pairs LEFT JOIN answers ON answers.id = (
   WHERE pair = pairs.id AND id NOT IN (SELECT answer FROM undos) AND id NOT IN (SELECT undoes FROM undos)
 );
 
-CREATE TABLE screens ( -- each time that a person has opened the run to label it
+CREATE TABLE screens ( -- those at which someone is labelling
   id INTEGER PRIMARY KEY,
   rater TEXT NOT NULL,
-  expires REAL NOT NULL -- the time after which its pairs are free for others, unless it renews this
+  machine INTEGER NOT NULL, -- a checksum of its name
+  process INTEGER NOT NULL,
+  opened INTEGER NOT NULL, -- the id of the latest answer when the screen opened
+  pair INTEGER REFERENCES pairs, -- the one on show, which other screens leave alone
+  expires REAL NOT NULL -- until this time
 );
-
-CREATE TABLE assignments (pair INTEGER PRIMARY KEY REFERENCES pairs, screen INTEGER NOT NULL REFERENCES screens);
 
 -- In format 1, a coach run made these three tables itself.
 CREATE TABLE IF NOT EXISTS steps (

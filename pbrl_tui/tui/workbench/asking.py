@@ -116,7 +116,7 @@ class LabelsTab(Tab):
     def __init__(self, run: Run) -> None:
         super().__init__(run)
         self._playing: int | None = None
-        self._changes: list[tuple[int, float | None, str]] = []
+        self._changes: list[int] = []
 
     @classmethod
     def suits(cls, study: Study) -> bool:
@@ -151,23 +151,28 @@ class LabelsTab(Tab):
     def action_label(self, preference: float | None) -> None:
         pair = self._listed.get(self.query_one(Listing).chosen or 0)
         if pair and pair.preference != preference:
-            self._changes.append((pair.id, pair.preference, pair.rater))
-            self._store(pair.id, preference, self.screen.rater)
+            log, rater = self.run.labels, self.run.rater
+            change = log.withdraw(pair.id, rater) if preference is None else log.answer(pair.id, preference, rater)
+            self._changes.append(change)
+            self._changed(pair.id)
 
     def action_undo(self) -> None:
-        if self._changes:
-            self._store(*self._changes.pop())
-        else:
+        if not self._changes:
             self.screen.say("Nothing has been changed here.")
-
-    def _store(self, pair: int, preference: float | None, rater: str) -> None:
-        if preference is None:
-            self.run.labels.withdraw(pair, rater)
+            return
+        pair = self.run.labels.take_back(self._changes[-1])
+        self._changes.pop()
+        if pair:
+            self._changed(pair.id)
         else:
-            self.run.labels.answer(pair, preference, rater)
-        if pair in self._listed:
-            self._listed[pair] = self._listed[pair]._replace(preference=preference, rater=rater)
-        self.screen.say("Withdrawn." if preference is None else f"Now labelled {choice(preference)}.", GOOD, 1.5)
+            self.screen.say("That label has been changed again since, so it is left as it is.")
+
+    def _changed(self, number: int) -> None:
+        pair = self.run.labels.get(number)
+        if number in self._listed:
+            self._listed[number] = pair
+        words = "Withdrawn." if pair.preference is None else f"Now labelled {choice(pair.preference)}."
+        self.screen.say(words, GOOD, 1.5)
         self.draw()
         self.screen.look()
 
