@@ -73,14 +73,14 @@ def carry_out(run: "Run", *, screen: bool = True) -> dict[str, Any]:
 def conclude(run: "Run", summary: dict[str, Any], as_json: bool) -> None:
     """Print what a run has come to."""
     from pbrl_tui.explain.outcome import outcome, taught_by_person
-    from pbrl_tui.store.edits import problem
+    from pbrl_tui.store.edits import current, problem
 
     if report := problem(run):
         print(f"{report}\nThat edit was not used: the last good reward stands.", file=sys.stderr)
     if as_json:
         print(json.dumps(summary))
         return
-    if version := run.versions.latest():
+    if version := current(run):
         print(version.text)
         print(f"Rules: {summary['rules_file']}")
     found, hidden = outcome(run), taught_by_person(run)

@@ -89,9 +89,7 @@ def fit(
         text = learners.fit(steps, found, settings, constraints=constraints).text(env=env, horizon=full_length)
     rules = Rules.parse(text)
     with busy("Testing the learner on held-out labels"):
-        agreed = describe_labels(
-            found, cross_validate(steps, found, learner_for(settings, constraints and constraints.rules)).hits
-        )
+        agreed = describe_labels(found, cross_validate(steps, found, learner_for(settings, constraints)).hits)
     if out:
         with exporting(out, force=force) as file:
             file.write(text)

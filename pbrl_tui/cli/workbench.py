@@ -24,11 +24,9 @@ def explain(
     """Print a run's rules, the evidence for them, and what looks wrong."""
     from pbrl_tui.explain.essentials import as_text, essentials
     from pbrl_tui.explain.study import Study
-    from pbrl_tui.store.edits import adopt
     from pbrl_tui.store.run import Run
 
     run = Run(find_run(folder))
-    adopt(run)
     study = Study(run, reveal=reveal or as_json)
     print(json.dumps(essentials(study)) if as_json else as_text(study))
 

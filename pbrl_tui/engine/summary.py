@@ -3,12 +3,13 @@
 from pbrl_tui.engine.session import Summary
 from pbrl_tui.explain.outcome import outcome, taught_by_person
 from pbrl_tui.store.cues import CueLog
+from pbrl_tui.store.edits import current
 from pbrl_tui.store.run import RULES, Run
 
 
 def summarise(run: Run) -> Summary:
     """What a run has come to so far."""
-    status, version = run.status(), run.versions.latest()
+    status, version = run.status(), current(run)
     summary: Summary = {"run": str(run.folder), "kind": run.kind, "env": run.environment and run.environment.id}
     summary |= {"state": status.state, "steps": status.step}
     if run.kind in ("teach", "fit"):

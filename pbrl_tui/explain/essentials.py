@@ -11,7 +11,7 @@ from pbrl_tui.explain.study import Study
 from pbrl_tui.explain.support import Dispute, RuleSupport
 from pbrl_tui.explain.tree import outline
 from pbrl_tui.explain.words import choice, count, figure, listing, percent
-from pbrl_tui.reward.kept import legend
+from pbrl_tui.reward.text import legend
 from pbrl_tui.store.edits import LEARNERS, unheeded
 
 FORMAT = 1

@@ -8,6 +8,7 @@ from zipfile import BadZipFile, ZipFile
 
 from pbrl_dsl import Rules
 from pbrl_tui.explain.words import count, figure, percent
+from pbrl_tui.store.edits import current
 from pbrl_tui.store.run import CHECKPOINT, RULES, Run
 from pbrl_tui.store.versions import Version
 
@@ -88,7 +89,7 @@ def outcome(run: Run) -> Outcome:
     """Empty until the run has finished."""
     if run.status().state != "finished":
         return Outcome(None, None, None, None, [])
-    stored, latest = run.get("summary", {}), run.versions.latest()
+    stored, latest = run.get("summary", {}), current(run)
     trained_on = _trained_on(run, stored) if latest and "rules_return" in stored else None
     stale = bool(latest and trained_on and _reward(trained_on.rules) != _reward(latest.rules))
     measure = "your rules" if taught_by_person(run) else "the rules"
@@ -131,7 +132,7 @@ def _about_agent(
     judged = taught or (None if taught_by_person(run) else true)
     train = _more_feedback(run) if run.kind == "coach" else ("Train on", f"{run.reopen} --steps {MORE_STEPS}")
     if stale:
-        message = f"The agent is stale: it has not trained on revision {len(run.versions)} of the rules."
+        message = "The agent is stale: it has not trained on the latest rules."
         yield Caveat("stale", message, *train)
     elif _untrained(run, stored):
         why = "it was given no cue" if run.kind == "coach" else "it has taken no gradient step"

@@ -13,7 +13,8 @@ from pbrl_tui.explain.raters import Rater, describe_labels
 from pbrl_tui.explain.tree import Branch, diagram
 from pbrl_tui.reward.tree import Tree
 from pbrl_tui.reward.validation import HeldOut, cross_validate, learner_for
-from pbrl_tui.store.edits import LEARNERS, problem
+from pbrl_tui.store import edits
+from pbrl_tui.store.actions import action_names
 from pbrl_tui.store.run import Run
 
 
@@ -26,8 +27,8 @@ class Study:
     def __init__(self, run: Run, *, reveal: bool = False, defer: bool = False) -> None:
         """`reveal` shows the true reward even of a run that a person teaches. `defer` leaves out `cross_validate`."""
         self.run = run
-        self.versions = run.versions.all()
-        self.problem = problem(run)
+        self.versions = edits.history(run)
+        self.problem = edits.problem(run)
         self.evidence = Evidence(run, reveal=reveal or not taught_by_person(run))
         self.reading = Reading(self.evidence, self.versions[-1].rules) if self.versions else None
         self.outcome = outcome(run)
@@ -35,7 +36,8 @@ class Study:
         """None until `cross_validate` has run, and where no rules are learnt."""
         self.raters: list[Rater] = []
         restored = self.versions and "restored" in (self.versions[-1].record or {})
-        self._settings = run.settings if run.kind in LEARNERS and not restored else None
+        self._settings = run.settings if run.kind in edits.LEARNERS and not restored else None
+        self._constraints = edits.constraints_of(run)
         if not defer:
             self.cross_validate()
 
@@ -43,7 +45,7 @@ class Study:
         """Refit without each fold of the labels, for `agreement` and for the doubts about features. This is slow."""
         if self.reading and self._settings:
             with suppress(InputError, RewardError):  # rules that cannot be fitted have no agreement
-                learner = learner_for(self._settings, self.reading.rules)
+                learner = learner_for(self._settings, self._constraints, action_names(self.run))
                 held_out = cross_validate(self.evidence.steps, self.evidence.labels, learner)
                 self.raters = describe_labels(self.evidence.labels, held_out.hits).raters
                 self.importances, self.held_out = support.tested(self.reading, self.importances, held_out), held_out

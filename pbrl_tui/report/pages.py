@@ -19,7 +19,6 @@ from pbrl_tui.explain.sweeps import RESULTS, cell_runs, read_results, setting, s
 from pbrl_tui.report import drawing
 from pbrl_tui.report.clip import film
 from pbrl_tui.report.markup import Html, code, document, figure, items, table, tag
-from pbrl_tui.store.edits import adopt
 from pbrl_tui.store.files import write_text
 from pbrl_tui.store.run import Run, is_run
 
@@ -41,7 +40,6 @@ def write_report(folder: Path, out: Path, *, reveal: bool = False) -> None:
 
 
 def _run(run: Run, reveal: bool) -> Iterator[Html]:
-    adopt(run)
     study = Study(run, reveal=reveal)
     yield tag("p", " ".join(essentials.overview(study)))
     if study.problem:

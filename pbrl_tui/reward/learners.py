@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from pbrl_dsl import Rules
 from pbrl_tui.errors import InputError, suggest
 from pbrl_tui.reward import finish, merit, paper, smooth
 from pbrl_tui.reward.constraints import Constraints, not_finite
@@ -66,10 +65,9 @@ def fit(
     constraints: Constraints | None = None,
     actions: Collection[str] = (),
     previous: Mapping[str, Any] | None = None,
-    kept: Rules | None = None,
 ) -> Fitted:
     """Learn a tree. `actions` names the features that are actions; `previous` is the last fit's record."""
-    constraints = (constraints or (Constraints.of(kept) if kept else Constraints())).without_learnt()
+    constraints = (constraints or Constraints()).without_learnt()
     constraints.rules.require(steps.columns)
     recorded = steps
     steps, whole = _posed(recorded, labels, settings, constraints, actions)
@@ -81,7 +79,7 @@ def fit(
     with _THREADS.limit(limits=1):
         tree, curve, model = _learn(whole, settings, existing)
         if model and _open_to_merit(settings, constraints) and (found := merit.find(model, whole, steps)):
-            learnt = {line.split()[1]: line.strip() for line in found}
+            learnt = {line.split()[1]: line for line in found}
             constraints = replace(constraints, features={**learnt, **constraints.features}, learnt=tuple(learnt))
             steps, whole = _posed(recorded, labels, settings, constraints, actions)
             tree, curve, model = _learn(whole, settings, existing)

@@ -7,10 +7,10 @@ from itertools import count
 
 import numpy as np
 
-from pbrl_tui.reward.kept import LEARNT, change_in
 from pbrl_tui.reward.model import Model
 from pbrl_tui.reward.problem import Axis, Problem
 from pbrl_tui.reward.steps import Floats, Steps
+from pbrl_tui.reward.text import change_in
 
 LEAST_LABELS = 30
 LEAST_SUPPORT, SUPPORT_PER_TERM = 4.0, 0.25
@@ -46,7 +46,7 @@ def find(model: Model, problem: Problem, steps: Steps) -> list[str]:
     largest_first = sorted(parts, key=lambda term: -parts[term].std())
     formula = " + ".join(f"{float(f'{weights[term] / unit:.2g}'):g} * {term.name}" for term in largest_first)
     merit, progress = _names(steps)
-    return [f"feature {merit} = {formula.replace(' + -', ' - ')}  {LEARNT}", f"feature {progress} = {change_in(merit)}"]
+    return [f"feature {merit} = {formula.replace(' + -', ' - ')}", f"feature {progress} = {change_in(merit)}"]
 
 
 def sparse(mean: Floats, covariance: Floats) -> dict[int, float]:

@@ -4,13 +4,14 @@ This estimates the agreement of rules learnt in that way with one more label, on
 (Hastie, Tibshirani and Friedman, The Elements of Statistical Learning, section 7.10).
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from pbrl_dsl import Rules
 from pbrl_tui.reward import learners
+from pbrl_tui.reward.constraints import Constraints
 from pbrl_tui.reward.problem import Problem
 from pbrl_tui.reward.steps import Floats, Ints, Label, Steps
 from pbrl_tui.settings import Learning
@@ -48,12 +49,14 @@ def cross_validate(steps: Steps, labels: Sequence[Label], learner: Learner) -> H
     return HeldOut(fold, rules, hits)
 
 
-def learner_for(settings: Learning, kept: Rules | None = None) -> Learner:
-    """A built-in learner, under the pins, ignores and features of `kept`.
+def learner_for(settings: Learning, constraints: Constraints | None = None, actions: Collection[str] = ()) -> Learner:
+    """A built-in learner, under the person's constraints.
 
     It starts afresh: an earlier tree to grow from would have seen the held-out labels.
     """
-    return lambda steps, labels: Rules.parse(learners.fit(steps, labels, settings, kept=kept).text())
+    return lambda steps, labels: Rules.parse(
+        learners.fit(steps, labels, settings, constraints=constraints, actions=actions).text()
+    )
 
 
 def folds(labels: Sequence[Label]) -> Ints:

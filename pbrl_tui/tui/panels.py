@@ -6,7 +6,7 @@ from rich.text import Text
 from textual.widget import Widget
 
 from pbrl_dsl import Rule, Rules
-from pbrl_tui.reward.kept import legend
+from pbrl_tui.reward.text import legend
 from pbrl_tui.tui.theme import ACCENT, BAD, FAINT, GOOD, MUTED, TEXT, WARN
 
 

@@ -10,8 +10,8 @@ from pytest import approx
 from pbrl_dsl import Rules, check, format_source
 from pbrl_tui.explain.diff import diff
 from pbrl_tui.reward.choice import choose
+from pbrl_tui.reward.constraints import Constraints
 from pbrl_tui.reward.edits import merge
-from pbrl_tui.reward.kept import LEARNT
 from pbrl_tui.reward.learners import fit
 from pbrl_tui.reward.merit import sparse
 from pbrl_tui.reward.steps import Clip
@@ -39,17 +39,23 @@ STEPS, FRESH = walks(0), walks(1)
 LABELS = teach(STEPS, gain(STEPS), 80)
 
 
-def learnt(steps=STEPS, labels=LABELS, kept=None, **settings):
-    return Rules.parse(fit(steps, labels, Learning(**settings), kept=kept).text())
+def learnt(steps=STEPS, labels=LABELS, constraints=None, **settings):
+    return Rules.parse(fit(steps, labels, Learning(**settings), constraints=constraints).text())
 
 
 def match(rules):
     return np.corrcoef(rules.evaluate(FRESH.columns)[1], gain(FRESH))[0, 1]
 
 
+def constraints_of(rules):
+    """As a run stores them beside rules that have a learnt merit."""
+    return replace(Constraints.of(rules), learnt=("merit", "progress"))
+
+
 def edited(rules, old, new, latest=None):
     assert old in rules.text
-    return Rules.parse(merge(rules, Rules.parse(rules.text.replace(old, new, 1)), latest or rules).text)
+    latest = latest or rules
+    return merge(rules, Rules.parse(rules.text.replace(old, new, 1)), latest, constraints_of(latest)).constraints
 
 
 @pytest.fixture(scope="module")
@@ -91,12 +97,12 @@ def test_the_paper_and_a_list_of_features_keep_to_what_was_recorded(settings):
 
 
 def test_an_ignored_feature_stays_out_of_merit():
-    rules = learnt(kept=Rules.parse("ignore y\nreward r { otherwise -> 0 }"))
+    rules = learnt(constraints=Constraints(ignored=("y",)))
     assert "next.x" in rules.needs and not {"y", "next.y"} & set(rules.needs)
 
 
 def test_a_reward_that_is_all_pinned_gains_no_features():
-    assert not learnt(kept=Rules.parse("reward r { pin otherwise -> x }")).derived
+    assert not learnt(constraints=Constraints(pins=("pin otherwise -> x",))).derived
 
 
 def test_a_recorded_feature_keeps_its_name():
@@ -112,8 +118,8 @@ def test_pairs_are_chosen_among_episodes_newer_than_the_merit():
 
 def test_merit_is_learnt_afresh_and_goes_when_the_labels_have_no_use_for_it(early):
     assert early.derived["merit"] != learnt().derived["merit"]
-    assert learnt(kept=early).text == learnt().text
-    assert not learnt(labels=teach(STEPS, STEPS.columns["y"], 80), kept=early).derived
+    assert learnt(constraints=constraints_of(early)).text == learnt().text
+    assert not learnt(labels=teach(STEPS, STEPS.columns["y"], 80), constraints=constraints_of(early)).derived
 
 
 @pytest.mark.parametrize(
@@ -123,21 +129,22 @@ def test_merit_is_learnt_afresh_and_goes_when_the_labels_have_no_use_for_it(earl
         ("reward learnt {", "feature calm = abs(progress) < 1\nreward learnt {"),
         ("reward learnt {", "ignore progress\nreward learnt {"),
         ("feature merit = ", "feature merit = 0.1 * y + "),
-        (LEARNT, ""),
     ],
 )
 def test_merit_stays_as_it_is_once_the_person_has_changed_it_or_built_on_it(early, old, new):
-    kept = edited(early, old, new)
-    rules = learnt(kept=kept)
-    assert rules.derived == kept.derived
+    constraints = edited(early, old, new)
+    rules = learnt(constraints=constraints)
+    assert rules.derived == constraints.rules.derived
     assert any("progress" in rule.when for rule in rules.rules) == ("ignore" not in new)
 
 
 def test_a_save_from_a_stale_editor_leaves_merit_to_the_learner(early):
     latest = learnt()
-    kept = edited(early, "reward learnt {", "feature low = y < -9 # my note\nreward learnt {\n when low -> -5", latest)
-    assert kept.derived["merit"] == latest.derived["merit"] and "# my note" in kept.text
-    assert learnt(labels=LABELS[:50], kept=kept).derived["merit"] == early.derived["merit"]
+    constraints = edited(
+        early, "reward learnt {", "feature low = y < -9 # my note\nreward learnt {\n when low -> -5", latest
+    )
+    assert constraints.rules.derived["merit"] == latest.derived["merit"] and "# my note" in constraints.rules.text
+    assert learnt(labels=LABELS[:50], constraints=constraints).derived["merit"] == early.derived["merit"]
 
 
 @pytest.mark.parametrize("seed", range(3))

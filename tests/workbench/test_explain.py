@@ -21,7 +21,6 @@ from pbrl_tui.explain.maps import RewardMap, reward_map
 from pbrl_tui.explain.preview import preview
 from pbrl_tui.explain.study import Study
 from pbrl_tui.explain.tree import outline
-from pbrl_tui.reward.kept import LEARNT
 from pbrl_tui.reward.steps import Clip, Label
 from pbrl_tui.reward.validation import cross_validate
 from pbrl_tui.settings import Environment, Fit, Train
@@ -102,7 +101,7 @@ def test_the_numbers_of_narrow_stripes_keep_apart():
 
 
 def test_the_learners_progress_is_explained(tmp_path):
-    merit = f"feature merit = -abs(x) {LEARNT}\nfeature progress = next.merit - merit\n"
+    merit = "feature merit = -abs(x)\nfeature progress = next.merit - merit\n"
     run = make(tmp_path / "run", merit + RULES.replace("x >= 2", "progress >= 0"))
     assert "progress is a step's change in -abs(x)." in as_text(Study(run))
 
@@ -160,7 +159,7 @@ def test_a_run_with_little_in_it_can_still_be_explained(tmp_path, texts, xs):
     assert all(figure.title for figure in charts(study))
 
 
-def test_explain_takes_up_an_edit_and_loads_neither_the_environment_nor_a_heavy_library(tmp_path):
+def test_explain_reads_an_edit_and_loads_neither_the_environment_nor_a_heavy_library(tmp_path):
     (tmp_path / "trap.py").write_text("raise SystemExit('imported')")
     run = make(tmp_path / "run", RULES, environment=Environment(id="trap:Env", folder=str(tmp_path)))
     with (run.folder / "reward.pbrl").open("a") as file:
