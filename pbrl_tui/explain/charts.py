@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from pbrl_tui.explain.coaching import coaching_charts
-from pbrl_tui.explain.evidence import Reading, Scores
+from pbrl_tui.explain.evidence import Reading, Scores, Truth
 from pbrl_tui.explain.figures import Bars, Figure, Heat, Plot, binned, learning_curve, series
 from pbrl_tui.explain.study import Study
 from pbrl_tui.explain.words import percent
@@ -56,7 +56,7 @@ def _by_rule(reading: Reading) -> Iterator[Heat]:
     yield Heat("Time in each rule", "The steps that each episode spent in each rule.", "episode", "rule", span, time)
 
 
-def _against_truth(reading: Reading, truth: Scores) -> Iterator[Plot]:
+def _against_truth(reading: Reading, truth: Truth) -> Iterator[Plot]:
     r = correlation(reading, truth)
     note = "A dot for each episode." + ("" if r is None else f" Correlation {r:.2f}.")
     dots = series("", truth.returns, reading.returns, "dots")

@@ -9,7 +9,7 @@ from pbrl_dsl import Rules
 from pbrl_dsl.evaluator import Evaluator, NotFinite
 from pbrl_tui.reward.problem import Problem
 from pbrl_tui.reward.steps import Clip, Floats, Ints, Label
-from pbrl_tui.reward.validation import ROUNDING, return_differences
+from pbrl_tui.reward.validation import ROUNDING, matches, mean_hit, return_differences
 from pbrl_tui.store.recording import rewards
 from pbrl_tui.store.run import Run
 
@@ -34,10 +34,10 @@ class Evidence:
         return np.array([(pair.left.episode, pair.right.episode) for pair in self.pairs], np.int64).reshape(-1, 2)
 
     @cached_property
-    def truth(self) -> "Scores | None":
+    def truth(self) -> "Truth | None":
         """By the true reward, where there is one. It is only ever shown: no flag rests on it."""
         true = self.recording.true_rewards(self.run.truth) if self.reveal and self.steps.episodes else None
-        return Scores(self, true) if true is not None and np.isfinite(true).all() else None
+        return Truth(self, true) if true is not None and np.isfinite(true).all() else None
 
     def name(self, episode: int) -> str:
         """An episode's id in the table that it came from, or else its number."""
@@ -66,11 +66,14 @@ class Scores:
         """How many labels the reward contradicts. Rules were fitted to them, so this is no measure of agreement."""
         return int(np.sum(self.verdicts < 0))
 
+
+class Truth(Scores):
+    """The evidence as the true reward scores it."""
+
     @property
     def agreement(self) -> float | None:
-        """The share of the labels that chose a side with which the reward agrees. Where it ties, that counts half."""
-        verdicts = self.verdicts[self.evidence.sides != 0]
-        return float(verdicts.mean() + 1) / 2 if len(verdicts) else None
+        """With the labels. It was not fitted to them, so all of them are held out."""
+        return mean_hit(matches(self.evidence.sums, self.reward))
 
 
 class Reading(Scores):

@@ -14,7 +14,6 @@ from pbrl_tui.reward.model import Model
 from pbrl_tui.reward.problem import Axis, Problem
 from pbrl_tui.reward.steps import Floats
 from pbrl_tui.reward.tree import Leaf, Tree, flat
-from pbrl_tui.settings import Training
 
 MOST_RULES = 12
 LABELS_PER_RULE = 4
@@ -33,7 +32,7 @@ TEMPERATURE = 5.0
 """A model that falls this many nats behind the best has 1/e of its say."""
 
 
-def learn(problem: Problem, most: int, gamma: float = Training.gamma) -> tuple[Tree, list[float], Model | None]:
+def learn(problem: Problem, most: int, gamma: float) -> tuple[Tree, list[float], Model | None]:
     """The tree, its error at each size, and the model. Labels that say nothing give a flat tree."""
     if (problem.preference == 0.5).all():
         return flat(), [], None

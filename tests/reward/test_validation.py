@@ -5,6 +5,7 @@ import pytest
 from labelled import table, teach, wander
 
 from pbrl_dsl import Rules
+from pbrl_tui.reward.constraints import Constraints
 from pbrl_tui.reward.problem import Problem
 from pbrl_tui.reward.steps import Clip, Label
 from pbrl_tui.reward.validation import MANY_LABELS, cross_validate, folds, learner_for, matches, mean_hit
@@ -54,7 +55,7 @@ def test_the_persons_constraints_hold_in_every_fold():
     steps = wander(0)
     labels = teach(steps, steps.columns["x"], 50)
     assert cross_validate(steps, labels, learner_for(Learning())).agreement > 0.9
-    opposite = Rules.parse("reward r { pin otherwise -> -x }")
+    opposite = Constraints.of(Rules.parse("reward r { pin otherwise -> -x }"))
     assert cross_validate(steps, labels, learner_for(Learning(), opposite)).agreement == 0
 
 

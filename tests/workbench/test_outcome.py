@@ -75,6 +75,15 @@ def test_an_agent_is_stale_only_while_the_rules_pay_otherwise(tmp_path):
     assert warnings(run) == []
 
 
+@pytest.mark.parametrize("line", ["explain run", "report run --out r.html", "runs ."])
+def test_an_edit_on_disk_makes_the_agent_stale_and_reading_it_writes_nothing(command, line):
+    run = finished(Path("run"))
+    (run.folder / "reward.pbrl").write_text(run.versions.latest().text.replace("-> 1", "-> 5"))
+    before = {each: each.read_bytes() for each in run.folder.iterdir()}
+    assert "stale" in command(line).out + (Path("r.html").read_text() if "report" in line else "")
+    assert {each: each.read_bytes() for each in run.folder.iterdir()} == before
+
+
 def test_a_released_run_is_told_by_what_it_stored(tmp_path):
     run = Run(shutil.copytree(Path(__file__).parents[1] / "store" / "format1", tmp_path / "run"))
     found, latest = outcome(run), run.versions.latest()
@@ -128,6 +137,15 @@ def test_the_finished_screen_and_the_workbench_show_the_true_reward_on_a_key(tmp
         terminal.press("t")
         terminal.wait(TRUE_SCORE)
         terminal.wait("True return")
+
+        terminal.press("w")
+        terminal.wait("of held-out labels")
+        assert "777" not in terminal.text
+        terminal.press("p")
+        terminal.wait("Report card")
+        assert "1,332" not in terminal.text
+        terminal.press("t")
+        terminal.wait("1,332")
 
 
 def test_a_script_passes_on_the_warnings_of_its_steps(command):
