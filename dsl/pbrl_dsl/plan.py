@@ -47,7 +47,7 @@ class Verb:
 class Vocabulary:
     verbs: Mapping[str, Verb]
     environment: Mapping[str, Setting]
-    """`horizon`, `names` and `info`."""
+    """Those of the environment, such as `horizon` and `names`."""
     features: Callable[[Mapping[str, Any]], Collection[str] | None]
     """An environment's features, if they can be known. Raises `ValueError` for one that is sure to fail."""
 

@@ -210,7 +210,7 @@ def _examine(source: Source, features: Collection[str] | None) -> tuple[Checker,
         match statement:
             case s.Heading(keyword="pbrl"):
                 checker.version(statement)
-            case s.Heading(keyword=keyword, value=value):
+            case s.Heading(keyword="horizon" | "revision" as keyword, value=value):
                 least = int(keyword == "horizon")
                 if not (str(value).replace("_", "").isdecimal() and len(str(value)) < 18 and int(str(value)) >= least):
                     checker.error("type", value, f"{keyword} must be a whole number", f"The least is {least}.")
@@ -228,7 +228,7 @@ def _examine(source: Source, features: Collection[str] | None) -> tuple[Checker,
                 checker.error("slip", name, "a derived feature starts with feature", f"Write feature {name} = ...")
             case s.Let(name=name):
                 checker.error("misplaced", statement, "let belongs in a script", f"Write feature {name} = ... instead.")
-            case s.Step() | s.Sweep() | s.Write() | s.Expect():
+            case s.Heading() | s.Step() | s.Sweep() | s.Write() | s.Expect():
                 hint = "A rules file holds a header, feature and ignore lines, and one reward block."
                 checker.error("misplaced", statement, "this belongs in a script, not among rules", hint)
         if isinstance(statement, s.Heading | s.Env | s.Reward):

@@ -83,8 +83,8 @@ class _Planner:
                 checker = Checker(None)
                 checker.version(statement)
                 self.found.update(checker.found)
-            case s.Heading(keyword="horizon", value=value):
-                self.stage.environment["horizon"] = self.scope.argument(value, self.vocabulary.environment["horizon"])
+            case s.Heading(keyword=keyword, value=value) if keyword in self.vocabulary.environment:
+                self.stage.environment[keyword] = self.scope.argument(value, self.vocabulary.environment[keyword])
             case s.Listing(keyword="names" | "info" as keyword, words=words):
                 texts = [word.text if isinstance(word, s.Name) else self.scope.text(word) for word in words]
                 self.stage.environment[keyword] = tuple(texts)
@@ -236,7 +236,7 @@ class _Planner:
             )
         if not environment and self.stage.environment and not self.lenient:
             hint = "Name the environment above, or remove them: a table states its own horizon and names."
-            raise mistake("no-env", call.function, "horizon, names and info have no env to apply to", hint)
+            raise mistake("no-env", call.function, "the environment's settings have no env to apply to", hint)
         return p.Perform(name.text, called, arguments, environment)
 
     def arguments(self, step: str, call: s.Call) -> dict[str, Any]:

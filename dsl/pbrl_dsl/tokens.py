@@ -12,7 +12,7 @@ RESERVED = frozenset({"and", "or", "not", "when", "otherwise", "next", "ended", 
 
 STATEMENTS = (
     *("pbrl", "env", "horizon", "revision", "features", "feature", "ignore", "reward", "pin", "when", "otherwise"),
-    *("names", "info", "let", "sweep", "export", "report", "expect"),
+    *("names", "info", "copies", "timeout", "let", "sweep", "export", "report", "expect"),
 )
 """The words that begin a statement."""
 

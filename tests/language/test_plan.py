@@ -3,6 +3,7 @@ import pytest
 from pbrl_dsl import Rules
 from pbrl_dsl.plan import Inline
 from pbrl_tui.engine.script_check import examine
+from pbrl_tui.engine.script_steps import Step
 from pbrl_tui.engine.script_text import experiment_text
 from pbrl_tui.errors import InputError
 from pbrl_tui.settings import STEPS, Environment, Teach, resolve
@@ -139,3 +140,15 @@ def test_the_script_that_a_run_keeps_says_what_it_was_given(examined, tmp_path, 
     assert plan.shorthand and not plan.diagnostics
     assert resolve(type(settings), step.arguments) == settings
     assert repr(Environment(**step.environment)) == repr(where)
+
+
+def test_a_step_stored_by_the_first_release_is_not_done_again():
+    stored = {
+        "collect": "7035b16749c2237c",
+        "teach": "f2262aedab6ba96a",
+        "train": "3ff609a2ccba7909",
+        "coach": "3bfbf547ca089ff5",
+        "fit": "7e59248125ec1d01",
+    }
+    environment = {"id": "Pendulum-v1", "args": {}, "folder": "."}
+    assert {verb: Step("x", verb, {}, environment).fingerprint() for verb in stored} == stored
