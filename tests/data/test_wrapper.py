@@ -98,7 +98,7 @@ def test_plain_stable_baselines_stores_the_rules_rewards(tmp_path):
     from stable_baselines3.common.logger import Logger
 
     wrap = partial(RuleReward, rules=rules("otherwise -> theta_dot + torque"))
-    model = SAC("MlpPolicy", make_vec_env("Pendulum-v1", 2, wrapper_class=wrap), buffer_size=40, device="cpu")
+    model = SAC("MlpPolicy", make_vec_env(lambda: wrap(gymnasium.make("Pendulum-v1")), 2), buffer_size=40, device="cpu")
     model.set_logger(Logger(None, []))
     buffer = model.learn(40).replay_buffer
     np.testing.assert_allclose(buffer.rewards, buffer.observations[..., 2] + 2 * buffer.actions[..., 0], atol=1e-5)
