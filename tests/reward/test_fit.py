@@ -139,12 +139,13 @@ def test_clips_of_one_long_episode_are_enough(learning):
     assert match(fit(steps, labels, learning), steps, X) > 0.8
 
 
-def test_a_discrete_action_is_tested_for_equality(learning):
+@pytest.mark.parametrize(("name", "actions"), [("action", []), ("push", ["push"])])
+def test_a_discrete_action_is_tested_for_equality(learning, name, actions):
     action = np.digitize(X, [-0.3, 0.3])
-    steps = table([30] * 60, action=action, y=Y)
-    rules = rules_of(fit(steps, teach(steps, action == 1, 100), learning))
-    assert "action == 1" in rules.text and "action >" not in rules.text and "action <" not in rules.text
-    rewards = [rules.reward({"action": each, "y": 0}) for each in range(3)]
+    steps = table([30] * 60, **{name: action}, y=Y)
+    rules = rules_of(fit(steps, teach(steps, action == 1, 100), learning, actions=actions))
+    assert f"{name} == 1" in rules.text and f"{name} >" not in rules.text and f"{name} <" not in rules.text
+    rewards = [rules.reward({name: each, "y": 0}) for each in range(3)]
     assert rewards[1] > max(rewards[0], rewards[2]) + 1
 
 

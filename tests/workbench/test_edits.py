@@ -1,8 +1,11 @@
 """reward.pbrl and the stored versions, under saves, refits, races and kills."""
 
+import re
+import shutil
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,7 +14,9 @@ from pbrl_tui.engine.runs import create, execute
 from pbrl_tui.envs.episode import Episode
 from pbrl_tui.envs.features import Features
 from pbrl_tui.errors import InputError
-from pbrl_tui.settings import Environment, Fit, Train
+from pbrl_tui.explain.preview import preview
+from pbrl_tui.explain.study import Study
+from pbrl_tui.settings import Environment, Fit, Teach, Train
 from pbrl_tui.store import edits
 from pbrl_tui.store.files import write_text
 from pbrl_tui.store.run import RULES, Run
@@ -204,3 +209,80 @@ def test_an_ignore_is_reported_as_unheeded_until_the_refit(fitted):
     assert "still test x" in edits.unheeded(fitted)
     execute(fitted)
     assert edits.unheeded(fitted) is None
+
+
+def test_two_editors_on_one_revision_both_keep_their_pins_through_refits(fitted):
+    opened = text(fitted)
+    for rule in ("when y > 9 -> -10", "when y > 5 -> -1"):
+        edits.save(fitted, opened.replace("{\n", f"{{\n{rule}\n"))
+        execute(fitted)
+    rules = fitted.versions.latest().rules
+    assert [rules.reward({"x": 5, "y": y}) for y in (6, 9.5)] == [-1, -10]
+
+
+def test_comments_anywhere_outlast_refits(fitted):
+    lines = [f"# above {number}\n{line}  # beside {number}" for number, line in enumerate(text(fitted).splitlines())]
+    edits.save(fitted, "\n".join([*lines, "ignore y # why", "", "# the end"]))
+    for _ in range(2):
+        execute(fitted)
+        edits.save(fitted, text(fitted).replace("{", "{\nwhen 2 < x < 7 -> 0", 1))
+    execute(fitted)
+    found = re.findall(r"# ((?:above|beside) \d+)", text(fitted))
+    assert sorted(found) == sorted(f"{place} {number}" for place in ("above", "beside") for number in range(len(lines)))
+    assert text(fitted).startswith("# above 0\npbrl 1") and text(fitted).endswith("\n# the end\n")
+    assert re.search(r"^ignore y +# why$", text(fitted), re.MULTILINE)
+
+
+def test_a_save_sets_aside_each_outside_edit_with_errors_but_not_its_own(run):
+    for typo in ("otherwis ", "othewise "):
+        loaded = text(run)
+        edit(run, "otherwise", typo)
+        edits.save(run, loaded + "oops", loaded)
+        edits.save(run, loaded, loaded + "oops")
+    aside = {path.name: path.read_text().split()[-4] for path in run.folder.glob("reward.*.pbrl")}
+    assert aside == {"reward.refused.pbrl": "otherwis", "reward.refused-2.pbrl": "othewise"}
+
+
+def test_one_workbench_never_drops_anothers_draft(run):
+    edits.keep_draft(run, "first", None)
+    edits.keep_draft(run, None, None)
+    edits.keep_draft(run, "second", None)
+    assert (run.get("draft"), (run.folder / "reward.draft.pbrl").read_text()) == ("second", "first")
+    edits.keep_draft(run, None, "second")
+    assert run.get("draft") is None
+
+
+def test_a_feature_that_is_not_finite_is_refused_unless_it_is_ignored(fitted):
+    typed = "feature root = sqrt(y - 5)\n" + text(fitted)
+    (mistake,), effect = preview(Study(fitted, defer=True).reading, typed)
+    assert (effect, mistake.code, mistake.span.line) == (None, "not-finite", 1)
+    edits.save(fitted, typed)
+    assert "root is nan at step" in edits.problem(fitted)
+    assert (execute(fitted)["state"], len(fitted.versions), text(fitted)) == ("finished", 1, typed)
+    edits.save(fitted, typed + "ignore root\n", typed)
+    assert (edits.problem(fitted), execute(fitted)["state"], len(fitted.versions)) == (None, "finished", 3)
+
+
+def test_a_run_that_was_edited_in_format_1_keeps_its_constraints_and_its_edit_with_errors(tmp_path):
+    """format1-edited/ was made by the first release, so never remake it."""
+    run = Run(shutil.copytree(Path(__file__).with_name("format1-edited"), tmp_path / "old"))
+    constraints = edits.constraints_of(run)
+    assert (len(run.versions), constraints.learnt) == (3, ("merit", "progress"))
+    assert "otherwis" in edits.problem(run)
+    edit(run, "otherwis", "otherwise")
+    run.labels.add([run.labels.current()[0]._replace(rater="another")])
+    execute(run)
+    latest = run.versions.latest()
+    theirs = latest.constraints.without_learnt()
+    assert (latest.author, latest.labels) == ("learner", 61)
+    assert (list(theirs.features), theirs.ignored, theirs.pins) == (["far"], ("y",), ("pin when far > 5 -> -3",))
+    assert [comment.text for comment in theirs.comments] == ["# the wall", "# it hurts"]
+    assert latest.rules.reward({"x": 0, "next.x": 1, "y": 6, "next.y": 6}) == -3
+
+
+def test_a_renamed_discrete_action_is_tested_for_equality(tmp_path):
+    (tmp_path / "truth.pbrl").write_text("reward r {\nwhen push == 1 -> 1\notherwise -> 0\n}")
+    settings = Teach(teacher="oracle", truth=str(tmp_path / "truth.pbrl"), labels=20, steps=0, evaluation=0)
+    run = create(settings, Environment(id="MountainCar-v0", horizon=10, names=("x", "v", "push")), tmp_path / "run")
+    execute(run)
+    assert "push == 1" in text(run) and not re.search("push [<>]", text(run))

@@ -4,6 +4,8 @@ import re
 
 from terminal import PBRL, Terminal
 
+from pbrl_tui.engine.runs import create, execute
+from pbrl_tui.settings import Environment, Train
 from pbrl_tui.store.edits import problem
 
 
@@ -67,3 +69,37 @@ def test_text_that_was_not_saved_survives_a_dropped_line_and_outside_errors_show
         assert "speed" in problem(fitted)
         terminal.press("e")
         terminal.wait("half a thought")
+
+
+def test_a_save_on_a_full_disk_keeps_the_text_in_the_editor_and_prints_it_on_leaving(fitted):
+    """No file may grow, as on a full disk."""
+    before = (fitted.folder / "reward.pbrl").read_text()
+    with Terminal(["sh", "-c", f"ulimit -f 0; {PBRL} open {fitted.folder}; sleep 60"], (160, 48)) as terminal:
+        terminal.wait("Tree")
+        terminal.press("e")
+        terminal.wait("If you save")
+        terminal.press("end", "  # a long thought", "ctrl+s")
+        terminal.wait("Not saved; your text stays here")
+        terminal.wait("a long thought")
+        terminal.press("ctrl+q")
+        terminal.wait(re.compile(r"text that you had not saved:.*a long thought", re.DOTALL))
+    assert (fitted.folder / "reward.pbrl").read_text() == before
+
+
+def test_a_save_over_an_outside_typo_keeps_both_and_says_that_the_agent_is_stale(tmp_path):
+    (tmp_path / "one.pbrl").write_text("reward r {\n  otherwise -> 1\n}\n")
+    settings = Train(reward=str(tmp_path / "one.pbrl"), steps=0, evaluation=1, width=8)
+    run = create(settings, Environment(id="Pendulum-v1", horizon=10), tmp_path / "run")
+    execute(run)
+    with Terminal([PBRL, "open", run.folder], (160, 48)) as terminal:
+        terminal.wait("revision 1")
+        terminal.press("e")
+        terminal.wait("If you save")
+        terminal.press("end", "7")
+        terminal.wait("not saved")
+        (run.folder / "reward.pbrl").write_text("reward r { otherwise -> speed }")
+        terminal.wait("The last good reward stands")
+        terminal.press("ctrl+s")
+        terminal.wait(re.compile(r"The agent is stale.*press g"))
+    assert run.versions.latest().rules.rules[0].then == "17"
+    assert (run.folder / "reward.refused.pbrl").read_text() == "reward r { otherwise -> speed }"
