@@ -12,7 +12,7 @@ from pbrl_tui.reward.distil import effective_horizon
 from pbrl_tui.reward.learners import Fitted
 from pbrl_tui.reward.steps import Clip, Steps
 from pbrl_tui.settings import Teach
-from pbrl_tui.store.edits import adopt, needs_refit
+from pbrl_tui.store.edits import current, needs_refit
 from pbrl_tui.store.recording import rewards
 from pbrl_tui.teachers.teacher import teacher_of
 
@@ -97,15 +97,13 @@ class Lesson:
 
     def attend(self) -> None:
         """Keep a person in pairs, and answer their edits and second thoughts."""
-        adopt(self._run)
         self.offer()
-        latest, over = self._run.versions.latest(), self._run.labels.used >= self._settings.labels
+        latest, over = current(self._run), self._run.labels.used >= self._settings.labels
         if latest and (latest.author == "person" or over):
             self.refit()
 
     def refit(self) -> None:
         """Learn the rules again, unless they already rest on the labels as they stand."""
-        adopt(self._run)
         if needs_refit(self._run):
             self._fitted = refit(self._run, self._current_steps(), self.step)
 

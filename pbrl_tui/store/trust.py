@@ -90,7 +90,7 @@ def _ledger() -> Path:
 
 def _entry(environment: Environment) -> Path:
     """Arguments count too, since `os:system` is a factory like any other."""
-    return _digest(asdict(environment) | {"folder": str(Path(environment.folder).absolute())})
+    return _digest([environment.id, environment.args, str(Path(environment.folder).absolute())])
 
 
 def _agreement(run: "Run") -> Path:

@@ -144,7 +144,7 @@ class PairScreen(TrainingScreen, inherit_bindings=False):
 
     def action_undo(self) -> None:
         if self._unsaved:
-            self._unsaved, self.trouble = None, ""
+            self._unsaved, self._last, self.trouble = None, Text(), ""
             return
         try:
             pair = self._queue.undo()
@@ -175,7 +175,8 @@ class PairScreen(TrainingScreen, inherit_bindings=False):
         try:
             self._queue.answer(pair, preference)
         except Busy as error:
-            self.trouble = "" if first else f"{error} Your answer will be saved then."
+            if not first:
+                self._last, self.trouble = Text("… not saved yet", WARN), f"{error} Your answer will be saved then."
             self.set_timer(0.01 if first else _RETRY, self._save)
         except RunError as error:
             self._unsaved, self.trouble = None, f"That answer was not saved. {error}"
