@@ -10,6 +10,8 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, replace
+from importlib.machinery import PathFinder
+from importlib.util import find_spec
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -25,7 +27,11 @@ if TYPE_CHECKING:
 MAX_PROJECT_FILES = 5000
 
 
-class Untrusted(InputError):
+class Unavailable(InputError):
+    """A run's environment cannot be used here for now. The run itself is sound."""
+
+
+class Untrusted(Unavailable):
     """A run names code that this user has neither named nor agreed to."""
 
     def __init__(self, run: "Run", environment: Environment) -> None:
@@ -48,8 +54,8 @@ def trusted_environment(run: "Run") -> Environment:
     # A copy may have been through other hands, so its code must be just what the user ran before.
     if not (_entry(found).exists() or (mine and (found == stored or run.is_original or _known_code(found)))):
         raise Untrusted(run, found)
-    if _source(found).endswith(".py") and not _is_there(found):
-        raise InputError(f"There is no file {_source(found)}. Say where it is now, with `{run.reopen} --env ENV`.")
+    if not (_is_there(found) or _is_installed(found)):
+        raise Unavailable(f"{_source(found)} was not found. Say where it is now, with `{run.reopen} --env ENV`.")
     trust(found)
     return found
 
@@ -119,10 +125,16 @@ def _is_there(environment: Environment) -> bool:
     return any(os.access(folder / name, os.R_OK) for name in names)
 
 
+def _is_installed(environment: Environment) -> bool:
+    source = _source(environment)
+    top = source.partition(".")[0]
+    return not source.endswith(".py") and bool(PathFinder.find_spec(top, [environment.folder]) or find_spec(top))
+
+
 def _relocated(environment: Environment, run_folder: Path) -> Environment:
-    """The code where it was or, failing that, in the nearest folder above the run that has it."""
+    """The code where it was, or else in the nearest folder above the run that has it, or else in the current one."""
     source, candidates = _source(environment), [environment]
-    for folder in run_folder.resolve().parents:
+    for folder in (*run_folder.resolve().parents, Path.cwd()):
         moved = source
         if source.endswith(".py"):
             within = os.path.relpath(Path(environment.folder, source), environment.folder)

@@ -11,10 +11,9 @@ from terminal import PBRL, Terminal
 
 from pbrl_tui.engine.script_text import experiment_text
 from pbrl_tui.envs.features import Features
-from pbrl_tui.errors import InputError
 from pbrl_tui.settings import Environment, Train
 from pbrl_tui.store.run import Run
-from pbrl_tui.store.trust import Untrusted, agree, trusted_environment
+from pbrl_tui.store.trust import Unavailable, Untrusted, agree, trusted_environment
 
 CODE = """
 import os, pathlib
@@ -94,7 +93,7 @@ def test_my_run_whose_environment_was_altered_is_not_mine(tmp_path, change):
         found(tmp_path / "p")
 
 
-@pytest.mark.parametrize("name", ["{}/pole.py:Pole", "pole:Pole", "installed.module:Id-v0"])
+@pytest.mark.parametrize("name", ["{}/pole.py:Pole", "pole:Pole", "json.tool:Id-v0"])
 def test_anothers_run_is_untrusted_until_i_agree(tmp_path, become, name):
     run = project(tmp_path / "p", name)
     become("reader")
@@ -124,10 +123,11 @@ def test_a_run_made_before_trust_was_recorded_is_mine_only_as_the_files_that_i_m
             found(tmp_path / "new")
 
 
-def test_code_that_is_gone_is_named_with_the_fix(tmp_path):
-    project(tmp_path / "p")
+@pytest.mark.parametrize("name", ["{}/pole.py:Pole", "pole:Pole"])
+def test_code_that_is_gone_is_named_with_the_fix(tmp_path, name):
+    project(tmp_path / "p", name)
     (tmp_path / "p/pole.py").unlink()
-    with pytest.raises(InputError, match=r"There is no file .*pole\.py.*--env ENV"):
+    with pytest.raises(Unavailable, match=r"pole(\.py)? was not found.*--env ENV"):
         found(tmp_path / "p")
 
 
