@@ -137,7 +137,7 @@ def test_a_column_of_words_is_left_out_with_a_notice(saved, caplog):
         ("episode,x\n" + "1,2\n" * 99 + "\0001,2\n", "line 101: A NUL byte"),
         ("episode,x\n", "no rows"),
         ("", "is empty"),
-        (b"PK\x03\x04" + bytes(range(30)) * 9, "not a text file"),
+        (b"PK\x03\x04" + bytes(range(256)), "not a text file"),
     ],
 )
 def test_a_fault_in_the_episodes_is_named_with_its_line(saved, text, message):
@@ -208,6 +208,10 @@ def test_episodes_that_only_sound_like_totals_are_read(saved):
 def test_a_first_accent_far_into_a_windows_file_is_read(saved, name):
     text = "episode,x\n" + f"1,{'0' * 99}\n" * 12_000 + f"{name},3\n"
     assert read_episodes(saved(text.encode("cp1252"))).names == ["1", name]
+
+
+def test_an_id_with_escape_codes_is_read_as_it_stands(saved):
+    assert read_episodes(saved("episode,x\né\x1b]2;a\x07,1\n")).names == ["é\x1b]2;a\x07"]
 
 
 def test_a_no_break_space_makes_no_second_episode_or_rater(saved):

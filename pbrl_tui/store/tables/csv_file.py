@@ -39,10 +39,8 @@ def _sheet(path: Path, data: bytes, layout: Layout) -> Sheet:
 
     # A table has too few words to tell one code page from another, so the choice is among those that the manual names.
     supported = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
-    encoding = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=supported, no_match_encoding=None)
-    if not encoding["encoding"]:
-        raise UnicodeError
-    text = io.TextIOWrapper(io.BytesIO(data), encoding["encoding"])
+    encoding = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=supported)["encoding"]
+    text = io.TextIOWrapper(io.BytesIO(data), encoding or "utf-8")  # chardet has no name for text with escape codes
     # The dialect is that of the header, which is near the top. Finding it takes half a second for each megabyte.
     dialect = clevercsv.Detector().detect(text.read(20_000).replace("\0", "") or ",", delimiters=",;\t| ")
     delimiter = (dialect and dialect.delimiter) or ","
