@@ -20,7 +20,8 @@ from pbrl_tui.agents.coach.senses import SENSES, Senses
 from pbrl_tui.engine.coach_practice import Practice
 from pbrl_tui.engine.runs import create, execute
 from pbrl_tui.engine.session import Session
-from pbrl_tui.envs.task import Player, Task
+from pbrl_tui.envs.copies import RemotePlayer
+from pbrl_tui.envs.task import Task
 from pbrl_tui.settings import Coach, Environment
 from pbrl_tui.store.cues import CueLog
 
@@ -165,7 +166,7 @@ def speed(folder):
     for algo in ALGOS:
         run, _ = coached(folder, "RoomGoal", algo=algo, steps=1000, evaluation=0)
         session, steps, cues = Session(run), [], []
-        with closing(Player(session.task)) as player:
+        with closing(RemotePlayer(session.task)) as player:
             practice = Practice(session, Senses.load(run.folder / SENSES), player)
             for sign in np.random.default_rng(0).choice([-1, 1], 50).tolist():
                 steps += [timed(practice.advance, 0.5) for _ in range(10)]

@@ -16,7 +16,7 @@ from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 from pbrl_dsl import Rules
-from pbrl_tui.agents.arena import COPIES, STRIDE, Arena, Transitions, Wanderer
+from pbrl_tui.agents.arena import Arena, Transitions, Wanderer
 from pbrl_tui.agents.double import DoubleDQN
 from pbrl_tui.agents.memory import Memory
 from pbrl_tui.agents.policy import FURTHEST_INPUT, Policy, Standardiser
@@ -34,7 +34,8 @@ class Agent:
         torch.set_num_threads(1)  # these networks are too small to share out
         torch.distributions.Distribution.set_default_validate_args(False)
         self._arena, self._wanderer, self._standardise, self._rng = arena, wanderer, standardise, rng
-        self._updates = settings.updates * STRIDE // (5 if arena.task.actions.choices else 10)
+        self._updates = settings.updates * arena.stride // (5 if arena.task.actions.choices else 10)
+        self.gradient_steps = 0
         self.model = _model(arena, settings, int(rng.integers(2**31)))
         self.model.set_logger(Logger(None, []))
         assert isinstance(self.model.replay_buffer, Memory)
@@ -49,15 +50,18 @@ class Agent:
         self.memory.relabel(rules)
 
     def advance(self) -> None:
-        """Take `STRIDE` steps, then learn."""
+        """Take a stride of steps, then learn."""
         policy = self.policy()
-        for _ in range(STRIDE // COPIES):
+        for _ in range(self._arena.stride // self._arena.copies.count):
             chosen = policy.outputs(self._standardise(self._arena.inputs), self._rng)
             outputs = self._wanderer.alone() if self.memory.flat else self._wanderer.disturb(chosen)
             if policy.actions.choices:  # as in Watkins's Q(λ), a return stops short of an exploring action
                 self.memory.cut(outputs != chosen)
-            self.remember([self._arena.step(outputs)])
+            step = self._arena.step(outputs)
+            self._wanderer.next_episodes(step.ended)
+            self.remember([step])
         self.model.train(self._updates, BATCH)
+        self.gradient_steps += self._updates
 
     def policy(self) -> Policy:
         """The policy as it is now."""
@@ -92,6 +96,7 @@ class Agent:
                 state.setdefault(int(index), {})[key] = torch.tensor(array)
             optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
         self.memory.restore(under("memory/"))
+        self.gradient_steps = int(arrays.get("critic/0/step", arrays.get("q/0/step", 0)))  # as Adam counted them
 
     def _tensors(self) -> dict[str, Any]:
         entropy = {"log_ent_coef": self.model.log_ent_coef} if isinstance(self.model, SAC) else {}
@@ -123,7 +128,7 @@ def _model(arena: Arena, settings: Training, seed: int) -> SAC | DoubleDQN:
     memory = {"features": features, "gamma": settings.gamma}
     shared: dict[str, Any] = {
         "policy": "MlpPolicy",
-        "env": DummyVecEnv([lambda: _Spaces(arena)] * COPIES),
+        "env": DummyVecEnv([lambda: _Spaces(arena)] * arena.copies.count),
         "learning_rate": settings.learning_rate,
         "gamma": settings.gamma,
         "buffer_size": min(settings.buffer, MOST_BUFFER_BYTES // step_bytes),

@@ -14,6 +14,8 @@ from pbrl_tui.envs.features import Features
 from pbrl_tui.envs.spaces import Floats
 from pbrl_tui.errors import RunError
 
+MAX_DEVIATIONS = 10
+_ROUNDING = 1e-6  # as near as float32 can tell
 _ARRAYS = ("observations", "next_observations", "actions", "rewards", "dones", "timeouts", "rows")
 
 
@@ -41,8 +43,11 @@ class Memory(NStepReplayBuffer):
         self.dones[at], self.timeouts[at] = step.ended, step.ended & ~step.terminated
         self.rows[at] = step.rows
         self.rewards[at] = self._score(self.rules, step.rows, step.terminated) if self.rules else step.own_rewards
-        self.flat = self.flat and bool((self.rewards[at] == self.rewards[0, 0]).all())
         self.full, self.pos = self.full or at + 1 == self.buffer_size, (at + 1) % self.buffer_size
+        per_step = np.where(step.terminated, 1 - self.gamma, 1) * self.rewards[at]
+        reach = _ROUNDING * abs(self._shift) if self.flat else MAX_DEVIATIONS * self._scale
+        if np.abs(per_step - self._shift).max() > reach:  # such as a sparse reward, met for the first time
+            self._normalise()
 
     def cut(self, copies: NDArray[np.bool_]) -> None:
         """Let no multi-step return run on past the latest step of these copies."""
@@ -56,13 +61,16 @@ class Memory(NStepReplayBuffer):
             rows = self.rows[:size].reshape(-1, len(self.features.columns))
             self.rewards[:size] = self._score(rules, rows, terminated).reshape(size, -1)
         self.rules = rules
+        self._normalise()
+
+    def _normalise(self) -> None:
+        """Choose the shift and scale so that no stored reward lies more than `MAX_DEVIATIONS` scales from the shift."""
+        size = self.size()
         every = self.rewards[:size].ravel().astype(np.float64)
-        every[terminated] *= 1 - self.gamma  # an ending, as a reward per step
-        self.flat = bool(np.ptp(every) <= 1e-6 * np.abs(every).max())  # as near as float32 can tell
-        self._shift, self._scale = (
-            float(every.mean()),
-            1.0 if self.flat else float(max(every.std(), np.ptp(every) / 10)),
-        )
+        every[(self.dones[:size] > self.timeouts[:size]).ravel()] *= 1 - self.gamma  # an ending, as a reward per step
+        self.flat = bool(np.ptp(every) <= _ROUNDING * np.abs(every).max())
+        self._shift = float(every.mean())
+        self._scale = 1.0 if self.flat else float(max(every.std(), np.ptp(every) / MAX_DEVIATIONS))
 
     def sample(self, batch_size: int, env: Any = None) -> ReplayBufferSamples:
         batch = super().sample(batch_size)
@@ -75,9 +83,11 @@ class Memory(NStepReplayBuffer):
         return {"position": self.pos} | {name: getattr(self, name)[:size] for name in _ARRAYS}
 
     def restore(self, state: dict[str, NDArray[Any]]) -> None:
-        for name in _ARRAYS:
-            getattr(self, name)[: len(state[name])] = state[name]
-        self.pos, self.full = int(state["position"]), len(state["rows"]) == self.buffer_size
+        size, copies = min(len(state["rows"]), self.buffer_size), np.arange(self.n_envs) % state["rows"].shape[1]
+        for name in _ARRAYS:  # the number of copies may have changed
+            getattr(self, name)[:size] = state[name][:size, copies]
+        self.full = size == self.buffer_size
+        self.pos = int(state["position"]) % size if self.full else size
         self.cut(np.ones(self.n_envs, bool))  # the episodes under way will not go on
 
     def _score(self, rules: Rules, rows: Floats, terminated: NDArray[np.bool_]) -> Floats:

@@ -43,7 +43,12 @@ class Policy:
     rng: np.random.Generator = field(default_factory=np.random.default_rng, compare=False)
 
     def predict(
-        self, observation: Any, state: None = None, episode_start: Any = None, deterministic: bool = True
+        self,
+        observation: Any,
+        state: None = None,
+        episode_start: Any = None,
+        deterministic: bool = True,
+        action_masks: Any = None,
     ) -> tuple[Any, None]:
         """The action for an observation, or actions for a batch of them, with Stable-Baselines3's signature."""
         parts = self.observations.parts
@@ -54,7 +59,14 @@ class Policy:
             readers = [Observations([replace(p, path=(*p.path, i)) for p in parts]) for i in range(first[0])]
         inputs = self.standardise(np.array([reader.encode(observation) for reader in readers]))
         actions = [self.actions.decode(output) for output in self.outputs(inputs, None if deterministic else self.rng)]
+        if action_masks is not None:
+            actions = list(map(self.actions.nearest_allowed, actions, np.atleast_2d(action_masks)))
         return (np.array(actions) if batched else actions[0]), None
+
+    def act(self, observations: Sequence[Any]) -> list[Any]:
+        """The best action for each observation."""
+        inputs = self.standardise(np.array([self.observations.encode(each) for each in observations]))
+        return [self.actions.decode(output) for output in self.outputs(inputs)]
 
     def outputs(self, inputs: Singles, rng: np.random.Generator | None = None) -> NDArray[Any]:
         """For each row of standardised inputs, a choice or a vector in [-1, 1]: the best, or with `rng` a sample."""

@@ -81,11 +81,14 @@ def _start(
     settings = gather(step, flags, others)
 
     from pbrl_tui.engine.create import create
-    from pbrl_tui.envs.load import locate
+    from pbrl_tui.envs.probe import describe
 
-    with results_only():
-        where = locate(where) if where else None
-    require_terminal(settings, screen=not as_json)
+    try:
+        require_terminal(settings, screen=not as_json)
+    except InputError:
+        with results_only():
+            _ = where and describe(where)  # a mistake in the environment's name comes first
+        raise
     with results_only():
         run = create(settings, where, out)
     conclude(run, carry_out(run, screen=not as_json), as_json)

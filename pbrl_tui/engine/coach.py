@@ -4,6 +4,7 @@ from collections import deque
 from contextlib import closing
 from socket import gethostname
 from time import monotonic
+from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -14,8 +15,10 @@ from pbrl_tui.engine.coach_link import Link
 from pbrl_tui.engine.coach_live import Live
 from pbrl_tui.engine.coach_practice import Practice
 from pbrl_tui.engine.coach_scene import scene
-from pbrl_tui.engine.evaluate import fresh_seeds, rollouts, score
+from pbrl_tui.engine.evaluate import fresh_seeds, score_beside_random
 from pbrl_tui.engine.session import Session, Stopped, Summary
+from pbrl_tui.envs.copies import RemotePlayer
+from pbrl_tui.envs.faults import Fault
 from pbrl_tui.envs.task import Player
 from pbrl_tui.settings import Coach
 from pbrl_tui.teachers.coach import Press, SimulatedCoach
@@ -30,8 +33,8 @@ def coach(session: Session) -> Summary:
     run, task = session.run, session.task
     settings: Coach = run.settings
     run.put("host", gethostname())
-    with closing(Player(task, render=task.renders)) as player:
-        senses = _senses(session, settings)
+    with closing(RemotePlayer(task, session.check, render=session.renders)) as player:
+        senses = _senses(session, settings, player)
         with threadpool_limits(1), closing(Link(run.folder)) as link:
             practice = Practice(session, senses, player)
             session.report("Coaching", len(practice.steps), settings.steps or 0)
@@ -40,18 +43,18 @@ def coach(session: Session) -> Summary:
                     Live(session, practice, link).run()
                 else:
                     _simulate(session, practice, link)
-            except Stopped:
+            except (Stopped, Fault):
                 practice.save()
                 raise
             practice.save()
     session.report("Scoring the policy", len(practice.steps))
-    with threadpool_limits(1):
-        episodes = rollouts(task, practice.policy, fresh_seeds(settings.seed, settings.evaluation))
+    with threadpool_limits(1), closing(session.copies()) as copies:
+        scores = score_beside_random(copies, practice.policy, fresh_seeds(settings.seed, settings.evaluation), None)
     good = sum(cue.sign > 0 for cue in practice.cues)
-    return {"cues": len(practice.cues), "good": good, "bad": len(practice.cues) - good} | score(task, episodes, None)
+    return {"cues": len(practice.cues), "good": good, "bad": len(practice.cues) - good} | scores
 
 
-def _senses(session: Session, settings: Coach) -> Senses:
+def _senses(session: Session, settings: Coach, player: RemotePlayer) -> Senses:
     """The run's own senses, which it makes once and keeps."""
 
     def progress(message: str) -> None:
@@ -60,7 +63,7 @@ def _senses(session: Session, settings: Coach) -> Senses:
 
     path = session.run.folder / SENSES
     if not path.exists():
-        survey(session.task, settings, progress).save(path)
+        survey(player, session.trial[1], settings, progress).save(path)
     return Senses.load(path)
 
 
@@ -68,7 +71,7 @@ def _simulate(session: Session, practice: Practice, link: Link) -> None:
     """Play as fast as the machine allows, on a clock that runs at the pace a person would watch."""
     settings, steps, player = practice.settings, practice.steps, practice.player
     teacher = SimulatedCoach(settings.teacher, np.random.default_rng([settings.seed, len(steps), 1]))
-    aim, frame = aim_for(player.env), 1 / settings.pace
+    frame = 1 / settings.pace
     presses: deque[Press] = deque()
     cued, shown = len(steps), 0.0
     while not practice.spent and (settings.steps or len(steps) < cued + SATISFIED):
@@ -78,7 +81,7 @@ def _simulate(session: Session, practice: Practice, link: Link) -> None:
         elif practice.ended:
             practice.advance(frame)
         else:
-            accepted = list(aim(steps[-1].action if player.rewards else None))
+            accepted = player.call(_accepted, steps[-1].action if player.rewards else None)
             practice.advance(frame)
             taken = practice.senses.action(steps[-1].action)
             if answer := teacher.watch(any(np.allclose(taken, each) for each in accepted), practice.clock):
@@ -90,3 +93,7 @@ def _simulate(session: Session, practice: Practice, link: Link) -> None:
             link.receive(0)
             if link.attached:
                 link.send(scene(practice, settings.pace, paused=False))
+
+
+def _accepted(player: Player, previous: int | None) -> list[Any]:
+    return list(aim_for(player.env)(previous))

@@ -1,10 +1,5 @@
 """An agent that acts, hears cues and learns, with all that it does going into the run folder."""
 
-import math
-from numbers import Real
-from typing import Any
-
-import gymnasium
 import numpy as np
 
 from pbrl_tui.agents.arena import FIRST_TRAINING_SEED
@@ -14,7 +9,7 @@ from pbrl_tui.agents.coach.policy import CoachedPolicy
 from pbrl_tui.agents.coach.published import DeepCoach, DeepTamer, LinearCoach
 from pbrl_tui.agents.coach.senses import Senses
 from pbrl_tui.engine.session import Session
-from pbrl_tui.envs.task import Player
+from pbrl_tui.envs.copies import RemotePlayer
 from pbrl_tui.settings import Coach
 from pbrl_tui.settings.coaching import MOST_STEPS
 from pbrl_tui.store.cues import Cue, CueLog, Outcome, Step
@@ -26,10 +21,10 @@ _CANDIDATES = 128  # steps that a cue may be meant for: four seconds at the fast
 class Practice:
     """Picks up where the run left off. Time is counted in frames: one for each step, and one as an episode begins."""
 
-    def __init__(self, session: Session, senses: Senses, player: Player) -> None:
+    def __init__(self, session: Session, senses: Senses, player: RemotePlayer) -> None:
         self.settings: Coach = session.run.settings
         self.senses, self.player = senses, player
-        self._env = player.env = _Measured(player.env)
+        self.renders = session.renders
         self._session, self._log = session, CueLog(session.run)
         self.steps = self._log.steps()
         self.learner = LEARNERS[self.settings.algo](self.settings, self.steps, senses.size, len(senses.menu))
@@ -72,7 +67,9 @@ class Practice:
         self.ended = self.player.step(self.senses.action(action)) is not None
         self.frame += 1
         self.steps.append(Step(self.episode, self.clock, action, features, probabilities))
-        self._unsaved.append(Outcome(self.player.rewards[-1], self._env.measures))
+        self._unsaved.append(
+            Outcome(self.player.rewards[-1], {key: round(value, 4) for key, value in self.player.measures.items()})
+        )
         if self.ended:
             self._returns.append((len(self.steps), sum(self.player.rewards)))
 
@@ -118,15 +115,3 @@ class Practice:
         self.player.reset(int(seeds.integers(FIRST_TRAINING_SEED, 2**31)))
         self.frame += 1
         self.ended = False
-
-
-class _Measured(gymnasium.Wrapper[Any, Any, Any, Any]):
-    """Keeps the finite numbers in the last step's `info`."""
-
-    measures: dict[str, float]
-
-    def step(self, action: Any) -> Any:
-        result = self.env.step(action)
-        numbers = {str(key): value for key, value in result[4].items() if isinstance(value, Real | np.bool_)}
-        self.measures = {key: round(float(value), 4) for key, value in numbers.items() if math.isfinite(value)}
-        return result

@@ -1,13 +1,13 @@
 """Describes a practice for the screen."""
 
-from typing import Any
-
 import numpy as np
 from PIL import Image
 
 from pbrl_tui.agents.coach.menu import meanings
 from pbrl_tui.engine.coach_link import STRIP, Picture, Scene
 from pbrl_tui.engine.coach_practice import Practice
+from pbrl_tui.envs.spaces import Floats
+from pbrl_tui.envs.task import Player
 
 _LONGEST_SIDE = 300
 _MOST_READINGS = 60
@@ -21,7 +21,8 @@ def scene(practice: Practice, pace: float, *, paused: bool, news: str = "") -> S
         for step, share in zip(cue.steps, cue.credit, strict=True):
             if step in credit:
                 credit[step] += cue.sign * share
-    picture, overview = _pictures(practice)
+    names, other = player.call(_shown, practice.senses.menu, practice.renders)
+    picture, overview = _pictures(practice.senses.picture(player.observation), other)
     values = player.task.observations.read(player.observation).tolist() if picture is None else []
     return Scene(
         frame=practice.frame,
@@ -29,7 +30,7 @@ def scene(practice: Practice, pace: float, *, paused: bool, news: str = "") -> S
         episode=practice.episode,
         paused=paused,
         pace=pace,
-        actions=meanings(player.env.unwrapped, practice.senses.menu),
+        actions=names,
         probabilities=steps[-1].probabilities.tolist() if player.rewards else [],
         recent=[steps[step].action for step in recent],
         credit=list(credit.values()),
@@ -41,20 +42,20 @@ def scene(practice: Practice, pace: float, *, paused: bool, news: str = "") -> S
     )
 
 
-def _pictures(practice: Practice) -> tuple[Picture | None, Picture | None]:
-    """What the agent sees, and the environment's map or else its own rendering. A lone picture comes first."""
-    player = practice.player
-    seen = practice.senses.picture(player.observation)
-    other: Any = None
+def _shown(player: Player, menu: Floats, renders: bool) -> tuple[list[str], Picture | None]:
+    """The actions' names, and the environment's map or else its own rendering."""
+    names = meanings(player.env.unwrapped, menu)
     if player.env.has_wrapper_attr("render_map"):
-        other = player.env.get_wrapper_attr("render_map")()
-    elif player.task.renders:
-        other = player.frame()
+        return names, player.env.get_wrapper_attr("render_map")()
+    return names, _shrunk(player.frame()) if renders else None
+
+
+def _pictures(seen: Picture | None, other: Picture | None) -> tuple[Picture | None, Picture | None]:
+    """What the agent sees, and the other picture. A lone picture comes first."""
     if seen is not None and seen.shape[-1] != 3:
         seen = seen[..., [-1] * 3]  # grey, or the newest of a stack
-    found = [seen] if np.array_equal(seen, other) else [seen, other]  # type: ignore[arg-type]
-    first, second, *_ = [*(_shrunk(each) for each in found if each is not None), None, None]
-    return first, second
+    first, second, *_ = [*(_shrunk(each) for each in (seen, other) if each is not None), None, None]
+    return first, None if np.array_equal(first, second) else second  # type: ignore[arg-type]
 
 
 def _shrunk(picture: Picture) -> Picture:

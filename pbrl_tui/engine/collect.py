@@ -1,5 +1,7 @@
 """`collect`: record episodes, to be labelled later."""
 
+from contextlib import closing
+
 import numpy as np
 
 from pbrl_tui.agents.arena import FIRST_TRAINING_SEED
@@ -16,7 +18,7 @@ def collect(session: Session) -> Summary:
     if len(run.episodes):
         return dict(run.get("summary", {}))
     if settings.policy == "pilot":
-        with Trainer(session, own_reward=True, store=False, film=not task.repeatable and task.renders) as trainer:
+        with Trainer(session, own_reward=True, store=False, film=session.must_film) as trainer:
             summary = trainer.finish(least_steps(run.horizon))
             trainer.train(0, settings.episodes)
         spread = np.linspace(0, len(trainer.unstored) - 1, settings.episodes).round().astype(int)
@@ -24,7 +26,9 @@ def collect(session: Session) -> Summary:
     else:
         session.report("Playing episodes")
         seeds = np.random.default_rng(settings.seed).integers(FIRST_TRAINING_SEED, 2**31, settings.episodes)
-        episodes = tuple(rollouts(task, agent_for(task, settings.policy), seeds.tolist()))
+        with closing(session.copies()) as copies:
+            episodes = tuple(rollouts(copies, agent_for(task, settings.policy), seeds.tolist()))
         steps, summary = tuple(np.cumsum([len(episode) for episode in episodes])), score(task, episodes, run.truth)
+    run.put("horizon", task.horizon)
     run.episodes.add(episodes, steps)
     return summary | {"episodes": len(episodes)}

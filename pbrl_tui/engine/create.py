@@ -11,8 +11,11 @@ from typing import Any
 
 from pbrl_dsl import Rules
 from pbrl_tui.engine.script_text import experiment_text
+from pbrl_tui.engine.session import keep_trial
+from pbrl_tui.envs.copies import RemotePlayer
 from pbrl_tui.envs.features import Features
-from pbrl_tui.envs.task import Task
+from pbrl_tui.envs.probe import probe
+from pbrl_tui.envs.task import Player, Task
 from pbrl_tui.errors import InputError, suggest
 from pbrl_tui.reward.steps import Label
 from pbrl_tui.settings import Coach, Collect, Environment, Fit, Settings, Teach, declared, resolve, values
@@ -30,7 +33,7 @@ RUNS = Path("runs")
 
 def create(settings: Settings, environment: Environment | None, out: Path | None = None) -> Run:
     """A new run, ready for `execute` or `launch`. It goes in `out`, or else in a new folder under runs/."""
-    task = Task(environment) if environment and not isinstance(settings, Fit) else None
+    task, profile, *_ = probe(environment) if environment and not isinstance(settings, Fit) else (None, None)
     environment = task.environment if task else environment
     recording, labels = _recorded(settings, task, environment.horizon if environment else None)
     described = recording or task
@@ -40,8 +43,8 @@ def create(settings: Settings, environment: Environment | None, out: Path | None
     if getattr(settings, "tensorboard", False) and not find_spec("tensorboard"):
         raise InputError("tensorboard is not installed. Install it beside pbrl, with `pip install tensorboard`.")
     if task and isinstance(settings, Coach) and settings.teacher != "human":
-        with closing(task.make()) as env:
-            aim_for(env)  # refuses a task that no simulated coach knows
+        with closing(RemotePlayer(task)) as player:
+            player.call(_check_aim)
 
     paths = {name: f"given-{name}.pbrl" for name in rules}
     if recording:
@@ -49,20 +52,26 @@ def create(settings: Settings, environment: Environment | None, out: Path | None
     if isinstance(settings, Collect) and settings.policy not in ("random", "pilot"):
         paths["policy"] = str(Run(settings.policy).folder.resolve())
     settings = resolve(type(settings), values(settings) | paths)
-    run = Run.create(out or _new_folder(environment), settings, environment, described.features, described.horizon)
-    with run.database.transaction():
-        if task:
+    folder = out or _new_folder(environment)
+    with Run.creating(folder, settings, environment, described.features, described.horizon) as run:
+        if task and profile:
             run.put("fps", task.fps)
             run.put("actions", asdict(task.actions))
+            keep_trial(run, task, profile)
         if recording:
             run.episodes.add(recording.episodes, [0] * len(recording.episodes), recording.names)
             run.labels.add(labels)
-    for name, each in rules.items():
-        write_text(run.folder / paths[name], each.text)
-    if "reward" in rules:
-        publish(run, Version(1, rules["reward"].text, "person"))
-    write_text(run.folder / EXPERIMENT, experiment_text(settings, environment))
+        for name, each in rules.items():
+            write_text(run.folder / paths[name], each.text)
+        if "reward" in rules:
+            publish(run, Version(1, rules["reward"].text, "person"))
+        write_text(run.folder / EXPERIMENT, experiment_text(settings, environment))
     return run
+
+
+def _check_aim(player: Player) -> None:
+    """Refuse a task that no simulated coach knows."""
+    aim_for(player.env)
 
 
 def extend(run: Run, labels: int | None = None, steps: int | None = None) -> None:
@@ -86,6 +95,7 @@ def extend(run: Run, labels: int | None = None, steps: int | None = None) -> Non
     settings = resolve(type(settings), values(settings) | more)
     with run.claim(), run.database.transaction():
         run.put("settings", values(settings))
+        run.put("trained", False)
         if finished:
             run.put("extended", {"step": status.step, "labels": run.labels.used})
         run.set_status(replace(status, state="stopped", message="Extended."))
@@ -103,7 +113,7 @@ def _recorded(settings: Settings, task: Task | None, horizon: int | None) -> tup
         recording = pool(read_episodes(Path(settings.episodes), horizon), sources)
         return recording, read_labels(sources, recording)
     source = Path(str(settings.from_))
-    recording = read_episodes(source, task.horizon if task else horizon)
+    recording = read_episodes(source, task.declared_limit if task else horizon)
     if len(recording.episodes) < 2 and not settings.clip:
         raise InputError(f"{source} has only one episode. To compare clips of it, add --set clip=STEPS.")
     if settings.teacher != "human" and not settings.truth and recording.true_rewards() is None:
@@ -115,8 +125,6 @@ def _recorded(settings: Settings, task: Task | None, horizon: int | None) -> tup
                 f"{source} has the features {', '.join(recording.features.names)}, but {task.id} has "
                 f"{', '.join(task.features.names)}. Name the environment that made these episodes, or none."
             )
-        # Such rows cannot be checked against a replay, so they are shown as plots.
-        recording = replace(recording, episodes=[replace(episode, seed=None) for episode in recording.episodes])
     return recording, []
 
 

@@ -1,18 +1,20 @@
 """Scores an agent on fresh episodes."""
 
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from pbrl_dsl import Rules
-from pbrl_tui.agents.arena import FIRST_TRAINING_SEED, greedy, play
+from pbrl_tui.agents.arena import FIRST_TRAINING_SEED
 from pbrl_tui.agents.load import Predictor, load_policy
 from pbrl_tui.agents.policy import Policy
-from pbrl_tui.engine.session import Summary
+from pbrl_tui.engine.session import Summary, check_spaces
+from pbrl_tui.envs.copies import Copies
 from pbrl_tui.envs.episode import Episode
+from pbrl_tui.envs.probe import add_players, probe
 from pbrl_tui.envs.spaces import Floats
 from pbrl_tui.envs.task import Player, Task
 from pbrl_tui.errors import InputError
@@ -22,32 +24,32 @@ from pbrl_tui.store.recording import Recording, rewards
 from pbrl_tui.store.run import Run
 
 SIDE_BY_SIDE = 15
+_SEED_BLOCK, _SEED_PRIME = 100_000, 16_600_009
 
 
 def evaluate(settings: Evaluate, environment: Environment) -> Summary:
     if settings.agent is None:
         raise InputError("evaluate needs an agent: a run, or random.")
-    task = Task(environment)
+    task, profile, *_ = probe(environment)
     rules = rules_at(Path(settings.reward)) if settings.reward else None
     if rules:
         rules.require(task.features.columns)
-    episodes = rollouts(task, agent_for(task, settings.agent), fresh_seeds(settings.seed, settings.episodes))
-    return score(task, episodes, rules)
+    agent = agent_for(task, settings.agent)
+    with closing(Copies(task, profile)) as copies:
+        return score(task, rollouts(copies, agent, fresh_seeds(settings.seed, settings.episodes)), rules)
 
 
 def agent_for(task: Task, agent: str) -> Predictor | None:
     """The agent of the run in the folder `agent`; None for `random`."""
     if agent == "random":
         return None
-    trained = Run(agent).features
-    if len(trained.observed) != len(task.features.observed):
-        raise InputError(f"The agent in {agent} observes {', '.join(trained.observed)}, which {task.id} does not give.")
+    check_spaces(task, Run(agent))
     return load_policy(agent)
 
 
 def fresh_seeds(seed: int, count: int) -> range:
-    """Episode seeds that neither training nor the choice of a policy uses."""
-    first = seed % 100 * 100_000
+    """Episode seeds that neither training nor validation uses. Each `seed` has a block of its own."""
+    first = seed * _SEED_BLOCK % _SEED_PRIME
     return range(first, first + count)
 
 
@@ -56,11 +58,15 @@ def trial_seeds(count: int) -> range:
     return range(FIRST_TRAINING_SEED - count, FIRST_TRAINING_SEED)
 
 
-def rollouts(task: Task, policy: Predictor | None, seeds: Sequence[int]) -> list[Episode]:
-    """An episode for each seed. With no policy, the actions are uniformly random."""
-    with ExitStack() as stack:
-        players = [stack.enter_context(closing(Player(task))) for _ in seeds[:SIDE_BY_SIDE]]
-        return play(players, _actor(task, policy, np.random.default_rng(seeds[:1])), seeds)
+def rollouts(copies: Copies, policy: Predictor | None, seeds: Sequence[int]) -> list[Episode]:
+    """An episode for each seed. With no policy, the actions are uniformly random.
+
+    Unless copies can share a process, this takes over the ones that are there, and so ends their episodes.
+    """
+    spare = (SIDE_BY_SIDE if copies.together else 1) if copies.profile.sharing == "process" else 0
+    episodes = [episode for share in copies.map(_play, seeds, policy=policy, spare=spare) for episode in share]
+    copies.task.observe(episodes)
+    return episodes
 
 
 def returns(task: Task, episodes: Sequence[Episode], rules: Rules | None) -> Floats:
@@ -71,17 +77,53 @@ def returns(task: Task, episodes: Sequence[Episode], rules: Rules | None) -> Flo
     return steps.totals(rewards(rules, steps)[1])
 
 
-def score(task: Task, episodes: Sequence[Episode], rules: Rules | None) -> Summary:
+def score(task: Task, episodes: Sequence[Episode], truth: Rules | None, learnt: Rules | None = None) -> Summary:
+    """The mean return by the true reward and, if there are any, by the `learnt` rules."""
     if not episodes:
         return {}
-    earned = returns(task, episodes, rules)
-    figures = {"return": earned.mean(), "return_sd": earned.std(), "length": np.mean([len(e) for e in episodes])}
-    if all(episode.success is not None for episode in episodes):
+    figures = {"length": np.mean([len(episode) for episode in episodes])}
+    for name, rules in {"return": truth, **({"rules_return": learnt} if learnt else {})}.items():
+        earned = returns(task, episodes, rules)
+        figures |= {name: earned.mean(), f"{name}_sd": earned.std()}
+    if any(episode.success is not None for episode in episodes):
         figures["success"] = np.mean([bool(episode.success) for episode in episodes])
     return {name: round(float(value), 4) if np.isfinite(value) else None for name, value in figures.items()}
 
 
-def _actor(task: Task, policy: Predictor | None, rng: np.random.Generator) -> Callable[[list[Any]], list[Any]]:
+def score_beside_random(
+    copies: Copies, policy: Predictor, seeds: Sequence[int], truth: Rules | None, learnt: Rules | None = None
+) -> Summary:
+    """A policy's score, and that of random actions on the same seeds."""
+    played = [rollouts(copies, each, seeds) for each in (policy, None)]
+    own, random = (score(copies.task, episodes, truth, learnt) for episodes in played)
+    return own | {f"random_{name}": value for name, value in random.items()} | {"evaluation": len(seeds)}
+
+
+def _play(players: list[Player], seeds: Sequence[int], policy: Predictor | None, spare: int) -> list[Episode]:
+    """Play several episodes at a time: on `spare` new copies, or else on this worker's own."""
+    task, own = players[0].task, len(players)
+    add_players(players, task, min(spare, len(seeds)))
+    idle, queue, act = players[own:] or players[:], list(enumerate(seeds))[::-1], _actor(policy)
+    episodes: dict[int, Episode] = {}
+    busy: dict[int, Player] = {}
+    rngs = {number: np.random.default_rng([seed, 1]) for number, seed in queue if policy is None}
+    while queue or busy:
+        while queue and idle:
+            number, seed = queue.pop()
+            busy[number] = idle.pop()
+            busy[number].filming = False
+            busy[number].reset(seed)
+        actions = act([p.observation for p in busy.values()]) if act else [task.random_action(rngs[n]) for n in busy]
+        for (number, player), action in zip(list(busy.items()), actions, strict=True):
+            if episode := player.step(action):
+                episodes[number] = episode
+                idle.append(busy.pop(number))
+    while len(players) > own:
+        players.pop().close()
+    return [episodes[number] for number in range(len(seeds))]
+
+
+def _actor(policy: Predictor | None) -> Callable[[list[Any]], list[Any]] | None:
     if isinstance(policy, Policy):
-        return greedy(policy)
-    return lambda seen: [policy.predict(each)[0] if policy else task.random_action(rng) for each in seen]
+        return policy.act
+    return (lambda seen: [policy.predict(each)[0] for each in seen]) if policy else None

@@ -17,6 +17,7 @@ from pbrl_tui.engine.summary import summarise
 from pbrl_tui.errors import PbrlError, RunError
 from pbrl_tui.store.edits import LEARNERS, adopt, needs_refit
 from pbrl_tui.store.run import LOG, Run
+from pbrl_tui.store.trust import Untrusted
 
 __all__ = ["create", "execute", "extend", "has_work", "launch", "summarise", "work"]
 
@@ -63,9 +64,9 @@ def work(run: Run, progress: Progress | None = None) -> None:
     try:
         with _interruptible(session):
             result = getattr(import_module(f"{__package__}.{run.kind}"), run.kind)(session)
-        run.put("summary", result | {"seconds": round(time.monotonic() - started, 2)})
+        run.put("summary", {"seconds": round(time.monotonic() - started, 2)} | result)
         session.report("Finished.", state="finished")
-    except Stopped as reason:
+    except (Stopped, Untrusted) as reason:
         session.report(str(reason), state="stopped")
     except Exception as error:
         expected = isinstance(error, PbrlError | SourceError)
@@ -75,10 +76,11 @@ def work(run: Run, progress: Progress | None = None) -> None:
 
 
 def _announce(run: Run) -> None:
-    status = replace(run.status(), state="running", message="Starting")
+    status = run.status()
     with run.database.transaction():
         run.put("stop", False)
-        run.set_status(status)
+        run.put("trained", status.state == "finished" or run.get("trained"))
+        run.set_status(replace(status, state="running", message="Starting"))
 
 
 @contextmanager

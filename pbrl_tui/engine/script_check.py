@@ -18,7 +18,9 @@ from pbrl_tui.settings import STEPS, Environment, Evaluate, Settings, declared
 
 SETTINGS: dict[str, type[Settings]] = {**STEPS, "evaluate": Evaluate}
 _SCORE = ("return", "return_sd", "length", "success")
-_TRAINED = (*_SCORE, "rules_return", "steps", "seconds")
+_RULES = ("rules_return", "rules_return_sd")
+_BESIDE_RANDOM = (*_SCORE, *(f"random_{name}" for name in _SCORE), "evaluation")
+_TRAINED = (*_BESIDE_RANDOM, *_RULES, *(f"random_{name}" for name in _RULES), "gradient_steps", "steps", "seconds")
 _LEARNT = ("labels", "rules", "seconds")
 _TABLES = ("episodes", "labels")
 
@@ -33,7 +35,7 @@ VERBS = dict(
         _verb("teach", ("rules", *_TABLES, "policy"), (*_TRAINED, *_LEARNT), offline="from"),
         _verb("fit", ("rules", *_TABLES), _LEARNT, positional=_TABLES, required=_TABLES, needs_env=False),
         _verb("train", ("rules", "episodes", "policy"), (*_TRAINED, "rules"), positional=("reward",)),
-        _verb("coach", ("policy",), (*_SCORE, "steps", "seconds", "cues", "good", "bad")),
+        _verb("coach", ("policy",), (*_BESIDE_RANDOM, "steps", "seconds", "cues", "good", "bad")),
         _verb("evaluate", (), _SCORE, positional=("agent",), required=("agent",)),
     ]
 )
@@ -100,10 +102,10 @@ class _Features:
         if key not in self._known:
             self._known[key] = None
             if id_ and (self._load_code or not is_users):
-                from pbrl_tui.envs.task import Task
+                from pbrl_tui.envs.probe import describe
 
                 with suppress(PbrlError) if is_users else nullcontext():
-                    self._known[key] = Task(Environment(**environment)).features.names
+                    self._known[key] = describe(Environment(**environment)).features.names
         return self._known[key]
 
     def of_header(self, source: Source) -> tuple[str, ...] | None:

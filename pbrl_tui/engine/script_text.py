@@ -16,7 +16,7 @@ def experiment_text(settings: Settings, environment: Environment | None) -> str:
         folder = f" in {quote(environment.folder)}" if is_module else ""
         lines.append(f"env {quote(environment.id)}{arguments}{folder}")
         for name, value in values(environment).items():
-            if value:
+            if value != declared(Environment)[name].default:
                 lines.append(f"{name} {', '.join(map(_word, value)) if isinstance(value, tuple) else value}")
     lines += ["", f"{step}("]
     for name, value in values(settings).items():

@@ -2,17 +2,22 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import cached_property
 from typing import Any
 
+from pbrl_tui.envs.copies import Copies
+from pbrl_tui.envs.probe import Profile, describe, probe, probe_rendering
+from pbrl_tui.envs.spaces import Actions
 from pbrl_tui.envs.task import Task
 from pbrl_tui.errors import InputError
 from pbrl_tui.store.run import Run, State, Status
+from pbrl_tui.store.trust import trusted_environment
 
 Progress = Callable[[Status], None]
 Summary = dict[str, Any]
 REPORT_EVERY = 0.5
+PROFILE_SECONDS = 10.0
 
 
 class Stopped(Exception):
@@ -30,16 +35,39 @@ class Session:
         self._stored: Status | None = None
 
     @cached_property
-    def task(self) -> Task:
-        if self.run.environment is None:
-            raise InputError(f"{self.run.folder} has no environment.")
-        task = Task(self.run.environment)
-        if task.features != self.run.features:
+    def trial(self) -> tuple[Task, Profile]:
+        """The environment, tried again unless that was done a moment ago, when the run was made."""
+        run, environment = self.run, trusted_environment(self.run)
+        if (stored := run.get("profile")) and time.time() < run.get("created") + PROFILE_SECONDS:
+            task, profile = describe(environment, self.check), Profile(**stored)
+            task.limit, task.longest, task.cut_early = run.get("lengths")
+        else:
+            self.report("Trying the environment")
+            task, profile, *_ = probe(environment, self.check)
+            keep_trial(run, task, profile)
+        if task.features != run.features:
             raise InputError(
                 f"{task.id} now has the features {', '.join(task.features.names)}, but this run recorded "
-                f"{', '.join(self.run.features.names)}. Restore the environment, or start a new run."
+                f"{', '.join(run.features.names)}. Restore the environment, or start a new run."
             )
-        return task
+        check_spaces(task, run)
+        return task, profile
+
+    @property
+    def task(self) -> Task:
+        return self.trial[0]
+
+    @cached_property
+    def renders(self) -> bool:
+        return probe_rendering(self.task, self.check).problem is None
+
+    @property
+    def must_film(self) -> bool:
+        """Whether the only way to show an episode is to film it as it happens."""
+        return not self.trial[1].replayable and self.renders
+
+    def copies(self, *, film: bool = False) -> Copies:
+        return Copies(*self.trial, self.check, film=film)
 
     def report(self, message: str, step: int | None = None, steps: int | None = None, state: State = "running") -> None:
         """Say what the engine is doing. Cheap to call often: only a new state or message is stored at once."""
@@ -71,3 +99,20 @@ class Session:
         from torch.utils.tensorboard import SummaryWriter
 
         return SummaryWriter(self.run.folder / "tensorboard")
+
+
+def keep_trial(run: Run, task: Task, profile: Profile) -> None:
+    with run.database.transaction():
+        run.put("profile", asdict(profile))
+        run.put("lengths", [task.limit, task.longest, task.cut_early])
+
+
+def check_spaces(task: Task, run: Run) -> None:
+    """Raise unless the run's agent can act in `task`."""
+    if len(run.features.observed) != len(task.features.observed):
+        raise InputError(f"The agent in {run.folder} observes {', '.join(run.features.observed)}, unlike {task.id}.")
+    if (stored := run.get("actions")) and (actions := Actions(**stored)).bounds != task.actions.bounds:
+        raise InputError(
+            f"{task.id} takes {task.actions}, but the agent in {run.folder} gives {actions}. "
+            "Restore the action space, or start a new run."
+        )

@@ -10,6 +10,8 @@ from pbrl_tui.settings import Teach
 def teach(session: Session) -> Summary:
     run = session.run
     settings: Teach = run.settings
+    if run.get("trained"):  # an edit or a changed label is refitted, and the agent trains on only when asked
+        return _offline(session, [Round(0, settings.labels)]) | dict(run.get("summary", {}))
     start = Round(**run.get("extended", {"step": 0, "labels": 0}))
     plan, planned = rounds(settings, run.horizon, start), planned_steps(settings, run.horizon, start)
     return _offline(session, plan) if settings.from_ else _online(session, plan, planned)
@@ -17,6 +19,7 @@ def teach(session: Session) -> Summary:
 
 def _offline(session: Session, plan: list[Round]) -> Summary:
     lesson = Lesson(session)
+    lesson.step = session.status.step
     for each in plan:
         lesson.ask(each.labels, while_waiting=lambda: None)
         session.report("Learning rules")
@@ -26,8 +29,8 @@ def _offline(session: Session, plan: list[Round]) -> Summary:
 
 
 def _online(session: Session, plan: list[Round], planned: int) -> Summary:
-    run, task = session.run, session.task
-    film = run.settings.teacher == "human" and not task.repeatable and task.renders
+    run = session.run
+    film = run.settings.teacher == "human" and session.must_film
     lesson, seen = Lesson(session, filmed_only=film), 0
     with Trainer(session, film=film) as trainer:
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import ExitStack, closing
 from dataclasses import asdict
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -10,12 +11,12 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from pbrl_dsl import Rules
-from pbrl_tui.agents.arena import COPIES, STRIDE, Arena, Transitions, Wanderer
+from pbrl_tui.agents.arena import Arena, Transitions, Wanderer
 from pbrl_tui.agents.policy import Policy, Standardiser
-from pbrl_tui.engine.evaluate import fresh_seeds, returns, rollouts, score, trial_seeds
+from pbrl_tui.engine.evaluate import fresh_seeds, returns, rollouts, score_beside_random, trial_seeds
 from pbrl_tui.engine.session import Session, Stopped, Summary
 from pbrl_tui.envs.episode import Episode
-from pbrl_tui.errors import RunError
+from pbrl_tui.errors import PbrlError, RunError
 from pbrl_tui.settings import Training
 from pbrl_tui.store.edits import adopt
 from pbrl_tui.store.files import load_arrays, save_arrays
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 
 WARM_UP_STEPS = 2000
 WARM_UP_EPISODES = 20
+FIRST_EPISODES = 4
 TEND_EVERY = 0.2
 SAVE_EVERY = 5.0
 TRIAL_EPISODES = 15
@@ -56,38 +58,51 @@ class Trainer:
         """Called a few times a second while the agent trains."""
         self.unstored: list[tuple[Episode, int]] = []
         self._rng = np.random.default_rng([self._settings.seed, self.step, len(self._run.episodes)])
-        self.arena = Arena(self._task, self._rng, own_reward=self._own_reward, film=film)
-        self._wanderer = Wanderer(self._task.actions, self._rng, self._task.horizon)
+        self._film = film
         self._warm_up: list[Transitions] = []
         self._revision = -1
         self._credit = self._tended = 0.0
         self._save_at = time.monotonic() + SAVE_EVERY
 
     def __enter__(self) -> Self:
-        self._threads = threadpool_limits(1)
+        self._task.observe(self._run.episodes.recording().episodes)
+        with ExitStack() as stack:
+            stack.enter_context(threadpool_limits(1))
+            self.copies = stack.enter_context(closing(self._session.copies(film=self._film)))
+            self.arena = Arena(self.copies, self._rng, own_reward=self._own_reward, film=self._film)
+            self._wanderer = Wanderer(self._task.actions, self._rng, self._task.horizon, self.copies.count)
+            self._close = stack.pop_all().close
         return self
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         try:
             self._flush()
-            if kind is None or issubclass(kind, Stopped | RunError):
+            if kind is None or issubclass(kind, Stopped | PbrlError):
                 self.save(policy=kind is not None)
         finally:
-            self.arena.close()
-            self._threads.restore_original_limits()
+            self._close()
 
     def warm_up(self, episodes: int = 0) -> None:
         """Wander at random, for the first pairs and the first batches, unless a checkpoint has done so."""
         if self._saved or self.step:
             return
-        episodes = episodes or min(WARM_UP_EPISODES, max(2 * COPIES, 4 * WARM_UP_STEPS // self._task.horizon))
-        while self.step < WARM_UP_STEPS or len(self.unstored) < episodes or self.step % STRIDE:
-            self._session.report("Playing random episodes", self.step, self.planned)
+        self._session.report("Playing random episodes", self.step, self.planned)
+        episodes = episodes or min(
+            WARM_UP_EPISODES, max(WARM_UP_EPISODES // 2, 4 * WARM_UP_STEPS // self._task.horizon)
+        )
+        played, due = 0, time.monotonic() + 1
+        while self.step < WARM_UP_STEPS or played < episodes or self.step % self.arena.stride:
             self._warm_up.append(self.arena.step(self._wanderer.alone()))
-            self._count(COPIES)
-            if self._session.interrupted:
+            played += len(self.arena.finished)
+            self._count(self.copies.count)
+            if time.monotonic() > due:  # a person need not wait for the rest of a slow warm-up
+                self._flush()
+                self._session.report(f"Playing random episodes: {played} so far", self.step, self.planned)
                 self._session.check()
-        self.arena.film(copies=2)
+                if played >= FIRST_EPISODES:
+                    self.on_tend()
+                due = time.monotonic() + TEND_EVERY
+        self.arena.filmed = min(self.arena.filmed, 2)
         self._flush()
 
     @cached_property
@@ -113,7 +128,7 @@ class Trainer:
         while self.step < until or (episodes and len(self._run.episodes) + len(self.unstored) < episodes):
             self._follow()
             self.agent.advance()
-            self._count(STRIDE)
+            self._count(self.arena.stride)
             if time.monotonic() > self._tended + TEND_EVERY:
                 self._tend()
         self._flush()
@@ -121,22 +136,23 @@ class Trainer:
     def finish(self, least: int) -> Summary:
         """Train on to `steps`, or else to `least` and then while it helps. Keep the best policy by the last rules."""
         self.warm_up()
-        self.arena.film(copies=0)
+        self.arena.filmed = 0
         fixed = self._settings.steps
         self.planned = max(least if fixed is None else fixed, self.step)
-        longest = self.planned * LONGEST if fixed is None else self.planned
+        longest = max(least * LONGEST, self.step) if fixed is None else self.planned
         stride = max(self.planned // 25, TRIAL_EPISODES * self._task.horizon // 2)
         self.train(self.planned // 2)
-        revision, best, best_return = -1, self._kept(), -np.inf
+        basis, best, best_return = (-1, -1), self._kept(), -np.inf
         while True:
             self._tend()
             self._follow()
-            if revision != self._revision:  # new rules: judge the best policy afresh, and allow time to adapt
-                revision, gained_at = self._revision, self.step
-                floor = self._trial(None)
-                best_return = mark = self._trial(best) if best else -np.inf
             policy = self.agent.policy()
-            earned = self._trial(policy)
+            episodes = self._validate(policy)
+            while basis != (self._revision, self._task.horizon):  # judge the best policy afresh; allow time to adapt
+                basis, gained_at = (self._revision, self._task.horizon), self.step
+                floor = self._earned(self._validate(None))
+                best_return = mark = self._earned(self._validate(best)) if best else -np.inf
+            earned = self._earned(episodes)
             self._session.record("trial_return", self.step, earned)
             if earned >= best_return:
                 best, best_return = policy, earned
@@ -150,8 +166,13 @@ class Trainer:
                 break
             self.train(min(self.step + stride, self.planned))
         self._session.report("Scoring the agent", self.step, self.step)
-        episodes = rollouts(self._task, best, fresh_seeds(0, self._settings.evaluation))
-        return {"rules_return": round(best_return, 4)} | score(self._task, episodes, self._run.truth)
+        assert best
+        seeds = fresh_seeds(self._settings.seed, self._settings.evaluation)
+        summary = score_beside_random(self.copies, best, seeds, self._run.truth, self._rules)
+        if not self._rules:  # a baseline is taught the true reward
+            summary |= {name.replace("return", "rules_return"): v for name, v in summary.items() if "return" in name}
+        facts = {"revision": self._revision, "gradient_steps": self.agent.gradient_steps}
+        return {"rules_return": round(best_return, 4)} | summary | facts
 
     def save(self, *, policy: bool = True) -> None:
         """Write a checkpoint, if the agent has learnt anything since the last."""
@@ -176,16 +197,25 @@ class Trainer:
             self.agent.follow(self._rules)
             self._revision = revision
 
-    def _trial(self, policy: Policy | None) -> float:
-        """The mean return of a policy, or of random actions, by the reward that the agent trains on."""
-        episodes = rollouts(self._task, policy, trial_seeds(TRIAL_EPISODES))
+    def _validate(self, policy: Policy | None) -> list[Episode]:
+        """The episodes on which a policy, or random actions, is compared with others."""
+        episodes = rollouts(self.copies, policy, trial_seeds(TRIAL_EPISODES))
+        if self.copies.profile.sharing != "process":
+            self.arena.restart()
+            self.agent.memory.cut(np.ones(self.copies.count, bool))
+        return episodes
+
+    def _earned(self, episodes: list[Episode]) -> float:
+        """The mean return by the reward that the agent trains on."""
         return float(returns(self._task, episodes, self._rules).mean())
 
     def _kept(self) -> Policy | None:
-        return Policy.load(self._run.folder / POLICY) if self._run.get("best_step") is not None else None
+        path = self._run.folder / POLICY
+        return Policy.load(path) if self._run.get("best_step") is not None and path.exists() else None
 
     def _count(self, steps: int) -> None:
         self.step += steps
+        self._task.observe(self.arena.finished)
         for episode in self.arena.finished:
             if self._own_reward and not np.isfinite(episode.own_return):
                 raise RunError(f"{self._task.id} gave a reward that is NaN or infinite. Mend it, or train on rules.")
@@ -196,6 +226,8 @@ class Trainer:
         self.arena.finished.clear()
 
     def _flush(self) -> None:
+        if self._task.horizon != self._run.get("horizon"):
+            self._run.put("horizon", self._task.horizon)
         if self._store and self.unstored:
             episodes, steps = zip(*self.unstored, strict=True)
             self.unstored = []

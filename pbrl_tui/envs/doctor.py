@@ -1,28 +1,18 @@
-"""Tries an environment out, and says what will work, what will not, and how to fix it."""
+"""Puts what a trial of an environment showed into words: what will work, what will not, and how to fix it."""
 
 import re
-import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing
-from itertools import count
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from pbrl_tui.envs import load
-from pbrl_tui.envs.task import Player, Task, read_info
-from pbrl_tui.errors import PbrlError
+from pbrl_tui.envs.bookkeeping import is_bookkeeping
+from pbrl_tui.envs.faults import Fault
+from pbrl_tui.envs.probe import DEFAULT_COPIES, Profile, Trial, probe, probe_rendering
+from pbrl_tui.envs.task import Task
 from pbrl_tui.settings import Environment
 
-TRIAL_STEPS = 2000
-TRIAL_SECONDS = 2.0
-SLOW_STEP = 0.005
 SLOW_FRAME = 0.02
-
-_CONTRACT = (
-    "Make reset(seed=) return (observation, info), and step() return (observation, reward, terminated, truncated, "
-    "info) for any action in the action space."
-)
 
 
 class Finding(NamedTuple):
@@ -35,33 +25,45 @@ class Finding(NamedTuple):
 
 
 def examine(environment: Environment) -> Iterator[Finding]:
-    task = Task(environment)
-    yield Finding("ok", "environment", task.id)
-    yield from _spaces(task)
     try:
-        trial = _trial(task)
-        yield from _features(task)
-        yield from trial
-        yield _rendering(task)
-        yield _repeatability(task)
-    except PbrlError as error:
-        cause, _, fix = (str(error), "", "") if error.__cause__ else str(error).partition(". ")
-        yield Finding("problem", "stepping", cause, fix or _CONTRACT)
-
-
-def _spaces(task: Task) -> Iterator[Finding]:
-    with closing(task.make()) as env:
-        yield Finding("ok", "observations", _brief(env.observation_space))
-        yield Finding("ok", "actions", _brief(env.action_space))
-        limit = load.time_limit(env)
-    if limit or task.environment.horizon:
-        yield Finding("ok", "horizon", f"{task.horizon:,} steps")
+        trial = probe(environment)
+    except Fault as fault:
+        yield Finding("problem", "stepping", *fault.args)
+        return
+    task, profile = trial.task, trial.profile
+    yield Finding("ok", "environment", task.id)
+    if trial.stray:
+        yield Finding("note", "observations", f"{trial.stray}; it is used as it is", "Correct the observation_space.")
     else:
-        text = f"there is no time limit, so episodes stop after {task.horizon:,} steps"
-        yield Finding("note", "horizon", text, "Choose another with --set horizon=N.")
+        yield Finding("ok", "observations", _brief(task.spaces[0]))
+    yield Finding("ok", "actions", _brief(task.spaces[1]))
+    yield _horizon(trial)
+    yield from _features(trial)
+    if early := [len(episode) for episode in trial.episodes if episode.terminated]:
+        share = f"{len(early)} of {len(trial.episodes)}"
+        yield Finding(
+            "ok", "endings", f"{share} random episodes terminated, after {np.mean(early):.0f} steps on average"
+        )
+    yield _speed(profile)
+    yield _copies(task, profile)
+    yield _rendering(task)
+    yield _repeatability(profile)
 
 
-def _features(task: Task) -> Iterator[Finding]:
+def _horizon(trial: Trial) -> Finding:
+    task, fix = trial.task, "Choose a limit with --set horizon=N."
+    if task.horizon == task.declared_limit:
+        return Finding("ok", "horizon", f"{task.horizon:,} steps")
+    if any(not episode.terminated and len(episode) == task.horizon for episode in trial.episodes):
+        return Finding("ok", "horizon", f"{task.horizon:,} steps, at which the environment truncates an episode itself")
+    if task.horizon < task.limit:
+        text = f"no limit was met, so it follows the longest episode, now {task.horizon:,} steps, up to {task.limit:,}"
+        return Finding("note", "horizon", text, fix)
+    return Finding("note", "horizon", f"there is no time limit, so episodes stop after {task.limit:,} steps", fix)
+
+
+def _features(trial: Trial) -> Iterator[Finding]:
+    task = trial.task
     names, observed = _listed(task.features.names), task.features.observed
     if any(part.image for part in task.observations.parts) and not task.environment.info:
         fix = "Put what matters in each step's info, and add --set info=KEY,..."
@@ -71,79 +73,47 @@ def _features(task: Task) -> Iterator[Finding]:
         yield Finding("note", "features", f"{names} say nothing to a reader", fix)
     else:
         yield Finding("ok", "features", names)
-    if spare := [key for key in _numbers_in_info(task) if key not in task.environment.info]:
+    if spare := [key for key in trial.numbers_in_info if key not in task.environment.info and not is_bookkeeping(key)]:
         yield Finding("ok", "info", f"could be features too, with --set info=KEY,...: {_listed(spare)}")
 
 
-def _numbers_in_info(task: Task) -> Iterator[str]:
-    with closing(task.make()) as env:
-        env.reset(seed=0)
-        info = env.step(task.random_action(np.random.default_rng(0)))[-1]
-    for key in info:
-        try:
-            read_info(info, (key,))
-        except PbrlError:
-            continue
-        yield str(key)
+def _speed(profile: Profile) -> Finding:
+    seconds = 1e5 * profile.step_seconds
+    total = f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:,.0f} minutes"
+    text = f"{1 / profile.step_seconds:,.0f} steps a second; 100,000 take one copy {total}"
+    fix = "Turn off any drawing or sleeping in step(), or run more at once with --set copies=N."
+    return Finding("note", "speed", text, fix) if profile.slow else Finding("ok", "speed", text)
 
 
-def _trial(task: Task) -> list[Finding]:
-    """Play at random for a moment."""
-    rng, seeds, ended = np.random.default_rng(0), count(), []
-    with closing(Player(task)) as player:
-        player.reset(next(seeds))
-        started, steps = time.perf_counter(), 0
-        while steps < TRIAL_STEPS and time.perf_counter() < started + TRIAL_SECONDS:
-            steps += 1
-            if episode := player.step(task.random_action(rng)):
-                ended.append(episode)
-                player.reset(next(seeds))
-        pace = (time.perf_counter() - started) / steps
-    text = f"{1 / pace:,.0f} steps a second; 100,000 take {_duration(1e5 * pace)}"
-    fix = "Turn off any drawing or sleeping in step(), or label recorded episodes with `pbrl teach --from`."
-    findings = [Finding("ok", "speed", text) if pace < SLOW_STEP else Finding("note", "speed", text, fix)]
-    if early := [len(episode) for episode in ended if episode.terminated]:
-        text = f"{len(early)} of {len(ended)} random episodes terminated, after {np.mean(early):.0f} steps on average"
-        findings.insert(0, Finding("ok", "endings", text))
-    return findings
+def _copies(task: Task, profile: Profile) -> Finding:
+    if profile.sharing == "nothing":
+        return Finding("ok" if task.environment.copies == 1 else "note", "copies", f"one, since {profile.reason}")
+    reason = profile.reason or "steps are slow" * profile.slow
+    where = f"each in a process of its own, since {reason}" if reason else "in one process"
+    return Finding("ok", "copies", f"{task.environment.copies or DEFAULT_COPIES}, {where}")
 
 
 def _rendering(task: Task) -> Finding:
-    try:
-        with closing(task.make(render=True)) as env:
-            env.reset(seed=0)
-            frame = np.asarray(env.render() if env.render_mode != "human" else None)
-            started = time.perf_counter()
-            if frame.ndim == 3:
-                env.render()
-            seconds = time.perf_counter() - started
-    except NotImplementedError:
-        frame = np.empty(0)
-    except Exception as error:
-        text = f"render() raised {type(error).__name__}: {_brief(error)}, so clips are plots of the features"
-        return Finding("note", "rendering", text, "Make it draw with no display. For MuJoCo, install EGL or OSMesa.")
-    if frame.ndim != 3:
+    problem, shape, seconds = probe_rendering(task)
+    if problem:
+        fix = "Make it draw with no display. For MuJoCo, install an EGL driver or OSMesa."
+        return Finding("note", "rendering", f"{problem} Clips are plots of the features", fix)
+    if problem is not None:
         fix = 'For video, take render_mode="rgb_array", list it in metadata["render_modes"], and return an RGB array.'
         return Finding("note", "rendering", "there are no RGB frames, so clips are plots of the features", fix)
-    text = f"{frame.shape[1]}x{frame.shape[0]}, {seconds * 1000:.1f} ms a frame, shown at {task.fps:g} a second"
+    text = f"{shape[1]}x{shape[0]}, {seconds * 1000:.1f} ms a frame, shown at {task.fps:g} a second"
     if seconds < SLOW_FRAME:
         return Finding("ok", "rendering", text)
-    return Finding(
-        "note", "rendering", f"{text}, so clips are slow to load", "Draw smaller frames: 200 pixels will do."
-    )
+    fix = "Draw smaller frames: 200 pixels will do."
+    return Finding("note", "rendering", f"{text}, so clips are slow to load", fix)
 
 
-def _repeatability(task: Task) -> Finding:
-    if task.repeatable:
+def _repeatability(profile: Profile) -> Finding:
+    if profile.repeatable:
         return Finding("ok", "repeatability", "a seed and the actions give the same episode again")
-    filmed = "clips are filmed as they happen and " * task.renders
-    text = f"a seed and the actions give another episode, so {filmed}runs cannot be repeated"
+    text = "a seed and the actions give another episode, so any video is filmed as it happens and no run repeats"
     fix = "Call super().reset(seed=seed), draw all randomness from self.np_random, and reset all state."
     return Finding("note", "repeatability", text, fix)
-
-
-def _duration(seconds: float) -> str:
-    return f"{seconds:.0f} s" if seconds < 120 else f"{seconds / 60:,.0f} minutes"
 
 
 def _brief(thing: object) -> str:

@@ -1,5 +1,6 @@
 """Lets environments draw on a machine with no display and no graphics card."""
 
+import ctypes
 import os
 import sys
 from ctypes.util import find_library
@@ -11,7 +12,7 @@ import gymnasium
 
 # SDL would otherwise look for a display, print a banner, and take over SIGTERM.
 _SDL = {
-    "SDL_VIDEODRIVER": "dummy",
+    "SDL_VIDEODRIVER": "offscreen",
     "SDL_AUDIODRIVER": "dummy",
     "SDL_NO_SIGNAL_HANDLERS": "1",
     "PYGAME_HIDE_SUPPORT_PROMPT": "1",
@@ -21,12 +22,24 @@ _SDL = {
 @cache
 def prepare() -> None:
     """Call before any environment's module is imported. What the user has set stays."""
-    wanted = dict(_SDL)
-    if sys.platform == "linux" and find_spec("mujoco"):  # its default needs a display
-        library = next(filter(find_library, ("EGL", "OSMesa")), None)
-        wanted |= {"MUJOCO_GL": library.lower()} if library else {}
-    for variable, value in wanted.items():
+    for variable, value in _SDL.items():
         os.environ.setdefault(variable, value)
+    if sys.platform == "linux" and "MUJOCO_GL" not in os.environ and find_spec("mujoco"):  # its default needs a display
+        egl, osmesa = find_library("EGL"), find_library("OSMesa")
+        if egl or osmesa:
+            os.environ["MUJOCO_GL"] = "egl" if egl and (not osmesa or _has_device(egl)) else "osmesa"
+
+
+def _has_device(library: str) -> bool:
+    """Whether EGL finds anything to draw with. Its loader is often installed with no driver behind it."""
+    address_of = ctypes.CDLL(library).eglGetProcAddress
+    address_of.restype = ctypes.c_void_p
+    found = ctypes.c_int()
+    if address := address_of(b"eglQueryDevicesEXT"):
+        ctypes.CFUNCTYPE(ctypes.c_uint, ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p)(address)(
+            0, None, ctypes.byref(found)
+        )
+    return found.value > 0
 
 
 class PlainMujoco(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordConstructorArgs):

@@ -14,6 +14,7 @@ import gymnasium
 import numpy as np
 
 from pbrl_tui.envs import headless
+from pbrl_tui.envs.faults import described
 from pbrl_tui.envs.spaces import Observations
 from pbrl_tui.errors import InputError, suggest
 from pbrl_tui.settings import Environment
@@ -42,17 +43,21 @@ def make(environment: Environment, *, render: bool = False) -> Env:
     source, name = _split(environment.id)
     factory = getattr(_import(source, Path(environment.folder)), name, None) if source else None
     arguments = dict(environment.args)
+    limit: dict[str, Any] = {"max_episode_steps": environment.horizon} if environment.horizon else {}
     try:
         if render and _takes_render_mode(factory or _entry_point(name)):
             arguments["render_mode"] = "rgb_array"
         if factory:
             env = factory(**arguments)
         else:
-            env = gymnasium.make(name, environment.horizon, disable_env_checker=True, **arguments)
-    except Exception as error:
-        fix = " Check the environment's arguments." if isinstance(error, TypeError) else ""
-        cause = str(error).partition(" was raised from the environment creator")[0].rstrip(".")
-        raise InputError(f"{environment.id} could not be made: {type(error).__name__}: {cause}.{fix}") from error
+            env = gymnasium.make(name, **{"disable_env_checker": True} | arguments | limit)
+    except (Exception, SystemExit) as error:
+        unknown = [
+            key for key in environment.args if isinstance(error, TypeError) and f"argument '{key}'" in str(error)
+        ]
+        fix = " For a time limit, use --set horizon=N." if "max_episode_steps" in unknown else ""
+        fix = fix or " Check the environment's arguments." * bool(unknown)
+        raise InputError(f"{environment.id} could not be made: {described(error)}.{fix}") from error
     if not isinstance(env, gymnasium.Env):
         raise InputError(f"{environment.id} gave a {type(env).__name__}. It must return a gymnasium.Env.")
     if render and env.has_wrapper_attr("mujoco_renderer"):
@@ -82,10 +87,13 @@ def _import(source: str, folder: Path) -> ModuleType:
     sys.path.extend({str(place): None for place in places if str(place) not in sys.path})
     try:
         found = importlib.import_module(module)
-    except Exception as error:
-        missing = isinstance(error, ModuleNotFoundError)
-        fix = " Install it beside pbrl, or run pbrl from the folder that holds it." if missing else ""
-        raise InputError(f"{source} could not be imported: {type(error).__name__}: {error}.{fix}") from error
+    except (Exception, SystemExit) as error:
+        fix = ""
+        if isinstance(error, ModuleNotFoundError):
+            fix = " Install it beside pbrl, or run pbrl from the folder that holds it."
+        elif isinstance(error, SystemExit):
+            fix = ' Move what it does as a program, such as parse_args(), under `if __name__ == "__main__":`.'
+        raise InputError(f"{source} could not be imported: {described(error)}.{fix}") from error
     if source.endswith(".py") and Path(found.__file__ or "").resolve() != Path(source):
         raise InputError(f"{source} has the name of another module, {module}. Rename the file.")
     return found

@@ -1,28 +1,25 @@
 """Shows a recorded episode again."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image
 
+from pbrl_tui.envs.copies import RemotePlayer
 from pbrl_tui.envs.episode import Episode
+from pbrl_tui.envs.frames import Frame, NoPicture
 from pbrl_tui.envs.task import Player
-from pbrl_tui.errors import RunError
-
-Frame = NDArray[np.uint8]
 
 
-class NoPicture(RunError):
-    """The episode cannot be drawn as it happened. Its features can still be plotted."""
-
-
-def frames(player: Player | None, episode: Episode, wanted: range | None = None) -> Iterator[Frame]:
+def frames(
+    player: Player | RemotePlayer | None, episode: Episode, wanted: range | None = None, columns: Sequence[str] = ()
+) -> Iterator[Frame]:
     """The `wanted` frames, or all: frame t shows the state before step t, and frame len(episode) the last state.
 
-    `player` is a `Player(task, render=True)`, or None where the task does not render. Each replayed step is checked
-    against the recording, so `NoPicture` may come after some frames, but a false frame never does.
+    `player` renders, or is None where the task does not. `columns` names the episode's, if they are not the task's.
+    Each replayed step is checked against the recording, so `NoPicture` may come after some frames, but a false frame
+    never does.
     """
     wanted = range(len(episode) + 1) if wanted is None else wanted
     if episode.film:
@@ -31,13 +28,18 @@ def frames(player: Player | None, episode: Episode, wanted: range | None = None)
         return
     if player is None or episode.seed is None:
         raise NoPicture("This episode has neither a film nor a seed to replay it from.")
-    actions = player.task.actions
-    first = len(player.task.features.observed)
+    features, actions = player.task.features, player.task.actions
+    recorded = {name: place for place, name in enumerate(columns or features.columns)}
+    acted = features.acted[: len(actions.low)]
+    if not {*acted} <= recorded.keys() or (features.observed and recorded.keys().isdisjoint(features.observed)):
+        raise NoPicture(f"To replay an episode, its table needs {', '.join(acted)} and something that was observed.")
+    ours, theirs = np.array([(i, recorded[name]) for i, name in enumerate(features.columns) if name in recorded]).T
+    taken = episode.rows[:, [recorded[name] for name in acted]]
     player.reset(episode.seed)
     for step, row in enumerate(episode.rows[: wanted.stop]):
         frame = player.frame() if step in wanted else None
-        player.step(actions.build(row[first : first + len(actions.low)]))
-        if not np.allclose(player.rows[-1], row, rtol=1e-4, atol=1e-6):
+        player.step(actions.build(taken[step]))
+        if not np.allclose(player.rows[-1][ours], row[theirs], rtol=1e-4, atol=1e-4):  # tables are often rounded
             raise NoPicture(f"Replaying this episode from its seed gives something else at step {step}.")
         if frame is not None:
             yield frame

@@ -94,6 +94,29 @@ class Observations:
         found = [part.pick(observation) for part in self.parts if not part.image]
         return np.concatenate(found or [()], axis=None, dtype=np.float64)
 
+    def misfit(self, values: Floats) -> str:
+        """What an agent could not take in among these features, if anything: a wrong count, or an unknown category."""
+        size, places, low, high = self._categories
+        if len(values) != size:
+            return f"an observation of {len(values)} values"
+        if (
+            len(places)
+            and (wrong := (values[places] < low) | (values[places] >= high) | (values[places] % 1 > 0)).any()
+        ):
+            return f"the value {values[places][wrong][0]:g}"
+        return ""
+
+    @cached_property
+    def _categories(self) -> tuple[int, NDArray[Any], NDArray[Any], NDArray[Any]]:
+        """How many features there are; then the place of each discrete one, and the range of its values."""
+        size = 0
+        found: list[tuple[int, int, int]] = []
+        for part in (part for part in self.parts if not part.image):
+            found += zip(range(size, size + len(part.counts)), part.starts, part.counts, strict=True)
+            size += math.prod(part.shape)
+        places, starts, counts = np.array(found, np.int64).reshape(-1, 3).T
+        return size, places, starts, starts + counts
+
     def encode(self, observation: Any) -> NDArray[np.float32]:
         """The observation as a network's input."""
         return np.concatenate([part.encode(observation) for part in self.parts], dtype=np.float32)
@@ -104,11 +127,25 @@ def _parts(space: Space[Any], path: tuple[str | int, ...]) -> Iterator[Part]:
         for key, inner in space.spaces.items() if isinstance(space, spaces.Dict) else enumerate(space.spaces):
             yield from _parts(inner, (*path, key))
     elif isinstance(space, spaces.Box | spaces.MultiBinary):
-        large = len(space.shape) >= 2 and math.prod(space.shape) > 64
-        yield Part(path, space.shape, image=large and (space.dtype == np.uint8 or min(space.shape[:2]) >= 32))
+        yield Part(path, space.shape, image=_is_image(space))
     elif isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
         starts, counts = _categories(space)
         yield Part(path, space.shape or (), False, *((starts, counts) if sum(counts) <= MOST_CATEGORIES else ()))
+    elif not isinstance(space, spaces.Text) and path:
+        raise InputError(
+            f"The observation's part {'.'.join(map(str, path))} is a {type(space).__name__}, which has no fixed set of "
+            "features. Wrap the environment to pad it to a Box, or to leave it out."
+        )
+
+
+def _is_image(space: spaces.Box | spaces.MultiBinary) -> bool:
+    """Pixels are bytes, or a large grid of values that all share one range such as [0, 1]. A table is neither."""
+    if len(space.shape) < 2 or math.prod(space.shape) <= 64:
+        return False
+    bounds = {*np.unique([space.low, space.high]).tolist()} if isinstance(space, spaces.Box) else {0, 1}
+    too_many = math.prod(space.shape) > MOST_FEATURES and len(space.shape) > 2
+    pixels = too_many or bounds in ({0, 1}, {-1, 1}, {0, 255})
+    return bool(space.dtype == np.uint8) or (pixels and sorted(space.shape)[-2] >= 32)
 
 
 def _categories(space: spaces.Discrete[Any] | spaces.MultiDiscrete) -> tuple[list[int], list[int]]:
@@ -141,6 +178,14 @@ class Actions:
             )
         return cls(space.shape or (), np.dtype(space.dtype).name, low, high)
 
+    def __str__(self) -> str:
+        numbers = "whole numbers" if self.whole else "numbers"
+        return f"{numbers} from {', '.join(f'{x:g}' for x in self.low)} to {', '.join(f'{x:g}' for x in self.high)}"
+
+    @property
+    def bounds(self) -> tuple[bool, list[float], list[float]]:
+        return self.whole, list(self.low), list(self.high)
+
     @cached_property
     def whole(self) -> bool:
         """Whether the values are whole numbers."""
@@ -163,6 +208,20 @@ class Actions:
             return self.build(low + np.unravel_index(int(output), spans.astype(int)))
         values = low + (np.asarray(output, np.float64) + 1) / 2 * spans
         return self.build(np.minimum(np.floor(values) if self.whole else values, high))
+
+    def nearest_allowed(self, action: Any, mask: Any) -> Any:
+        """`action`, with each value that the mask forbids replaced by the nearest that it allows.
+
+        As in sb3-contrib, the mask has an entry for each value of each part of a discrete action in turn.
+        """
+        low, _, spans = self._bounds
+        if not self.whole or np.size(mask) != spans.sum():
+            raise InputError(f"action_masks() gave {np.size(mask)} values, not one for each discrete action.")
+        values = np.array(action, np.float64).ravel()
+        for i, allowed in enumerate(np.split(np.ravel(mask), np.cumsum(spans[:-1]).astype(int))):
+            options = low[i] + np.flatnonzero(allowed)
+            values[i] = options[np.abs(options - values[i]).argmin()] if len(options) else values[i]
+        return self.build(values)
 
     def build(self, features: Floats) -> Any:
         """The action that has these features."""

@@ -1,74 +1,79 @@
 """An environment as pbrl sees it: named features, a horizon, and episodes that are recorded as they are played."""
 
+import inspect
 import io
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
-from functools import cached_property
-from typing import Any
+import signal
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager, nullcontext
+from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
 from PIL import Image
 
 from pbrl_tui.envs import load
 from pbrl_tui.envs.episode import Episode
+from pbrl_tui.envs.faults import EnvFailed, EnvUnusable, described, located
 from pbrl_tui.envs.features import name_features, step_row
+from pbrl_tui.envs.frames import Frame, rgb
 from pbrl_tui.envs.spaces import Actions, Floats, Observations
-from pbrl_tui.errors import InputError, PbrlError, RunError, suggest
+from pbrl_tui.errors import InputError, PbrlError, suggest
 from pbrl_tui.settings import Environment
 
 DEFAULT_HORIZON = 500
 FILM_SIDE = 320
-PROBE_STEPS = 200
+MAX_ACTION = 1e9
+"""A bound this large stands for no bound at all."""
+
+_CONTRACT = (
+    "Make reset(seed=) return (observation, info), and step() return (observation, reward, terminated, truncated, "
+    "info) for any action in the action space."
+)
 
 
 class Task:
-    """Raises `InputError`, with the fix, for an environment that cannot be found, made or described."""
+    """What an environment says of itself. Raises `InputError`, with the fix, if it cannot be found, made or used.
 
-    def __init__(self, environment: Environment) -> None:
+    This makes a copy in the calling process, unless it is given one. `probe` gives a task without doing so.
+    """
+
+    def __init__(self, environment: Environment, env: load.Env | None = None) -> None:
         self.environment = load.locate(environment)
-        with closing(self.make()) as env:
+        with nullcontext(env) if env else closing(self.make()) as env:
             self.observations = Observations.of(env.observation_space)
             self.actions = Actions.of(env.action_space)
             self.features = name_features(env, environment.names, environment.info)
-            self.horizon = int(environment.horizon or load.time_limit(env) or DEFAULT_HORIZON)
+            self.spaces = str(env.observation_space), str(env.action_space)
             self.fps = float(env.metadata.get("render_fps") or 30)
-        if not np.isfinite([self.actions.low, self.actions.high]).all():
-            raise InputError(f"{self.id} has unbounded actions. Give its Box action space finite bounds.")
+            self.declared_limit = environment.horizon or load.time_limit(env)
+            if not np.abs([self.actions.low, self.actions.high]).max() < MAX_ACTION:
+                cause = f"{self.id} has no real bounds on its actions: its action_space is {env.action_space}."
+                raise EnvUnusable(cause, "Give the space the range that the actions should have.")
+        self.limit = self.declared_limit or DEFAULT_HORIZON
+        """The step at which pbrl cuts an episode that has not ended."""
+        self.longest, self.cut_early = 0, False
 
     @property
     def id(self) -> str:
         return self.environment.id
 
+    @property
+    def horizon(self) -> int:
+        """The steps in a full episode, up to which a terminated one stays in its absorbing state.
+
+        This is the longest episode seen, unless there is a declared time limit and no truncation has come before it.
+        """
+        believed = self.declared_limit and not self.cut_early
+        return self.limit if believed else min(self.longest or self.limit, self.limit)
+
+    def observe(self, episodes: Iterable[Episode]) -> None:
+        """Let the horizon follow these episodes."""
+        for episode in episodes:
+            self.longest = max(self.longest, len(episode))
+            self.cut_early |= not episode.terminated and len(episode) < self.limit
+
     def make(self, *, render: bool = False) -> load.Env:
-        """The bare environment. Its time limit may be missing or longer than `horizon`."""
+        """The bare environment. Its time limit may be missing or longer than `limit`."""
         return load.make(self.environment, render=render)
-
-    @cached_property
-    def renders(self) -> bool:
-        """Whether the environment draws RGB frames here."""
-        try:
-            with closing(self.make(render=True)) as env:
-                env.reset(seed=0)
-                return env.render_mode != "human" and np.ndim(env.render()) == 3  # type: ignore[arg-type]
-        except Exception:  # no renderer, or one that needs a display: clips fall back to feature plots
-            return False
-
-    @cached_property
-    def repeatable(self) -> bool:
-        """Whether a seed and the actions give the same episode again, in a fresh environment as in a used one."""
-
-        def probe(player: Player, seed: int) -> bytes:
-            rng = np.random.default_rng(seed)
-            player.reset(seed)
-            for _ in range(PROBE_STEPS):
-                if player.step(self.random_action(rng)) is not None:
-                    break
-            return np.array(player.rows).tobytes() + self.observations.encode(player.observation).tobytes()
-
-        with closing(Player(self)) as used, closing(Player(self)) as fresh:
-            probe(used, 0)
-            return probe(used, 1) == probe(fresh, 1)
 
     def random_action(self, rng: np.random.Generator) -> Any:
         choices = self.actions.choices
@@ -78,49 +83,52 @@ class Task:
 class Player:
     """Steps one environment, checks what it returns, and records each episode."""
 
-    def __init__(self, task: Task, *, render: bool = False, film: bool = False) -> None:
+    watched: ClassVar[bool] = False
+    """Whether a call that outlasts the environment's `timeout` ends this process, as it does a worker."""
+
+    def __init__(self, task: Task, env: load.Env | None = None, *, render: bool = False, film: bool = False) -> None:
         self.task, self.filming = task, film
-        self.env = task.make(render=render or film)
+        self.env = env or task.make(render=render or film)
         self.observation: Any = None
+        self.info: Mapping[str, Any] = {}
         self.rows: list[Floats] = []
+        self._mask = self.env.get_wrapper_attr("action_masks") if self.env.has_wrapper_attr("action_masks") else None
 
     def reset(self, seed: int) -> None:
         self.rows = []
         self.rewards: list[float] = []
         self._seed = seed
         with self._blamed():
-            self.observation, _ = self.env.reset(seed=seed)
-            self._before = self.task.observations.read(self.observation)
+            self.observation, self.info = self._unpacked("reset", self.env.reset(seed=seed), 2)
+            self._before = self._features()
             self._film = [self._photograph()] if self.filming else []
 
     def step(self, action: Any) -> Episode | None:
         """Take a step, and return the episode if that ended it."""
         task = self.task
         with self._blamed():
+            if self._mask is not None:
+                action = task.actions.nearest_allowed(action, self._mask() if callable(self._mask) else self._mask)
             # The environment gets a copy: some change the action in place.
-            given = action.copy() if isinstance(action, np.ndarray) else action
-            self.observation, reward, terminated, truncated, info = self.env.step(given)
-            after = task.observations.read(self.observation)
-            row = step_row(self._before, action, read_info(info, task.environment.info), after)
-            self.rewards.append(float(reward))
+            result = self.env.step(action.copy() if isinstance(action, np.ndarray) else action)
+            self.observation, reward, terminated, truncated, self.info = self._unpacked("step", result, 5)
+            after = self._features()
+            row = step_row(self._before, action, read_info(self.info, task.environment.info), after)
+            self.rewards.append(float(reward) if isinstance(reward, float) else self._single(reward))
             if self._film:
                 self._film.append(self._photograph())
-        if len(row) != len(task.features.columns):
-            raise RunError(
-                f"{task.id} gave an observation that does not fit its observation_space. Correct one of them."
-            )
         if not np.isfinite(row).all():
             column = int(np.isfinite(row).argmin())
             name = task.features.columns[column].removeprefix("next.")
-            raise RunError(
-                f"{task.id} gave {row[column]} for {name} {self._where}. "
-                "Make the environment return finite numbers, or end the episode before they diverge."
+            raise EnvFailed(
+                f"{task.id} gave {row[column]} for {name} {self._where}.",
+                "Make the environment return finite numbers, or end the episode before they diverge.",
             )
         self.rows.append(row)
         self._before = after
-        if not (terminated or truncated or len(self.rows) >= task.horizon):
+        if not (terminated or truncated or len(self.rows) >= task.limit):
             return None
-        success = bool(info["is_success"]) if "is_success" in info else None
+        success = bool(self.info["is_success"]) if "is_success" in self.info else None
         rows, rewards = np.array(self.rows), np.array(self.rewards)
         return Episode(rows, bool(terminated), rewards, self._seed, tuple(self._film), success)
 
@@ -131,12 +139,33 @@ class Player:
             pass
         return episode
 
-    def frame(self) -> NDArray[np.uint8]:
+    def frame(self) -> Frame:
         with self._blamed():
-            return np.asarray(self.env.render(), np.uint8)[..., :3]
+            return rgb(self.env.render() if self.env.render_mode != "human" else None)
 
     def close(self) -> None:
         self.env.close()
+
+    def _unpacked(self, method: str, result: Any, count: int) -> Any:
+        if isinstance(result, tuple | list) and len(result) == count and isinstance(result[-1], dict | Mapping):
+            return result
+        code = getattr(inspect.unwrap(getattr(self.env.unwrapped, method)), "__code__", None)
+        where = located([(code.co_filename, code.co_firstlineno)] if code else [])
+        parts = ", ".join(type(each).__name__ for each in (result if isinstance(result, tuple) else [result]))
+        raise EnvUnusable(f"{self.task.id}'s {method}(){where} returned ({parts}).", _CONTRACT)
+
+    def _features(self) -> Floats:
+        values = self.task.observations.read(self.observation)
+        if misfit := self.task.observations.misfit(values):
+            cause = f"{self.task.id} gave {misfit} {self._where}, outside its {self.env.observation_space}."
+            raise EnvUnusable(cause, "Correct the observation or the observation_space.")
+        return values
+
+    def _single(self, reward: Any) -> float:
+        if np.size(reward) != 1 or reward is None:
+            cause = f"{self.task.id} gave the reward {reward!r} {self._where}."
+            raise EnvUnusable(cause, "Return one number; 0 will do if the task has no reward.")
+        return float(np.asarray(reward).item())
 
     def _photograph(self) -> bytes:
         image, file = Image.fromarray(self.frame()), io.BytesIO()
@@ -150,23 +179,32 @@ class Player:
 
     @contextmanager
     def _blamed(self) -> Iterator[None]:
+        if self.watched:
+            signal.alarm(self.task.environment.timeout)
         try:
             yield
         except PbrlError:
             raise
-        except Exception as error:
-            raise RunError(f"{self.task.id} raised {type(error).__name__} {self._where}: {error}") from error
+        except (Exception, SystemExit) as error:
+            raise EnvFailed(f"{self.task.id} failed {self._where}, with {described(error)}.") from error
+        finally:
+            if self.watched:
+                signal.alarm(0)
 
 
-def read_info(info: dict[str, Any], keys: tuple[str, ...]) -> list[float]:
-    """The values of a step's `info` that serve as features."""
+def read_info(info: Mapping[str, Any], keys: tuple[str, ...]) -> list[float]:
+    """The values of a step's `info` that serve as features. A key that this step lacks counts as 0."""
     found = []
     for key in keys:
         try:
-            found.append(float(np.asarray(info[key]).item()))
-        except KeyError:
-            hint = suggest(key, map(str, info)) or f" It has: {', '.join(map(str, info)) or 'nothing'}."
-            raise InputError(f"A step's info has no {key!r}.{hint}") from None
+            found.append(float(np.asarray(info.get(key, 0)).item()))
         except (TypeError, ValueError):
             raise InputError(f"info[{key!r}] is {info[key]!r}, but a feature must be a single number.") from None
     return found
+
+
+def missing_info(key: str, seen: Iterable[object]) -> InputError:
+    """The error for a key that no step's `info` has had."""
+    keys = list(map(str, seen))
+    hint = suggest(key, keys) or f"It has: {', '.join(keys) or 'nothing'}."
+    return EnvUnusable(f"No step's info has had {key!r}.", hint.strip())

@@ -2,16 +2,19 @@
 
 import io
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import ExitStack, closing
 from typing import NamedTuple
 
 from PIL import Image
 
 from pbrl_tui.agents.load import Predictor, load_policy
-from pbrl_tui.envs.replay import Frame, NoPicture, frames
-from pbrl_tui.envs.task import Player, Task
+from pbrl_tui.envs.copies import RemotePlayer
+from pbrl_tui.envs.frames import Frame, NoPicture
+from pbrl_tui.envs.probe import describe, try_rendering
+from pbrl_tui.envs.replay import frames
 from pbrl_tui.errors import InputError
 from pbrl_tui.explain.study import Study
+from pbrl_tui.store.trust import trusted_environment
 
 SIDE = 360
 MOST_STEPS = 500
@@ -30,29 +33,40 @@ def film(study: Study) -> Film:
     This loads the run's environment. Raises `PbrlError` with the reason if there can be no picture.
     """
     run = study.run
-    if run.environment is None:
-        raise NoPicture("The run has no environment.")
-    task = Task(run.environment)
-    if not task.renders:
-        raise NoPicture(f"{task.id} draws no pictures.")
-    stride = max(round(task.fps / MOST_FPS), 1)
-    with closing(Player(task, render=True)) as player:
-        try:
-            shots = _acted(player, load_policy(run.folder), stride)
-            title, note = "The agent", "On an episode that it has not trained on."
-        except InputError:
-            if not (study.reading and len(study.reading.returns)):
-                raise NoPicture("The run has no agent.") from None
-            best = int(study.reading.returns.argmax())
-            shots = frames(player, run.episodes[best], range(0, MOST_STEPS, stride))
-            title, note = f"Episode {study.evidence.name(best)}", "The recorded episode that the rules rate highest."
+    alone = run.get("profile", {}).get("sharing") == "nothing"  # perhaps a real robot, which a report must not move
+    filmed = run.episodes.filmed() if alone else []
+    if alone and not filmed:
+        raise NoPicture("No episode was filmed, and the environment has no second copy to play one in.")
+    fps = run.get("fps", 30)
+    stride = max(round(fps / MOST_FPS), 1)
+    with ExitStack() as stack:
+        if filmed:
+            shots = frames(None, run.episodes[filmed[-1]], range(0, MOST_STEPS, stride))
+            title, note = f"Episode {study.evidence.name(filmed[-1])}", "The last episode that was filmed."
+        else:
+            player = stack.enter_context(closing(RemotePlayer(describe(trusted_environment(run)), render=True)))
+            shots, title, note = _played(study, player, stride)
         first, *rest = map(_fitted, shots)
     file = io.BytesIO()
-    first.save(file, "WEBP", save_all=True, append_images=rest, duration=round(1000 * stride / task.fps), method=0)
+    first.save(file, "WEBP", save_all=True, append_images=rest, duration=round(1000 * stride / fps), method=0)
     return Film(file.getvalue(), title, note)
 
 
-def _acted(player: Player, policy: Predictor, stride: int) -> Iterator[Frame]:
+def _played(study: Study, player: RemotePlayer, stride: int) -> tuple[Iterator[Frame], str, str]:
+    run = study.run
+    if (problem := player.call(try_rendering).problem) is not None:
+        raise NoPicture(problem or f"{player.task.id} draws no pictures.")
+    try:
+        return _acted(player, load_policy(run.folder), stride), "The agent", "On an episode that it has not trained on."
+    except InputError:
+        if not (study.reading and len(study.reading.returns)):
+            raise NoPicture("The run has no agent.") from None
+    best = int(study.reading.returns.argmax())
+    shots = frames(player, run.episodes[best], range(0, MOST_STEPS, stride), run.features.columns)
+    return shots, f"Episode {study.evidence.name(best)}", "The recorded episode that the rules rate highest."
+
+
+def _acted(player: RemotePlayer, policy: Predictor, stride: int) -> Iterator[Frame]:
     player.reset(0)
     for step in range(MOST_STEPS):
         if step % stride == 0:

@@ -19,10 +19,16 @@ class Environment(Settings):
     folder: str = "."
     """Where to look for the module or file that `id` names."""
     horizon: int | None = setting(
-        None, "Steps in a full episode: the environment's time limit, or else 500.", low=1, high=LONGEST_HORIZON
+        None, "The most steps in an episode: the environment's own limit, or else 500.", low=1, high=LONGEST_HORIZON
     )
     names: tuple[str, ...] = setting((), "Names for the observation's values, then optionally the action's.")
     info: tuple[str, ...] = setting((), "Keys of `info` to use as features, each named info_KEY.")
+    copies: int | None = setting(
+        None, "Copies of the environment to train with: 5, or 1 where two would disturb each other.", low=1, high=256
+    )
+    timeout: int = setting(
+        60, "Seconds that a reset, step or frame may take before it counts as hung.", low=1, high=10**6
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

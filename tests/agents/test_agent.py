@@ -3,12 +3,16 @@ import pytest
 
 from pbrl_dsl import Rules
 from pbrl_tui.agents.agent import Agent
-from pbrl_tui.agents.arena import COPIES, Arena, Wanderer
+from pbrl_tui.agents.arena import Arena, Wanderer
 from pbrl_tui.agents.policy import Policy, Standardiser
+from pbrl_tui.envs.copies import Copies
+from pbrl_tui.envs.probe import Profile
 from pbrl_tui.envs.task import Task
 from pbrl_tui.errors import RunError
 from pbrl_tui.settings import Environment, Training
 from pbrl_tui.store.files import load_arrays, save_arrays
+
+COPIES = 5
 
 
 def rules(*lines):
@@ -17,7 +21,8 @@ def rules(*lines):
 
 def new_agent(name, reward, seed=0, **settings):
     task, rng = Task(Environment(id=name)), np.random.default_rng(seed)
-    arena, wanderer = Arena(task, rng, own_reward=False), Wanderer(task.actions, rng, task.horizon)
+    copies = Copies(task, Profile(1e-5, True, "process"))
+    arena, wanderer = Arena(copies, rng, own_reward=False), Wanderer(task.actions, rng, task.horizon, COPIES)
     steps = [arena.step(wanderer.alone()) for _ in range(40)]
     standardise = Standardiser.of(np.concatenate([step.inputs for step in steps]))
     agent = Agent(arena, wanderer, standardise, Training(**settings), rng)

@@ -19,8 +19,9 @@ from pbrl_tui.agents.coach.survey import survey
 from pbrl_tui.engine.coach_practice import Practice
 from pbrl_tui.engine.runs import create, execute
 from pbrl_tui.engine.session import Session
+from pbrl_tui.envs.copies import RemotePlayer
+from pbrl_tui.envs.probe import probe
 from pbrl_tui.envs.spaces import Actions
-from pbrl_tui.envs.task import Player, Task
 from pbrl_tui.errors import InputError, RunError
 from pbrl_tui.settings import Coach, Environment
 from pbrl_tui.store.cues import CueLog
@@ -37,7 +38,7 @@ def corridor(folder, args=None, **settings):
 
 def practice(run):
     session = Session(Run(run.folder))
-    return Practice(session, Senses.load(run.folder / SENSES), Player(session.task))
+    return Practice(session, Senses.load(run.folder / SENSES), RemotePlayer(session.task))
 
 
 def same(first, second):
@@ -84,7 +85,9 @@ def test_box_actions_become_a_grid_or_one_move_at_a_time():
 
 def test_reversals_are_found_only_where_actions_cancel():
     def pairs(name, **args):
-        found = survey(Task(Environment(id=name, args=args)), Coach(), print).reversals
+        task, profile, *_ = probe(Environment(id=name, args=args))
+        with closing(RemotePlayer(task)) as player:
+            found = survey(player, profile, Coach(), print).reversals
         return set() if found is None else set(zip(*found[..., -1].tolist(), strict=True))
 
     assert pairs("FrozenLake-v1", is_slippery=False, desc=["SFF", "FFF", "FFF"]) == {(0, 2), (2, 0), (1, 3), (3, 1)}

@@ -1,6 +1,7 @@
 import json
 import threading
 import time
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,8 @@ from pbrl_tui.agents.policy import Policy
 from pbrl_tui.engine.evaluate import returns, rollouts, trial_seeds
 from pbrl_tui.engine.runs import create, execute
 from pbrl_tui.engine.trainer import TRIAL_EPISODES
-from pbrl_tui.envs.task import Task
+from pbrl_tui.envs.copies import Copies
+from pbrl_tui.envs.probe import probe
 from pbrl_tui.errors import RunError
 from pbrl_tui.settings import Environment, Teach
 from pbrl_tui.store.files import load_arrays
@@ -84,10 +86,11 @@ def test_the_environments_reward_reaches_neither_learner_nor_agent(command, monk
 def test_the_policy_kept_is_the_best_by_the_final_rules(tmp_path):
     run = create(Teach(teacher="oracle", labels=8, steps=4000, evaluation=0), SLIDER, tmp_path)
     assert execute(run)["steps"] == 4000
-    trials, task = run.metric("trial_return"), Task(SLIDER)
+    trials, (task, profile, *_) = run.metric("trial_return"), probe(SLIDER)
     assert len(trials) > 2
     assert min(step for step, _ in trials) >= run.versions.latest().step
-    episodes = rollouts(task, Policy.load(tmp_path / "policy.npz"), trial_seeds(TRIAL_EPISODES))
+    with closing(Copies(task, profile)) as copies:
+        episodes = rollouts(copies, Policy.load(tmp_path / "policy.npz"), trial_seeds(TRIAL_EPISODES))
     assert returns(task, episodes, run.versions.latest().rules).mean() == max(value for _, value in trials)
 
 

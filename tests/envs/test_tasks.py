@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
 
-from pbrl_tui.envs.replay import NoPicture, frames
+from pbrl_tui.envs.frames import NoPicture
+from pbrl_tui.envs.replay import frames
 from pbrl_tui.envs.task import Player, Task
 from pbrl_tui.settings import Environment
 

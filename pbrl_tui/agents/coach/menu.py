@@ -12,7 +12,7 @@ LONGEST_GRID = 64
 LONGEST_MENU = 256
 
 _MEANINGS = {
-    "AcrobotEnv": ("anticlockwise", "coast", "clockwise"),
+    "AcrobotEnv": ("clockwise", "coast", "anticlockwise"),
     "CartPoleEnv": ("left", "right"),
     "LunarLander": ("coast", "left engine", "main engine", "right engine"),
     "MountainCarEnv": ("left", "coast", "right"),

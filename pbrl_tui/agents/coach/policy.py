@@ -20,17 +20,24 @@ class CoachedPolicy:
     rng: np.random.Generator = field(default_factory=np.random.default_rng, compare=False)
 
     def predict(
-        self, observation: Any, state: None = None, episode_start: Any = None, deterministic: bool = True
+        self,
+        observation: Any,
+        state: None = None,
+        episode_start: Any = None,
+        deterministic: bool = True,
+        action_masks: Any = None,
     ) -> tuple[Any, None]:
         """The action for an observation, or actions for a batch of them, with Stable-Baselines3's signature."""
         part = self.senses.observations.parts[0]
         if np.ndim(values := part.pick(observation)) > len(part.shape):
             rows = (_row(observation, index) for index in range(len(values)))
-            return np.array([self.predict(row, deterministic=deterministic)[0] for row in rows]), None
+            masks = zip(rows, [None] * len(values) if action_masks is None else action_masks, strict=True)
+            return np.array([self.predict(row, None, None, deterministic, mask)[0] for row, mask in masks]), None
         scores = forward(self.state, self.senses.read(observation))[-1]
         if not deterministic:
             scores = scores + self.rng.gumbel(size=len(scores))  # a draw from their softmax
-        return self.senses.action(int(scores.argmax())), None
+        action = self.senses.action(int(scores.argmax()))
+        return (action if action_masks is None else self.senses.actions.nearest_allowed(action, action_masks)), None
 
 
 def load(folder: Path, cues: int | None = None) -> CoachedPolicy:

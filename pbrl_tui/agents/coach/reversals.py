@@ -1,7 +1,6 @@
 """Finds, by acting at random, where one action undoes another, as a right turn does a left."""
 
 from collections import defaultdict, deque
-from contextlib import closing
 from copy import deepcopy
 from itertools import count
 from typing import Any, NamedTuple
@@ -9,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pbrl_tui.agents.coach.senses import Senses
-from pbrl_tui.envs.task import Player, Task
+from pbrl_tui.envs.task import Player
 from pbrl_tui.store.cues import Array
 
 STEPS, MOST = 3000, 300
@@ -21,22 +20,21 @@ class _Move(NamedTuple):
     choice: int
 
 
-def reversals(task: Task, senses: Senses) -> Array | None:
+def reversals(player: Player, senses: Senses, steps: int) -> Array | None:
     """`Senses.reversals`, for the pairs of actions that nearly always cancel out. Most physical tasks have none."""
     rng, seeds = np.random.default_rng(0), count()
     recent: deque[_Move] = deque(maxlen=3)
     trials: dict[tuple[int, int], list[tuple[_Move, _Move] | None]] = defaultdict(list)
-    with closing(Player(task)) as player:
-        player.reset(next(seeds))
-        for choice in rng.integers(len(senses.menu), size=STEPS).tolist():
-            place = task.observations.encode(player.observation).tobytes()
-            recent.append(_Move(deepcopy(player.observation), place, choice))
-            there, back = recent[0], recent[len(recent) // 2]
-            if len(recent) == 3 and there.place != back.place and there.choice != back.choice:
-                trials[there.choice, back.choice].append((there, back) if place == there.place else None)
-            if player.step(senses.action(choice)) is not None:
-                player.reset(next(seeds))
-                recent.clear()
+    player.reset(next(seeds))
+    for choice in rng.integers(len(senses.menu), size=steps).tolist():
+        place = senses.observations.encode(player.observation).tobytes()
+        recent.append(_Move(deepcopy(player.observation), place, choice))
+        there, back = recent[0], recent[len(recent) // 2]
+        if len(recent) == 3 and there.place != back.place and there.choice != back.choice:
+            trials[there.choice, back.choice].append((there, back) if place == there.place else None)
+        if player.step(senses.action(choice)) is not None:
+            player.reset(next(seeds))
+            recent.clear()
     sure = [pairs for pairs in trials.values() if pairs.count(None) + 2 < 0.2 * len(pairs)]
     found = list({(pair[0].place, pair[0].choice): pair for pairs in sure for pair in pairs if pair}.values())
     kept = (found[index] for index in rng.permutation(len(found))[:MOST])

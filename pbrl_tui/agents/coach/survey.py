@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 from collections.abc import Callable, Iterator
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import replace
 from itertools import count, islice
 from pathlib import Path
@@ -14,39 +14,44 @@ import numpy as np
 
 from pbrl_tui.agents.coach.encoder import CODE, Encoder, Picture, resized
 from pbrl_tui.agents.coach.menu import menu
-from pbrl_tui.agents.coach.reversals import reversals
+from pbrl_tui.agents.coach.reversals import STEPS, reversals
 from pbrl_tui.agents.coach.senses import LENGTH, Senses, camera
 from pbrl_tui.agents.policy import Standardiser
-from pbrl_tui.envs.task import Player, Task
+from pbrl_tui.envs.copies import RemotePlayer
+from pbrl_tui.envs.probe import Profile
+from pbrl_tui.envs.spaces import Part
+from pbrl_tui.envs.task import Player
 from pbrl_tui.errors import PbrlError
 from pbrl_tui.settings import Coach
 
 Progress = Callable[[str], None]
 _SAMPLE = 1000
+_SECONDS = 20.0
+"""The longest that a slow environment is played for each of the two samples."""
 
 
-def survey(task: Task, settings: Coach, progress: Progress) -> Senses:
+def survey(player: RemotePlayer, profile: Profile, settings: Coach, progress: Progress) -> Senses:
     """The result does not depend on the run's seed: as in the paper, one encoder serves every run."""
     progress("Surveying the environment")
+    task = player.task
     bare, cache = Senses(task.observations, task.actions, menu(task.actions, settings.levels)), None
     if part := camera(task.observations):
-        with closing(task.make()) as env:
-            high = float(np.max(getattr(part.pick(env.observation_space), "high", 1)))
+        high = player.call(_brightest, part)
         bare = replace(bare, brightest=high if 0 < high < np.inf else 1.0)
-        cache = _cache(task, bare, settings)
+        cache = _cache(player, bare, settings)
 
     def plain() -> Senses:
-        encoder = _train(task, bare, settings, progress) if part else None
-        return _standardised(task, replace(bare, encoder=encoder))
+        encoder = _train(player, bare, settings, progress) if part else None
+        return player.call(_standardised, replace(bare, encoder=encoder), profile.affordable(4 * _SAMPLE, _SECONDS))
 
     def eager() -> Senses:
         wavy = senses.with_waves()
-        return replace(wavy, reversals=reversals(task, wavy))
+        return replace(wavy, reversals=player.call(reversals, wavy, profile.affordable(STEPS, _SECONDS)))
 
     senses = replace(_cached(cache, plain), actions=bare.actions, menu=bare.menu)
     if settings.algo != "eager":
         return senses
-    return _cached(cache and cache.with_stem(f"{cache.stem}-{_digest(str(bare.actions), bare.menu.tolist())}"), eager)
+    return _cached(cache and cache.with_stem(f"{cache.stem}-{_digest(repr(bare.actions), bare.menu.tolist())}"), eager)
 
 
 def _cached(path: Path | None, make: Callable[[], Senses]) -> Senses:
@@ -61,21 +66,24 @@ def _cached(path: Path | None, make: Callable[[], Senses]) -> Senses:
     return senses
 
 
-def _wander(task: Task) -> Iterator[Any]:
+def _brightest(player: Player, part: Part) -> float:
+    return float(np.max(getattr(part.pick(player.env.observation_space), "high", 1)))
+
+
+def _wander(player: Player | RemotePlayer) -> Iterator[Any]:
     """The observations of a uniformly random policy, without end."""
     rng = np.random.default_rng(0)
-    with closing(Player(task)) as player:
-        for seed in count():
-            player.reset(seed)
+    for seed in count():
+        player.reset(seed)
+        yield player.observation
+        while player.step(player.task.random_action(rng)) is None:
             yield player.observation
-            while player.step(task.random_action(rng)) is None:
-                yield player.observation
 
 
-def _train(task: Task, senses: Senses, settings: Coach, progress: Progress) -> Encoder:
+def _train(player: RemotePlayer, senses: Senses, settings: Coach, progress: Progress) -> Encoder:
     frames, batches = settings.encoder_frames, settings.encoder_batches
     pictures: list[Picture] = []
-    for observation in islice(_wander(task), frames):
+    for observation in islice(_wander(player), frames):
         progress(f"Collecting frames for the encoder: {len(pictures) / frames:.0%}")
         picture = senses.picture(observation)
         assert picture is not None
@@ -89,9 +97,9 @@ def _train(task: Task, senses: Senses, settings: Coach, progress: Progress) -> E
     return Encoder(train(np.array(pictures), batches, np.random.default_rng(0), trained))
 
 
-def _standardised(task: Task, senses: Senses) -> Senses:
+def _standardised(player: Player, senses: Senses, steps: int) -> Senses:
     """Centre the features, and bring them to a common size. A code keeps its shape: whitening would amplify noise."""
-    features = np.array([senses.read(observation) for observation in islice(_wander(task), 0, 4 * _SAMPLE, 4)])
+    features = np.array([senses.read(observation) for observation in islice(_wander(player), 0, steps, 4)])
     standard = Standardiser.of(features)
     scale = standard.scale.copy()
     if senses.encoder:
@@ -100,12 +108,12 @@ def _standardised(task: Task, senses: Senses) -> Senses:
     return replace(senses, centre=standard.centre, scale=scale * length / LENGTH)
 
 
-def _cache(task: Task, senses: Senses, settings: Coach) -> Path:
+def _cache(player: RemotePlayer, senses: Senses, settings: Coach) -> Path:
     """The key takes in the first picture, if that is always the same, so an environment that is redrawn starts anew."""
-    first, again = (senses.picture(next(_wander(task))) for _ in range(2))
+    first, again = (senses.picture(next(_wander(player))) for _ in range(2))
     assert first is not None and again is not None
-    environment = task.environment
-    key = [environment.id, environment.args, task.horizon, settings.encoder_frames, settings.encoder_batches]
+    task, environment = player.task, player.task.environment
+    key = [environment.id, environment.args, task.limit, settings.encoder_frames, settings.encoder_batches]
     digest = _digest(*key, str(task.observations), data=first.tobytes() if np.array_equal(first, again) else b"")
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "pbrl" / "encoders" / f"{digest}.npz"
 

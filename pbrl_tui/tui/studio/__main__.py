@@ -5,14 +5,19 @@ import os
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from queue import SimpleQueue
 from threading import Thread
 from typing import BinaryIO, TextIO
 
-from pbrl_tui.envs.replay import Frame, NoPicture, frames
+from pbrl_tui.envs.copies import RemotePlayer
+from pbrl_tui.envs.frames import Frame, NoPicture
+from pbrl_tui.envs.probe import describe, try_rendering
+from pbrl_tui.envs.replay import frames
 from pbrl_tui.envs.task import Player, Task
 from pbrl_tui.errors import PbrlError
 from pbrl_tui.store.run import Run
+from pbrl_tui.store.trust import trusted_environment
 from pbrl_tui.tui.studio import Shot, camera
 
 _OPENING = 12  # frames of each coming clip to draw before finishing those on screen
@@ -33,15 +38,38 @@ class _Take:
 class Studio:
     def __init__(self, run: Run, out: BinaryIO) -> None:
         self._run, self._out = run, out
-        self._task: Task | None = None
-        self._problem = ""
-        self._idle: list[Player] = []  # never closed while others draw, since closing one can shut pygame down
+        self._problem: str | None = None
+        self._idle: list[Player | RemotePlayer] = []  # never closed while others draw: that can shut pygame down
+
+    @cached_property
+    def _task(self) -> Task:
+        """Raises the reason why episodes cannot be replayed, if they cannot."""
+        if self._run.environment is None:
+            raise NoPicture("")
+        if self._sharing == "nothing":
+            raise NoPicture("This episode was not filmed, and the environment has no second copy to replay it in.")
+        environment = trusted_environment(self._run)
+        return Task(environment) if self._sharing == "process" else describe(environment)
+
+    @cached_property
+    def _sharing(self) -> str:
+        return str(self._run.get("profile", {}).get("sharing", "machine"))
+
+    def _player(self) -> Player | RemotePlayer:
+        if self._problem is not None:
+            raise NoPicture(self._problem)
+        if self._idle:
+            return self._idle.pop()
         try:
-            if run.environment:
-                task = Task(run.environment)
-                self._task = task if task.renders else None
+            player: Player | RemotePlayer
+            if self._sharing == "process":
+                self._problem = try_rendering(player := Player(self._task, render=True)).problem
+            else:
+                self._problem = (player := RemotePlayer(self._task, render=True)).call(try_rendering).problem
+            self._idle.append(player)
         except PbrlError as error:
             self._problem = str(error)
+        return self._player()
 
     def serve(self, orders: SimpleQueue[str]) -> None:
         takes: dict[int, _Take] = {}
@@ -67,12 +95,12 @@ class Studio:
 
     def _shoot(self, shot: Shot) -> Iterator[Frame]:
         episode = self._run.episodes[shot.episode]
-        if not (episode.film or (self._task and episode.seed is not None)):
-            raise NoPicture(self._problem)
-        player = self._idle.pop() if self._idle else Player(self._task, render=True) if self._task else None
+        if not episode.film and episode.seed is None:
+            raise NoPicture("")
+        player = None if episode.film else self._player()
         try:
             name = self._run.environment.id if self._run.environment else ""
-            yield from camera.film(frames(player, episode, shot.frames), shot, name)
+            yield from camera.film(frames(player, episode, shot.frames, self._run.features.columns), shot, name)
         finally:
             self._idle += [player] if player else []
 
@@ -95,6 +123,7 @@ def main() -> None:
     orders: SimpleQueue[str] = SimpleQueue()
     Thread(target=_listen, args=(lines, orders), daemon=True).start()
     Studio(Run(sys.argv[1]), out).serve(orders)
+    os._exit(0)  # its workers follow
 
 
 if __name__ == "__main__":
