@@ -83,9 +83,9 @@ def overview(study: Study) -> list[str]:
     return lines
 
 
-def warnings(study: Study, keys: str = "") -> list[str]:
+def warnings(study: Study) -> list[str]:
     """What is wrong with the result, each with the next step."""
-    return [caveat.sentence(keys) for caveat in study.outcome.caveats]
+    return [caveat.sentence() for caveat in study.outcome.caveats]
 
 
 def doubts(study: Study) -> list[str]:

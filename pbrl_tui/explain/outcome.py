@@ -94,7 +94,7 @@ def outcome(run: Run) -> Outcome:
     stale = bool(latest and trained_on and _reward(trained_on.rules) != _reward(latest.rules))
     measure = "your rules" if taught_by_person(run) else "the rules"
     measure += f" of revision {trained_on.revision}" if trained_on and stale else ""
-    measure += ", on the episodes that chose it" * ("revision" not in stored)  # format 1 kept no other
+    measure += ", on the episodes that chose it" * ("rules_return_sd" not in stored)  # as in format 1
     taught = _score(stored, "rules_return", measure) if trained_on else None
     true = _score(stored, "return", "the true rules" if run.truth else "the environment's own reward")
     caveats = [*_about_labels(run, latest)]

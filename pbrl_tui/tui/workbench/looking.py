@@ -9,7 +9,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Grid, Vertical
 
 from pbrl_tui.explain.charts import charts
-from pbrl_tui.explain.essentials import doubts, overview, payment, warnings
+from pbrl_tui.explain.essentials import doubts, overview, payment
 from pbrl_tui.explain.history import estimate
 from pbrl_tui.explain.study import Study
 from pbrl_tui.explain.tree import outline
@@ -47,13 +47,12 @@ class RulesTab(Tab):
         self.on_listing_moved()
 
     def on_listing_moved(self) -> None:
-        urgent = [ink(f"! {warning}", WARN) for warning in warnings(self.study, "press g")]
         flags, summary = [ink(f"! {doubt}", WARN) for doubt in doubts(self.study)], " ".join(overview(self.study))
         if (rule := self.rule) is None:
-            self.query_one(Notes).show("This run", [*urgent, *flags[: not urgent], summary, *flags[not urgent :]])
+            self.query_one(Notes).show("This run", [*flags[:1], summary, *flags[1:]])
             rule = int(np.argmax(self._means))
         else:
-            self.query_one(Notes).show(f"Rule {rule + 1}", [*urgent, *self._about(rule), *flags, summary])
+            self.query_one(Notes).show(f"Rule {rule + 1}", [*self._about(rule), *flags, summary])
         self.screen.rule = rule
         if self.screen.has_class("-wide"):
             self.query_one(FigureView).draw(estimate(self.reading, self.study.versions, rule))
