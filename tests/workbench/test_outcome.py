@@ -148,10 +148,23 @@ def test_the_finished_screen_and_the_workbench_show_the_true_reward_on_a_key(tmp
         terminal.wait("1,332")
 
 
+def test_the_coach_screen_ends_with_its_warning_and_shows_the_score_on_a_key(tmp_path):
+    run = finished(tmp_path / "run", Coach(), None, cues=0)
+    run.set_status(Status("running", "Coaching", 6))
+    with run.claim(), Terminal([PBRL, "open", run.folder], (100, 30)) as terminal:
+        terminal.wait("Coaching")
+        run.set_status(Status("finished", "Finished.", 6))
+        terminal.wait("The agent is untrained: it was given no cue. Give more cues: press w, then g.")
+        assert "777" not in terminal.text
+        terminal.press("t")
+        terminal.wait("Score: 777 ± 5 an episode by the environment's own reward (random actions: -555).")
+
+
 def test_a_script_passes_on_the_warnings_of_its_steps(command):
     Path("s.pbrl").write_text('env "Pendulum-v1"\nsweep seed in [1] {\n  a = train(steps = 0, evaluation = 2)\n}\n')
     ran = command("run s.pbrl --json --jobs 1")
     results = json.loads(ran.out)
+    assert results["headline"] == ["a.return", "a.random_return"]
     assert results["warnings"][0].startswith("a for seed = 1: The agent is untrained")
     assert f"warning: {results['warnings'][0]}" in ran.err
 
