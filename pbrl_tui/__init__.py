@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pbrl_tui.agents.load import load_policy
-    from pbrl_tui.envs.wrapper import RuleReward
+    from pbrl_tui.wrapper import RuleReward
 
 __all__ = ["RuleReward", "load_policy"]
-_HOMES = {"RuleReward": "envs.wrapper", "load_policy": "agents.load"}
+_HOMES = {"RuleReward": "wrapper", "load_policy": "agents.load"}
 
 
 def __getattr__(name: str) -> Any:

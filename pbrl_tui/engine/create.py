@@ -20,11 +20,11 @@ from pbrl_tui.errors import InputError, suggest
 from pbrl_tui.reward.steps import Label
 from pbrl_tui.settings import Coach, Collect, Environment, Fit, Settings, Teach, declared, resolve, values
 from pbrl_tui.store.edits import publish
-from pbrl_tui.store.export import rules_at
+from pbrl_tui.store.export import constraints_at, rules_at
 from pbrl_tui.store.files import write_text
 from pbrl_tui.store.recording import Recording
 from pbrl_tui.store.run import EXPERIMENT, Run
-from pbrl_tui.store.tables import pool, read_episodes, read_labels
+from pbrl_tui.store.tables import named_features, pool, read_episodes, read_labels
 from pbrl_tui.store.versions import Version
 from pbrl_tui.teachers.coach_aims import aim_for
 
@@ -106,14 +106,15 @@ def _recorded(settings: Settings, task: Task | None, horizon: int | None) -> tup
     """The episodes and labels that a run starts with."""
     if not (isinstance(settings, Fit) or (isinstance(settings, Teach) and settings.from_)):
         return None, []
+    named = named_features(settings.features, constraints_at(Path(settings.rules)).rules if settings.rules else None)
     if isinstance(settings, Fit):
         if not (settings.episodes and settings.labels):
             raise InputError("fit needs episodes and labels.")
         sources = [Path(each) for each in settings.labels]
-        recording = pool(read_episodes(Path(settings.episodes), horizon), sources)
+        recording = pool(read_episodes(Path(settings.episodes), horizon, named), sources)
         return recording, read_labels(sources, recording)
     source = Path(str(settings.from_))
-    recording = read_episodes(source, task.declared_limit if task else horizon)
+    recording = read_episodes(source, task.declared_limit if task else horizon, named)
     if len(recording.episodes) < 2 and not settings.clip:
         raise InputError(f"{source} has only one episode. To compare clips of it, add --set clip=STEPS.")
     if settings.teacher != "human" and not settings.truth and recording.true_rewards() is None:
@@ -134,7 +135,7 @@ def _given_rules(settings: Settings, features: Features, env: str | None) -> dic
     paths = {name: given[name] for name, each in declared(type(settings)).items() if each.source == "rules"}
     rules = {}
     for name in filter(paths.get, paths):
-        rules[name] = rules_at(Path(paths[name]))
+        rules[name] = constraints_at(Path(paths[name])).rules if name == "rules" else rules_at(Path(paths[name]))
         missing = ", ".join(need for need in rules[name].needs if need not in features.columns)
         if missing and (made_for := rules[name].env) not in (None, env):
             raise InputError(f"{paths[name]} was made for {made_for}, and needs {missing}, which this run lacks.")

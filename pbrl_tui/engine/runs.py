@@ -17,14 +17,13 @@ from pbrl_tui.engine.summary import summarise
 from pbrl_tui.errors import PbrlError, RunError
 from pbrl_tui.store.edits import LEARNERS, adopt, needs_refit
 from pbrl_tui.store.run import LOG, Run
-from pbrl_tui.store.trust import Untrusted
+from pbrl_tui.store.trust import Unavailable
 
 __all__ = ["create", "execute", "extend", "has_work", "launch", "summarise", "work"]
 
 
 def has_work(run: Run) -> bool:
     """Whether a run is unfinished, or its rules are behind an edit or a changed label."""
-    adopt(run)
     return run.status().state != "finished" or (run.kind in LEARNERS and needs_refit(run))
 
 
@@ -63,10 +62,11 @@ def work(run: Run, progress: Progress | None = None) -> None:
     session, started = Session(run, progress), time.monotonic()
     try:
         with _interruptible(session):
+            adopt(run)
             result = getattr(import_module(f"{__package__}.{run.kind}"), run.kind)(session)
         run.put("summary", {"seconds": round(time.monotonic() - started, 2)} | result)
         session.report("Finished.", state="finished")
-    except (Stopped, Untrusted) as reason:
+    except (Stopped, Unavailable) as reason:
         session.report(str(reason), state="stopped")
     except Exception as error:
         expected = isinstance(error, PbrlError | SourceError)

@@ -11,6 +11,7 @@ from pbrl_tui.envs.probe import Profile, describe, probe, probe_rendering
 from pbrl_tui.envs.spaces import Actions
 from pbrl_tui.envs.task import Task
 from pbrl_tui.errors import InputError
+from pbrl_tui.store.edits import adopt
 from pbrl_tui.store.run import Run, State, Status
 from pbrl_tui.store.trust import trusted_environment
 
@@ -81,7 +82,8 @@ class Session:
                 self._progress(self.status)
 
     def check(self) -> None:
-        """Raise `Stopped` if a signal, `pbrl stop` or a screen has asked for that."""
+        """Store any edit of the rules, and raise `Stopped` if a signal, `pbrl stop` or a screen has asked for that."""
+        adopt(self.run)
         if self.interrupted or self.run.get("stop"):
             raise Stopped("Stopped on request.")
 

@@ -18,7 +18,6 @@ from pbrl_tui.engine.session import Session, Stopped, Summary
 from pbrl_tui.envs.episode import Episode
 from pbrl_tui.errors import PbrlError, RunError
 from pbrl_tui.settings import Training
-from pbrl_tui.store.edits import adopt
 from pbrl_tui.store.files import load_arrays, save_arrays
 from pbrl_tui.store.run import CHECKPOINT, POLICY
 
@@ -238,7 +237,6 @@ class Trainer:
             self._flush()
             self._session.report("Training", self.step, max(self.planned, self.step))
         self._session.check()
-        adopt(self._run)
         self.on_tend()
         self.save_if_due()
         self._tended = time.monotonic()

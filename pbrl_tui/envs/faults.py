@@ -26,13 +26,13 @@ class EnvUnusable(Fault, InputError):
     """The environment does not keep to Gymnasium's interface, or to its own spaces."""
 
 
-def described(error: BaseException) -> str:
+def described(error: BaseException, when: str = "") -> str:
     """An exception's type, the user's line that raised it, and its message."""
     while isinstance(error, TypeError) and "from the environment creator" in str(error) and error.__context__:
         error = error.__context__  # Gymnasium raises it again, with the arguments appended
     frames = [(frame.filename, frame.lineno or 0) for frame in traceback.extract_tb(error.__traceback__)]
     message = f"the program was told to exit, with status {error.code}" if isinstance(error, SystemExit) else str(error)
-    return f"{type(error).__name__}{located(frames[::-1])}{': ' * bool(message)}{message.rstrip('.')}"
+    return f"{type(error).__name__}{when}{located(frames[::-1])}{': ' * bool(message)}{message.rstrip('.')}"
 
 
 def located(frames: Sequence[tuple[str, int]]) -> str:

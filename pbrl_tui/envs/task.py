@@ -186,7 +186,7 @@ class Player:
         except PbrlError:
             raise
         except (Exception, SystemExit) as error:
-            raise EnvFailed(f"{self.task.id} failed {self._where}, with {described(error)}.") from error
+            raise EnvFailed(f"{self.task.id} raised {described(error, f' {self._where}')}.") from error
         finally:
             if self.watched:
                 signal.alarm(0)

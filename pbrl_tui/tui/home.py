@@ -142,9 +142,7 @@ def _past_runs() -> list[Option]:
             run.database.close()
         except PbrlError:
             kind, about = "", Text("unreadable", BAD)
-        options.append(
-            Option(_row((str(folder.relative_to("runs")), ""), (kind, ACCENT), about), f"run:{folder}")
-        )
+        options.append(Option(_row((str(folder.relative_to("runs")), ""), (kind, ACCENT), about), f"run:{folder}"))
     return options
 
 

@@ -86,3 +86,19 @@ def test_the_saved_policy_and_checkpoint_are_the_agent(tmp_path, name, reward):
         each.model.train(3, 32)
     for ours, theirs in zip(agent.model.policy.parameters(), resumed.model.policy.parameters(), strict=True):
         assert ours.detach().numpy() == pytest.approx(theirs.detach().numpy(), abs=1e-6)
+
+
+@pytest.mark.parametrize("dense", [0, 1e-3])
+def test_a_sparse_reward_trains_alike_at_any_scale_and_after_a_resume(dense):
+    largest = []
+    for size in (1, 1000):
+        sparse = rules(f"when theta_dot > 100 -> {size}", f"otherwise -> {size * dense} * cos_theta")
+        agent = new_agent("pendulum", sparse)
+        step = agent._arena.step(np.zeros((COPIES, 1)))
+        step.rows[0, 2] = 101
+        agent.remember([step])
+        largest.append(agent.memory.sample(5000).rewards.max().item())
+        agent.follow(sparse)  # as a resumed run does
+        largest.append(agent.memory.sample(5000).rewards.max().item())
+    assert largest == pytest.approx([largest[0]] * 4, rel=0.01)
+    assert 1 < largest[0] < 11

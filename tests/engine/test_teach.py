@@ -163,7 +163,8 @@ def test_more_labels_bring_training_to_match_and_a_refusal_changes_nothing(comma
 def test_a_run_that_learns_nothing_says_why(command):
     Path("e.csv").write_text("episode,x,reward\na,1,0\nb,2,0\nc,3,0\n")
     done = command("teach --from e.csv --teacher oracle")
-    assert "ran out after 3 labels. No label chose a side" in done.out
+    assert "ran out after 3 labels" in done.out
+    assert "No label chose a side" in done.out
 
 
 def test_episodes_and_rules_for_another_environment_are_refused(command):
