@@ -115,6 +115,12 @@ def test_exported_episodes_keep_their_seeds_for_video(command):
     assert [episode.seed for episode in Run("again").episodes.recording().episodes] == seeds
 
 
+def test_teaching_from_a_table_takes_a_bookkeeping_column_that_is_named(command):
+    Path("e.csv").write_text("episode,x,time,index,rewards\n" + "".join(f"{i},{i},{i % 2},7,{i}\n" for i in range(4)))
+    assert command("teach --from e.csv --teacher oracle --labels 2 --set features=x,time --out run").status == 0
+    assert Run("run").features.names == ("x", "time")
+
+
 def test_pooled_files_report_each_rater(command, tables):
     header, *rows = Path("l.csv").read_text().splitlines(keepends=True)
     Path("contrary.csv").write_text(header.replace("left,right", "right,left") + "".join(rows[:20]))
