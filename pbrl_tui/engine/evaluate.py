@@ -24,7 +24,8 @@ from pbrl_tui.store.recording import Recording, rewards
 from pbrl_tui.store.run import Run
 
 SIDE_BY_SIDE = 15
-_SEED_BLOCK, _SEED_PRIME = 100_000, 16_600_009
+_SEED_BLOCK, _SEED_PRIME = 100_000, 16_661_807
+"""166.618 blocks: wrapping round by the golden ratio keeps the blocks of different seeds far apart."""
 
 
 def evaluate(settings: Evaluate, environment: Environment) -> Summary:

@@ -4,12 +4,12 @@ Gymnasium's `AsyncVectorEnv` does not serve: it makes a copy in the calling proc
 """
 
 import faulthandler
+import fcntl
 import multiprocessing
 import os
 import re
 import signal
 import tempfile
-import threading
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
@@ -92,11 +92,12 @@ class Worker:
     def _serve(self, pipe: Connection) -> None:
         for interrupt in (signal.SIGINT, signal.SIGHUP):  # the engine decides what these mean
             signal.signal(interrupt, signal.SIG_IGN)
-        for fatal in (signal.SIGTERM, signal.SIGALRM):
+        for fatal in (signal.SIGTERM, signal.SIGALRM, signal.SIGIO):
             signal.signal(fatal, signal.SIG_DFL)
         faulthandler.enable(self._stacks, all_threads=False)
         faulthandler.register(signal.SIGALRM, self._stacks, all_threads=False, chain=True)
-        threading.Thread(target=_exit_with_parent, daemon=True).start()
+        self._pipe.close()
+        _exit_with_parent()
         Player.watched = True
         players: list[Player] = []
         while request := pipe.recv():
@@ -112,7 +113,8 @@ class Worker:
 
 
 def _exit_with_parent() -> None:
-    parent = os.getppid()
-    while os.getppid() == parent:
-        threading.Event().wait(0.05)
-    os._exit(1)
+    """Have the kernel end this process by SIGIO when its parent's end of a pipe closes, even in a call that hangs."""
+    parent = multiprocessing.parent_process()
+    assert parent
+    fcntl.fcntl(parent.sentinel, fcntl.F_SETOWN, os.getpid())
+    fcntl.fcntl(parent.sentinel, fcntl.F_SETFL, os.O_ASYNC)
