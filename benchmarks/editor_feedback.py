@@ -59,10 +59,11 @@ def on_screen(run):
     """The CPU and wall time of each key, as the person adds digits to a rule's value."""
     with Terminal([PBRL, "open", run.folder], (160, 48)) as terminal:
         app, rule = psutil.Process(terminal.pid), "when theta_dot > 2 -> -1.5"
-        terminal.wait("Tree")
+        terminal.wait("held-out labels")
         terminal.press("e")
         terminal.wait("If you save")
-        terminal.press("enter", "up", rule)
+        rules = run.versions.latest().rules.rules
+        terminal.press(*["up"] * 2 * rules[-1].line, *["down"] * (rules[0].line - 1), "enter", "up", rule)  # at the top
         terminal.wait(f"Pinned: {rule}")
         for key in range(KEYS):
             time.sleep(0.3)
@@ -87,7 +88,7 @@ def main():
     for episodes, settings in cases:
         with TemporaryDirectory() as folder:
             run = fitted(Path(folder, "run"), episodes, **settings)
-            study = Study(run)
+            study = Study(run, defer=True)
             times = 1000 * np.column_stack([list(compute(study)), list(on_screen(run))]).T
             figures = "".join(f"{np.median(each):7.0f}, {each.max():4.0f}" for each in times)
             sizes = f"{len(study.rules):5}  {len(study.evidence.steps):7,}"

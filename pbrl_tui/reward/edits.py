@@ -115,7 +115,9 @@ class _Edit:
         following = {_meaning(pin) for pin in self.placeholders}
         for rule in reversed(theirs):
             superseded = rule.when in conditions or constraints.replaced.get(rule.when) in originals
-            if not (superseded or self._was_pinned(rule)):
+            if superseded and not self._was_pinned(rule) and _meaning(rule) not in map(_meaning, pins):
+                self.notes.append(f"In place of what was saved meanwhile: {_plain(rule)}")
+            elif not (superseded or self._was_pinned(rule)):
                 after = (i for i, pin in enumerate(pins) if _meaning(pin) in following or covered(rule, [pin]))
                 pins.insert(next(after, len(pins)) if rule.condition else len(pins), rule)
             following.add(_meaning(rule))

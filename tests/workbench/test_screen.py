@@ -35,7 +35,7 @@ def test_look_ask_edit_and_restore(fitted):
 
         terminal.press("e")
         terminal.wait("If you save")
-        terminal.press("home", "enter", "up", "when z")
+        terminal.press(*["up"] * 20, *["down"] * 6, "home", "enter", "up", "when z")
         terminal.wait("Errors")
         terminal.press("backspace", "x > 8 -> -9")
         terminal.wait(re.compile(r"Contradicts [1-9]"))

@@ -242,7 +242,7 @@ class WorkbenchScreen(Page):
         if study and study.problem:
             first = study.problem.splitlines()[0].rpartition("/reward.pbrl")[2]
             trouble = f"The last good reward stands. reward.pbrl{first}"
-        caveats = [each for each in study.outcome.caveats if each.code in ("stale", "untrained")] if study else []
+        caveats = study.outcome.caveats if study else []
         notice = trouble or " ".join(each.sentence("press g") for each in caveats)
         bar = self.query_one("#problem", Static)
         if bar.content != (text := ink(f" {notice}", BAD if trouble else WARN)):
