@@ -12,7 +12,7 @@ from pbrl_dsl import Rules
 from pbrl_tui.envs.features import Features, identifier, name_features, step_row
 from pbrl_tui.envs.load import Env, time_limit
 from pbrl_tui.envs.spaces import Actions, Observations
-from pbrl_tui.envs.task import DEFAULT_HORIZON, read_info
+from pbrl_tui.envs.task import DEFAULT_HORIZON, missing_info, read_info
 from pbrl_tui.errors import InputError
 from pbrl_tui.store.export import rules_at
 
@@ -45,7 +45,8 @@ class RuleReward(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordCo
         self.rules.require(self.features.columns)
         self._observations = Observations.of(env.observation_space)
         self._extras = self.features.acted[len(Actions.of(env.action_space).names) :]
-        self._keys: tuple[str, ...] = ()
+        self._keys: dict[str, str] = {}
+        """The keys that `info` has had so far, by the name of their feature."""
         self._before: Any = None
         self._steps, self._return = 0, 0.0
 
@@ -60,7 +61,7 @@ class RuleReward(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordCo
         done = step_row(self._before, action)  # before the environment can change the action in place
         observation, own, terminated, truncated, info = self.env.step(action)
         self._before = self._observations.read(observation)
-        row = step_row(done, (), self._read(info), self._before)
+        row = step_row(done, (), self._read(info, last=terminated or truncated), self._before)
         reward = self.rules.reward(dict(zip(self.features.columns, row.tolist(), strict=True)))
         self._steps += 1
         self._return += reward
@@ -71,11 +72,13 @@ class RuleReward(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordCo
             reward += (self.gamma / (1 - self.gamma) if self.gamma < 1 else rests) * resting
         return observation, reward, terminated, truncated, {**info, "env_reward": own, "rule_return": self._return}
 
-    def _read(self, info: dict[str, Any]) -> list[float]:
-        if len(self._keys) != len(self._extras):
-            keys = {identifier(f"info_{key}"): key for key in info}
-            self._keys = tuple(keys.get(name, name.removeprefix("info_")) for name in self._extras)
-        return read_info(info, self._keys)
+    def _read(self, info: dict[str, Any], *, last: bool) -> list[float]:
+        """A key may come late in an episode, so only at its `last` step is one known to be missing."""
+        if any(name not in self._keys for name in self._extras):
+            self._keys |= {identifier(f"info_{key}"): key for key in info}
+            if last and (missing := [name for name in self._extras if name not in self._keys]):
+                raise missing_info(missing[0].removeprefix("info_"), self._keys.values())
+        return read_info(info, tuple(self._keys.get(name, name) for name in self._extras))
 
 
 def _features(env: Env, rules: Rules, names: Sequence[str]) -> Features:

@@ -27,6 +27,11 @@ def format_source(text: str, path: str = "<rules>") -> str:
     """`text` in the standard layout. Raises `SourceError` if it has a syntax error."""
     if errors := parse(text, path).diagnostics:
         raise SourceError(in_order(errors), text, path)
+    return laid_out(text)
+
+
+def laid_out(text: str) -> str:
+    """The same for text that is known to parse."""
     lines = list(_lines(text))
     paragraphs = [
         list(group) for filled, group in groupby(lines, lambda line: bool(line.code or line.comment)) if filled

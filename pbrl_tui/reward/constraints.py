@@ -8,8 +8,9 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from pbrl_dsl import Rule, Rules, format_source
+from pbrl_dsl import Rule, Rules
 from pbrl_dsl.diagnostics import source_lines
+from pbrl_dsl.formatter import laid_out
 from pbrl_dsl.parser import split_statements
 from pbrl_dsl.syntax import Expression
 from pbrl_tui.reward.steps import Floats, Steps
@@ -101,7 +102,7 @@ class Constraints:
             own = comments.pop(statement.anchor, []) if statement else []
             lines += [each.text for each in own if not each.inline]
             lines.append("  ".join([statement.code if statement else "", *(each.text for each in own if each.inline)]))
-        return format_source("\n".join(lines))
+        return laid_out("\n".join(lines))
 
 
 @lru_cache(8)

@@ -142,10 +142,5 @@ class KeyBar(Widget):
         return Text.assemble((f" {keys} ", f"bold {ACCENT}"), (f"{alike[0].description} ", MUTED))
 
 
-def plain(text: str) -> str:
-    """`text` without the control characters that would drive the terminal."""
-    return "".join(each if each.isprintable() or each == "\n" else " " for each in text)
-
-
 def _text(text: str | Text, colour: str) -> Text:
     return text if isinstance(text, Text) else Text(text, colour)

@@ -49,8 +49,22 @@ def test_info_features_serve_a_pixel_task():
     env.reset(seed=0)
     steps = [env.step(np.array([14.0])) for _ in range(8)]
     assert [reward for _, reward, *_ in steps] == [info["x"] + 10 * info["Far Out"] for *_, info in steps]
-    with pytest.raises(InputError, match="no 'y'"):
-        first_reward(RuleReward(own_envs.Pixels(), rules("otherwise -> info_y")), np.array([14.0]))
+
+
+def test_an_info_key_may_come_late_but_not_never():
+    class Late(gymnasium.Wrapper):
+        def step(self, action):
+            *outcome, truncated, _ = self.env.step(action)
+            return *outcome, truncated, {"Is Success": True} if truncated else {}
+
+    def rewards(feature):
+        env = RuleReward(Late(gymnasium.make("Pendulum-v1", max_episode_steps=3)), rules(f"otherwise -> {feature}"))
+        env.reset(seed=0)
+        return [env.step([0.0])[1] for _ in range(3)]
+
+    assert rewards("info_is_success") == [0, 0, 1]
+    with pytest.raises(InputError, match="has had 'y'"):
+        rewards("info_y")
 
 
 def test_rules_for_other_features_are_refused_by_name():

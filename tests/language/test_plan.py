@@ -1,6 +1,6 @@
 import pytest
 
-from pbrl_dsl import Rules
+from pbrl_dsl import Rules, check
 from pbrl_dsl.plan import Inline
 from pbrl_tui.engine.script_check import examine
 from pbrl_tui.engine.script_steps import Step
@@ -152,3 +152,10 @@ def test_a_step_stored_by_the_first_release_is_not_done_again():
     }
     environment = {"id": "Pendulum-v1", "args": {}, "folder": "."}
     assert {verb: Step("x", verb, {}, environment).fingerprint() for verb in stored} == stored
+
+
+def test_copies_and_timeout_are_settings_of_the_environment_and_still_free_as_names(examined):
+    found = examined('env "Pendulum-v1"\nlet timeout = 300\ntimeout timeout\ncopies 1\ncopies = collect()\n')
+    (step,) = found.plan.actions
+    assert (step.name, step.environment["copies"], step.environment["timeout"]) == ("copies", 1, 300)
+    assert [each.code for each in check("copies 1\nreward r { otherwise -> timeout }")] == ["misplaced"]

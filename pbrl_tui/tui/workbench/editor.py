@@ -25,7 +25,6 @@ from pbrl_tui.explain.support import dispute
 from pbrl_tui.explain.words import count, percent
 from pbrl_tui.store.edits import current, keep_draft, problem, save
 from pbrl_tui.store.run import RULES, Run
-from pbrl_tui.tui.page import plain
 from pbrl_tui.tui.theme import ACCENT, BAD, GOOD, MUTED, TEXT, WARN
 from pbrl_tui.tui.workbench.parts import Notes, Tab, coloured, entitle, ink
 from pbrl_tui.tui.workbench.pictures import MapView
@@ -54,7 +53,7 @@ class RulesArea(TextArea):
 
     def get_line(self, line_index: int) -> Text:
         line = super().get_line(line_index)
-        line.plain = "\t".join(map(plain, line.plain.split("\t")))
+        line.plain = "\t".join(map(printable, line.plain.split("\t")))
         coloured(line)
         for each in getattr(self, "_marked", ()):
             if each.span.line == line_index + 1:
