@@ -210,7 +210,7 @@ def _examine(source: Source, features: Collection[str] | None) -> tuple[Checker,
         match statement:
             case s.Heading(keyword="pbrl"):
                 checker.version(statement)
-            case s.Heading(keyword="horizon" | "revision" as keyword, value=value):
+            case s.Heading(keyword=keyword, value=value) if keyword in ("horizon", "revision"):
                 least = int(keyword == "horizon")
                 if not (str(value).replace("_", "").isdecimal() and len(str(value)) < 18 and int(str(value)) >= least):
                     checker.error("type", value, f"{keyword} must be a whole number", f"The least is {least}.")
