@@ -20,10 +20,10 @@ from pbrl_tui.errors import InputError, suggest
 from pbrl_tui.reward.steps import Label
 from pbrl_tui.settings import Coach, Collect, Environment, Fit, Settings, Teach, declared, resolve, values
 from pbrl_tui.store.edits import publish
-from pbrl_tui.store.export import constraints_at, rules_at
+from pbrl_tui.store.export import constraints_at, load_rules, rules_at
 from pbrl_tui.store.files import write_text
 from pbrl_tui.store.recording import Recording
-from pbrl_tui.store.run import EXPERIMENT, Run
+from pbrl_tui.store.run import EXPERIMENT, Run, is_run
 from pbrl_tui.store.tables import named_features, pool, read_episodes, read_labels
 from pbrl_tui.store.versions import Version
 from pbrl_tui.teachers.coach_aims import aim_for
@@ -135,7 +135,11 @@ def _given_rules(settings: Settings, features: Features, env: str | None) -> dic
     paths = {name: given[name] for name, each in declared(type(settings)).items() if each.source == "rules"}
     rules = {}
     for name in filter(paths.get, paths):
-        rules[name] = constraints_at(Path(paths[name])).rules if name == "rules" else rules_at(Path(paths[name]))
+        path = Path(paths[name])
+        if name == "rules":
+            rules[name] = constraints_at(path).rules if is_run(path) else load_rules(path)
+        else:
+            rules[name] = rules_at(path)
         missing = ", ".join(need for need in rules[name].needs if need not in features.columns)
         if missing and (made_for := rules[name].env) not in (None, env):
             raise InputError(f"{paths[name]} was made for {made_for}, and needs {missing}, which this run lacks.")
