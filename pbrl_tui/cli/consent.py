@@ -67,13 +67,15 @@ def _agree(run: "Run", environment: Environment) -> Environment:
 
 def _named(run: "Run", name: str) -> Environment:
     """The environment called `name`, with the run's arguments and settings, once it is known to suit the run."""
-    from pbrl_tui.envs.task import Task
+    from pbrl_tui.engine.session import check_spaces
+    from pbrl_tui.envs.probe import describe
 
     with results_only():
-        task = Task(replace(run.environment or Environment(id=name), id=name, folder="."))
+        task = describe(replace(run.environment or Environment(id=name), id=name, folder="."))
     if task.features != run.features:
         raise InputError(
             f"{task.id} has the features {', '.join(task.features.names)}, but this run recorded "
             f"{', '.join(run.features.names)}. Name the environment that made it."
         )
+    check_spaces(task, run)
     return task.environment

@@ -36,7 +36,7 @@ class Untrusted(Unavailable):
 
     def __init__(self, run: "Run", environment: Environment) -> None:
         super().__init__(
-            f"This run names the code {environment.id}, which you have not agreed to run. "
+            f"You have not agreed to run this run's code, {environment.id}. "
             f"If you trust it, use `{run.reopen} --env ENV` with that name, or answer the question in a terminal."
         )
         self.environment = environment

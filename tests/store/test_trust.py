@@ -166,3 +166,10 @@ def test_commands_follow_a_moved_project_and_import_nothing_for_a_stranger(tmp_p
     assert "this run recorded" in pbrl("open a --env pendulum", new).stderr
     assert json.loads(pbrl("open a --env ../renamed.py --json", new).stdout)["env"] == f"{tmp_path}/renamed.py:Pole"
     assert f'env "{tmp_path}/renamed.py:Pole"' in (new / "runs/a/experiment.pbrl").read_text()
+
+
+def test_a_strangers_unfinished_run_is_stopped_and_not_failed(tmp_path, become):
+    run = project(tmp_path / "p")
+    become("stranger")
+    assert "not agreed" in json.loads(pbrl("open a --json", tmp_path / "p").stdout)["error"]
+    assert (run.status().state, (tmp_path / "mark").exists()) == ("stopped", False)
