@@ -16,7 +16,8 @@ _COUNT = re.compile(r"(\d+)(?: of \d+ labels|/\d+ cues)")
 
 def engines(folder):
     command = ["pbrl_tui.engine", str(folder.resolve())]
-    return [each for each in psutil.process_iter(["cmdline"]) if (each.info["cmdline"] or [])[-2:] == command]
+    found = [each for each in psutil.process_iter(["cmdline", "ppid"]) if (each.info["cmdline"] or [])[-2:] == command]
+    return [each for each in found if each.info["ppid"] not in {other.pid for other in found}]  # not their workers
 
 
 def kill_engine(folder):

@@ -82,7 +82,7 @@ def test_each_key_stores_its_answer_and_the_controls_work(tmp_path):
         assert len(stored(run)) == 5
 
         run.set_status(Status("failed", "Toy raised [bold]KeyError[/b] \x1b[2J at step 3"))
-        terminal.wait("Toy raised [bold]KeyError[/b]  [2J at step 3")
+        terminal.wait("Toy raised [bold]KeyError[/b] [2J at step 3")
         terminal.press("q")
         assert terminal.exit_status() == 1
         assert terminal.screen.cursor.hidden is False
