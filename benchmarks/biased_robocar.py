@@ -11,7 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from pbrl_tui.engine.runs import create, execute
-from pbrl_tui.envs.task import Player, Task
+from pbrl_tui.envs.recorder import Player
+from pbrl_tui.envs.task import Task
 from pbrl_tui.explain.study import Study
 from pbrl_tui.settings import Collect, Environment, Teach, Train
 from pbrl_tui.store.run import RULES, Run

@@ -15,9 +15,9 @@ from matplotlib.figure import Figure
 from scipy import stats
 from threadpoolctl import threadpool_limits
 
+from pbrl_tui.agents.coach.extractor import SENSES, Senses
 from pbrl_tui.agents.coach.network import forward
-from pbrl_tui.agents.coach.senses import SENSES, Senses
-from pbrl_tui.engine.coach_practice import Practice
+from pbrl_tui.engine.coaching.session import Practice
 from pbrl_tui.engine.runs import create, execute
 from pbrl_tui.engine.session import Session
 from pbrl_tui.envs.copies import RemotePlayer

@@ -16,12 +16,13 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import psutil
 
+from pbrl_tui.data.feedback import Clip, Label
 from pbrl_tui.engine.runs import execute
-from pbrl_tui.envs.task import Player, Task
+from pbrl_tui.envs.recorder import Player
+from pbrl_tui.envs.task import Task
 from pbrl_tui.explain.maps import reward_map
 from pbrl_tui.explain.preview import preview
 from pbrl_tui.explain.study import Study
-from pbrl_tui.reward.steps import Clip, Label
 from pbrl_tui.settings import Environment, Fit
 from pbrl_tui.store.edits import adopt
 from pbrl_tui.store.run import Run

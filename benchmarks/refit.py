@@ -9,9 +9,10 @@ import tracemalloc
 
 import numpy as np
 
-from pbrl_tui.reward.choice import choose
+from pbrl_tui.data.feedback import Clip, Label
+from pbrl_tui.data.steps import Steps
 from pbrl_tui.reward.learners import fit
-from pbrl_tui.reward.steps import Clip, Label, Steps
+from pbrl_tui.reward.queries import choose
 from pbrl_tui.settings import Learning
 
 # Episodes, steps in each, features, labels, and the steps in a clip (None for whole episodes).

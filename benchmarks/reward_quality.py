@@ -10,8 +10,9 @@ from itertools import combinations, product
 
 import numpy as np
 
+from pbrl_tui.data.feedback import Clip, Label
+from pbrl_tui.data.steps import Steps
 from pbrl_tui.reward.learners import fit
-from pbrl_tui.reward.steps import Clip, Label, Steps
 from pbrl_tui.settings import Learning
 
 SEEDS = range(100, 105)

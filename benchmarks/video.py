@@ -21,15 +21,16 @@ from rich_pixels import Pixels
 from textual.containers import Horizontal
 from textual.screen import Screen
 
+from pbrl_tui.data.feedback import Clip
+from pbrl_tui.envs.recorder import Player
 from pbrl_tui.envs.replay import frames
-from pbrl_tui.envs.task import Player, Task
-from pbrl_tui.reward.steps import Clip
+from pbrl_tui.envs.task import Task
 from pbrl_tui.settings import Environment
 from pbrl_tui.tui.app import PbrlApp
-from pbrl_tui.tui.clips.captions import Dials, Track
-from pbrl_tui.tui.studio import Shot, camera
+from pbrl_tui.tui.render import Shot, camera
+from pbrl_tui.tui.terminal.video import Video
 from pbrl_tui.tui.theme import LEFT, RIGHT
-from pbrl_tui.tui.video import Video
+from pbrl_tui.tui.widgets.captions import Dials, Track
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from projection import number_on, read_log, save_film

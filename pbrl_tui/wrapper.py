@@ -9,10 +9,12 @@ from typing import Any
 import gymnasium
 
 from pbrl_dsl import Rules
-from pbrl_tui.envs.features import Features, identifier, name_features, step_row
+from pbrl_tui.data.features import Features, identifier, step_row
 from pbrl_tui.envs.load import Env, time_limit
+from pbrl_tui.envs.names import name_features
+from pbrl_tui.envs.recorder import missing_info, read_info
 from pbrl_tui.envs.spaces import Actions, Observations
-from pbrl_tui.envs.task import DEFAULT_HORIZON, missing_info, read_info
+from pbrl_tui.envs.task import DEFAULT_HORIZON
 from pbrl_tui.errors import InputError
 from pbrl_tui.store.export import rules_at
 

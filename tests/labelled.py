@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from pbrl_tui.reward.steps import Clip, Label, Steps
+from pbrl_tui.data.feedback import Clip, Label
+from pbrl_tui.data.steps import Steps
 
 
 def table(lengths, rests=None, **columns):

@@ -39,9 +39,9 @@ def main(film, log):
     from textual.containers import Container, Horizontal
 
     from pbrl_tui.tui.app import PbrlApp
-    from pbrl_tui.tui.page import Bar, BasePage, KeyBar, TitleBar
+    from pbrl_tui.tui.screens.page import Bar, BasePage, KeyBar, TitleBar
+    from pbrl_tui.tui.terminal.video import Video
     from pbrl_tui.tui.theme import TEXT
-    from pbrl_tui.tui.video import Video
 
     frames, captions, sampled = film["frames"], json.loads(str(film["captions"])), bool(film["sampled"])
 

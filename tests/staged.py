@@ -7,9 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
+from pbrl_tui.data.feedback import Clip
 from pbrl_tui.engine.create import create
-from pbrl_tui.envs.task import Player, Task
-from pbrl_tui.reward.steps import Clip
+from pbrl_tui.envs.recorder import Player
+from pbrl_tui.envs.task import Task
 from pbrl_tui.settings import Environment, Teach
 from pbrl_tui.store.run import Status
 

@@ -13,24 +13,24 @@ if TYPE_CHECKING:
     from pbrl_dsl.diagnostics import Span as Span
     from pbrl_dsl.diagnostics import printable as printable
     from pbrl_dsl.diagnostics import render as render
-    from pbrl_dsl.formatter import format_source as format_source
-    from pbrl_dsl.parser import read_source as read_source
-    from pbrl_dsl.ranges import Interval as Interval
-    from pbrl_dsl.rules import Rule as Rule
-    from pbrl_dsl.rules import Rules as Rules
-    from pbrl_dsl.rules import check as check
-    from pbrl_dsl.tokens import RESERVED as RESERVED
-    from pbrl_dsl.tokens import highlight as highlight
-    from pbrl_dsl.tokens import is_name as is_name
-    from pbrl_dsl.tokens import quote as quote
+    from pbrl_dsl.rules.ranges import Interval as Interval
+    from pbrl_dsl.rules.reward import Rule as Rule
+    from pbrl_dsl.rules.reward import Rules as Rules
+    from pbrl_dsl.rules.reward import check as check
+    from pbrl_dsl.syntax.formatter import format_source as format_source
+    from pbrl_dsl.syntax.parser import read_source as read_source
+    from pbrl_dsl.syntax.tokens import RESERVED as RESERVED
+    from pbrl_dsl.syntax.tokens import highlight as highlight
+    from pbrl_dsl.syntax.tokens import is_name as is_name
+    from pbrl_dsl.syntax.tokens import quote as quote
 
 _EXPORTS = {
     "diagnostics": ("Diagnostic", "RewardError", "SourceError", "Span", "printable", "render"),
-    "formatter": ("format_source",),
-    "parser": ("read_source",),
-    "ranges": ("Interval",),
-    "rules": ("Rule", "Rules", "check"),
-    "tokens": ("RESERVED", "highlight", "is_name", "quote"),
+    "syntax.formatter": ("format_source",),
+    "syntax.parser": ("read_source",),
+    "rules.ranges": ("Interval",),
+    "rules.reward": ("Rule", "Rules", "check"),
+    "syntax.tokens": ("RESERVED", "highlight", "is_name", "quote"),
 }
 
 

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pbrl_tui.data.arrays import Singles
 from pbrl_tui.envs.spaces import Actions, Observations, dump_spaces, load_spaces
 from pbrl_tui.store.files import load_arrays, save_arrays
 
-Singles = NDArray[np.float32]
 FURTHEST_INPUT = 10.0
 
 

@@ -64,7 +64,7 @@ def _terminal() -> Iterator["Finding"]:
     from rich.console import Console
 
     from pbrl_tui.envs.doctor import Finding
-    from pbrl_tui.tui.multiplexer import obstacles
+    from pbrl_tui.tui.terminal.multiplexer import obstacles
 
     if not has_terminal():
         fix = "To teach or coach yourself, run pbrl in a terminal; over SSH, connect with `ssh -t`."

@@ -14,7 +14,7 @@ from pbrl_tui.cli.options import Json, assignments
 from pbrl_tui.errors import InputError
 
 if TYPE_CHECKING:
-    from pbrl_tui.engine.sweep_results import Results
+    from pbrl_tui.experiments.results import Results
     from pbrl_tui.store.run import Run
 
 commands = typer.Typer()
@@ -28,7 +28,7 @@ Variables = Annotated[
 @commands.command()
 def check(files: Files, sets: Variables = None) -> None:
     """Find the mistakes in rules files and scripts, without running anything."""
-    from pbrl_tui.engine.script_check import examine
+    from pbrl_tui.experiments.check import examine
 
     counts = []
     for file in files:
@@ -99,7 +99,7 @@ def run(
     as_json: Json = False,
 ) -> None:
     """Run an experiment script. A second time, it does only what is missing."""
-    from pbrl_tui.engine.script_check import examine
+    from pbrl_tui.experiments.check import examine
 
     with results_only():
         findings = examine(script, assignments(sets) | ({"seed": seed} if seed else {}), load_code=True)
@@ -113,7 +113,7 @@ def run(
         raise InputError(f"{script} holds rules, and no steps. Train on it with `pbrl train ENV --reward {script}`.")
 
     from pbrl_tui.engine.create import RUNS
-    from pbrl_tui.engine.script import Experiment, Options
+    from pbrl_tui.experiments.script import Experiment, Options
 
     def attend(run: "Run") -> dict[str, object]:
         return carry_out(run, screen=getattr(run.settings, "teacher", None) == "human" and not as_json)

@@ -15,8 +15,8 @@ from pbrl_tui.settings import Environment, Learning, declared
 
 if TYPE_CHECKING:
     from pbrl_dsl import Rules
+    from pbrl_tui.data.recording import Recording
     from pbrl_tui.explain.raters import Agreement
-    from pbrl_tui.store.recording import Recording
 
 commands = typer.Typer()
 
@@ -109,8 +109,8 @@ def score(
     horizon: Horizon = None,
 ) -> None:
     """Print, as CSV, the return that rules give to each recorded episode."""
+    from pbrl_tui.data.recording import rewards
     from pbrl_tui.store.export import rules_at
-    from pbrl_tui.store.recording import rewards
     from pbrl_tui.store.tables import episode_ids, read_table, write_rows
 
     checked = rules_at(rules)

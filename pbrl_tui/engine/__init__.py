@@ -1,1 +1,1 @@
-"""Runs experiments: the teach, coach, train and fit loops, scripts and sweeps."""
+"""Makes runs and carries them out: the teach, coach, train, fit and collect loops."""

@@ -4,7 +4,7 @@ from contextlib import closing
 
 import numpy as np
 
-from pbrl_tui.agents.arena import FIRST_TRAINING_SEED
+from pbrl_tui.agents.rl.collector import FIRST_TRAINING_SEED
 from pbrl_tui.engine.evaluate import agent_for, rollouts, score
 from pbrl_tui.engine.session import Session, Summary
 from pbrl_tui.engine.train import least_steps

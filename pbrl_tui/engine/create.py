@@ -10,19 +10,20 @@ from pathlib import Path
 from typing import Any
 
 from pbrl_dsl import Rules
+from pbrl_tui.data.features import Features
+from pbrl_tui.data.feedback import Label
+from pbrl_tui.data.recording import Recording
 from pbrl_tui.engine.script_text import experiment_text
 from pbrl_tui.engine.session import keep_trial
 from pbrl_tui.envs.copies import RemotePlayer
-from pbrl_tui.envs.features import Features
 from pbrl_tui.envs.probe import probe
-from pbrl_tui.envs.task import Player, Task
+from pbrl_tui.envs.recorder import Player
+from pbrl_tui.envs.task import Task
 from pbrl_tui.errors import InputError, suggest
-from pbrl_tui.reward.steps import Label
 from pbrl_tui.settings import Coach, Collect, Environment, Fit, Settings, Teach, declared, resolve, values
 from pbrl_tui.store.edits import publish
 from pbrl_tui.store.export import constraints_at, load_rules, rules_at
 from pbrl_tui.store.files import write_text
-from pbrl_tui.store.recording import Recording
 from pbrl_tui.store.run import EXPERIMENT, Run, is_run
 from pbrl_tui.store.tables import named_features, pool, read_episodes, read_labels
 from pbrl_tui.store.versions import Version

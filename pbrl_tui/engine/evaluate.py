@@ -8,19 +8,20 @@ from typing import Any
 import numpy as np
 
 from pbrl_dsl import Rules
-from pbrl_tui.agents.arena import FIRST_TRAINING_SEED
 from pbrl_tui.agents.load import Predictor, load_policy
 from pbrl_tui.agents.policy import Policy
+from pbrl_tui.agents.rl.collector import FIRST_TRAINING_SEED
+from pbrl_tui.data.arrays import Floats
+from pbrl_tui.data.episodes import Episode
+from pbrl_tui.data.recording import Recording, rewards
 from pbrl_tui.engine.session import Summary, check_spaces
 from pbrl_tui.envs.copies import Copies
-from pbrl_tui.envs.episode import Episode
 from pbrl_tui.envs.probe import add_players, probe
-from pbrl_tui.envs.spaces import Floats
-from pbrl_tui.envs.task import Player, Task
+from pbrl_tui.envs.recorder import Player
+from pbrl_tui.envs.task import Task
 from pbrl_tui.errors import InputError
 from pbrl_tui.settings import Environment, Evaluate
 from pbrl_tui.store.export import rules_at
-from pbrl_tui.store.recording import Recording, rewards
 from pbrl_tui.store.run import Run
 
 SIDE_BY_SIDE = 15

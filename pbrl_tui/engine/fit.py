@@ -2,9 +2,9 @@
 
 from dataclasses import asdict
 
+from pbrl_tui.data.steps import Steps
 from pbrl_tui.engine.session import Session, Summary
 from pbrl_tui.reward import learners
-from pbrl_tui.reward.steps import Steps
 from pbrl_tui.settings import Learning
 from pbrl_tui.store.actions import action_names
 from pbrl_tui.store.edits import adopt, constraints_of, publish

@@ -20,6 +20,7 @@ from pbrl_tui.store.run import LOG, Run
 from pbrl_tui.store.trust import Unavailable
 
 __all__ = ["create", "execute", "extend", "has_work", "launch", "summarise", "work"]
+_FOLDERS = {"teach": "preferences.", "coach": "coaching."}
 
 
 def has_work(run: Run) -> bool:
@@ -63,7 +64,7 @@ def work(run: Run, progress: Progress | None = None) -> None:
     try:
         with _interruptible(session):
             adopt(run)
-            result = getattr(import_module(f"{__package__}.{run.kind}"), run.kind)(session)
+            result = getattr(import_module(f"{__package__}.{_FOLDERS.get(run.kind, '')}{run.kind}"), run.kind)(session)
         run.put("summary", {"seconds": round(time.monotonic() - started, 2)} | result)
         session.report("Finished.", state="finished")
     except (Stopped, Unavailable) as reason:

@@ -11,18 +11,19 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from pbrl_dsl import Rules
-from pbrl_tui.agents.arena import Arena, Transitions, Wanderer
 from pbrl_tui.agents.policy import Policy, Standardiser
+from pbrl_tui.agents.rl.collector import Arena, Transitions
+from pbrl_tui.agents.rl.exploration import Wanderer
+from pbrl_tui.data.episodes import Episode
 from pbrl_tui.engine.evaluate import fresh_seeds, returns, rollouts, score_beside_random, trial_seeds
 from pbrl_tui.engine.session import Session, Stopped, Summary
-from pbrl_tui.envs.episode import Episode
 from pbrl_tui.errors import PbrlError, RunError
 from pbrl_tui.settings import Training
 from pbrl_tui.store.files import load_arrays, save_arrays
 from pbrl_tui.store.run import CHECKPOINT, POLICY
 
 if TYPE_CHECKING:
-    from pbrl_tui.agents.agent import Agent
+    from pbrl_tui.agents.rl.agent import Agent
 
 WARM_UP_STEPS = 2000
 WARM_UP_EPISODES = 20
@@ -109,7 +110,7 @@ class Trainer:
         """The first use loads torch."""
         self.warm_up()
         self._session.report("Preparing the agent", self.step, self.planned)
-        from pbrl_tui.agents.agent import Agent
+        from pbrl_tui.agents.rl.agent import Agent
 
         if self._saved:
             self._standardise = Standardiser(self._saved["centre"], self._saved["scale"])

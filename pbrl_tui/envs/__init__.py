@@ -3,4 +3,4 @@
 import gymnasium
 
 for _name, _module in {"FoodLava": "foodlava", "RoboCar": "robocar", "RoomGoal": "room", "RoomPatrol": "room"}.items():
-    gymnasium.register(f"{_name}-v0", f"{__name__}.{_module}:{_name}", max_episode_steps=200)
+    gymnasium.register(f"{_name}-v0", f"{__name__}.tasks.{_module}:{_name}", max_episode_steps=200)

@@ -6,11 +6,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from pbrl_tui.envs.episode import Episode
+from pbrl_tui.data.arrays import Floats
+from pbrl_tui.data.episodes import Episode
 from pbrl_tui.envs.frames import Frame
 from pbrl_tui.envs.probe import DEFAULT_COPIES, Profile, add_players
-from pbrl_tui.envs.spaces import Floats
-from pbrl_tui.envs.task import Player, Task
+from pbrl_tui.envs.recorder import Player
+from pbrl_tui.envs.task import Task
 from pbrl_tui.envs.worker import Poll, Worker
 
 R = TypeVar("R")

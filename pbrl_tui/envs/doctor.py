@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from pbrl_tui.envs.bookkeeping import is_bookkeeping
+from pbrl_tui.data.bookkeeping import is_bookkeeping
 from pbrl_tui.envs.faults import Fault
 from pbrl_tui.envs.probe import DEFAULT_COPIES, Profile, Trial, probe, probe_rendering
 from pbrl_tui.envs.task import Task

@@ -10,12 +10,13 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from pbrl_tui.data.arrays import Floats
+from pbrl_tui.data.episodes import Episode
 from pbrl_tui.envs import load
-from pbrl_tui.envs.episode import Episode
 from pbrl_tui.envs.faults import described
 from pbrl_tui.envs.frames import NoPicture
-from pbrl_tui.envs.spaces import Floats
-from pbrl_tui.envs.task import DEFAULT_HORIZON, Player, Task, missing_info, read_info
+from pbrl_tui.envs.recorder import Player, missing_info, read_info
+from pbrl_tui.envs.task import DEFAULT_HORIZON, Task
 from pbrl_tui.envs.worker import Poll, Worker
 from pbrl_tui.errors import PbrlError
 from pbrl_tui.settings import Environment

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from PIL import Image
 
+from pbrl_tui.data.episodes import Episode
 from pbrl_tui.envs.copies import RemotePlayer
-from pbrl_tui.envs.episode import Episode
 from pbrl_tui.envs.frames import Frame, NoPicture
-from pbrl_tui.envs.task import Player
+from pbrl_tui.envs.recorder import Player
 
 
 def frames(

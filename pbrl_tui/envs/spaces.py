@@ -14,9 +14,8 @@ import numpy as np
 from gymnasium import Space, spaces
 from numpy.typing import NDArray
 
+from pbrl_tui.data.arrays import Floats
 from pbrl_tui.errors import InputError
-
-Floats = NDArray[np.float64]
 
 MOST_FEATURES = 2048
 MOST_CATEGORIES = 4096

@@ -18,7 +18,7 @@ from multiprocessing.util import Finalize
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from pbrl_tui.envs.faults import EnvFailed, located
-from pbrl_tui.envs.task import Player
+from pbrl_tui.envs.recorder import Player
 from pbrl_tui.settings import Environment
 
 P = ParamSpec("P")

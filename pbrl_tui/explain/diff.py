@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pbrl_dsl import Interval, Rule, Rules
-from pbrl_dsl import syntax as s
-from pbrl_dsl.ranges import ANYTHING, NO, YES, Box, TooIntricate
-from pbrl_dsl.shadows import BoxIndex, region
+from pbrl_dsl.rules.ranges import ANYTHING, NO, YES, Box, TooIntricate
+from pbrl_dsl.rules.unreachable import BoxIndex, region
+from pbrl_dsl.syntax import nodes as s
 from pbrl_tui.reward.text import potentials
 
 MOST_PIECES = 50_000

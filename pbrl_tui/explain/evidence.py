@@ -6,11 +6,12 @@ from functools import cached_property
 import numpy as np
 
 from pbrl_dsl import Rules
-from pbrl_dsl.evaluator import Evaluator, NotFinite
-from pbrl_tui.reward.problem import Problem
-from pbrl_tui.reward.steps import Clip, Floats, Ints, Label
+from pbrl_dsl.rules.evaluator import Evaluator, NotFinite
+from pbrl_tui.data.arrays import Floats, Ints
+from pbrl_tui.data.feedback import Clip, Label
+from pbrl_tui.data.recording import rewards
+from pbrl_tui.reward.dataset import Problem
 from pbrl_tui.reward.validation import ROUNDING, matches, mean_hit, return_differences
-from pbrl_tui.store.recording import rewards
 from pbrl_tui.store.run import Run
 
 

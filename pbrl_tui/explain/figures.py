@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pbrl_tui.reward.steps import Floats
+from pbrl_tui.data.arrays import Floats
 
 
 class Series(NamedTuple):

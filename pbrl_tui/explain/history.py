@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from pbrl_dsl import RewardError, Rules
+from pbrl_tui.data.arrays import Floats, Ints
 from pbrl_tui.explain.evidence import Evidence, Reading
 from pbrl_tui.explain.figures import Plot, Series
 from pbrl_tui.explain.words import listing
-from pbrl_tui.reward.steps import Floats, Ints
 from pbrl_tui.store.versions import Version
 
 SAMPLE = 4000

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pbrl_tui.data.arrays import Floats, Ints
 from pbrl_tui.explain.evidence import Reading
 from pbrl_tui.explain.support import mentioned
-from pbrl_tui.reward.steps import Floats, Ints
 
 BACKGROUND = 32
 """Recorded steps over which the features that a map does not show are averaged."""

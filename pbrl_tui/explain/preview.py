@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pbrl_dsl import Diagnostic, SourceError
+from pbrl_tui.data.arrays import Ints
 from pbrl_tui.explain.evidence import Reading
 from pbrl_tui.explain.support import by_disagreement, mentioned
-from pbrl_tui.reward.steps import Ints
 from pbrl_tui.store.edits import vet
 
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pbrl_tui.reward.steps import Floats, Label
+from pbrl_tui.data.arrays import Floats
+from pbrl_tui.data.feedback import Label
 from pbrl_tui.reward.validation import mean_hit
 
 

@@ -6,10 +6,10 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from pbrl_dsl import Rule
+from pbrl_tui.data.arrays import Floats, Ints
 from pbrl_tui.explain.evidence import Reading, Scores
 from pbrl_tui.explain.outcome import SIGNIFICANT
 from pbrl_tui.explain.words import count
-from pbrl_tui.reward.steps import Floats, Ints
 from pbrl_tui.reward.validation import HeldOut, matches, mean_hit
 
 ENOUGH_LABELS = 5

@@ -16,13 +16,13 @@ from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import MaxNLocator
 
 from pbrl_dsl import printable
+from pbrl_tui.data.arrays import Floats
 from pbrl_tui.explain.essentials import payment
 from pbrl_tui.explain.figures import Bars, Figure, Heat, Plot
 from pbrl_tui.explain.maps import RewardMap
 from pbrl_tui.explain.study import Study
 from pbrl_tui.explain.tree import Branch, outline
 from pbrl_tui.explain.words import percent
-from pbrl_tui.reward.steps import Floats
 
 INK, FAINT, WARN = "#1f2328", "#afb8c1", "#d4a72c"
 REWARDS = colormaps["RdBu"]

@@ -7,12 +7,17 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from pbrl_tui.data.arrays import Floats, Mask
+from pbrl_tui.data.feedback import Clip, Label
+from pbrl_tui.data.steps import Steps
 from pbrl_tui.errors import InputError, suggest
-from pbrl_tui.reward import finish, merit, paper, smooth
-from pbrl_tui.reward.constraints import Constraints, not_finite
-from pbrl_tui.reward.model import Model
-from pbrl_tui.reward.problem import Mask, Problem, axes_of
-from pbrl_tui.reward.steps import Clip, Floats, Label, Steps
+from pbrl_tui.reward import normalise as finish
+from pbrl_tui.reward import paper
+from pbrl_tui.reward.dataset import Problem, axes_of
+from pbrl_tui.reward.editing.constraints import Constraints, not_finite
+from pbrl_tui.reward.smooth import learner as smooth
+from pbrl_tui.reward.smooth import potential as merit
+from pbrl_tui.reward.smooth.model import Model
 from pbrl_tui.reward.text import write
 from pbrl_tui.reward.tree import Tree, flat
 from pbrl_tui.settings import Learning, Training

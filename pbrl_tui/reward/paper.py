@@ -6,9 +6,9 @@ from statistics import NormalDist
 
 import numpy as np
 
+from pbrl_tui.data.arrays import Floats, Ints, Mask
+from pbrl_tui.reward.dataset import Problem
 from pbrl_tui.reward.decimals import shortest
-from pbrl_tui.reward.problem import Mask, Problem
-from pbrl_tui.reward.steps import Floats, Ints
 from pbrl_tui.reward.tree import ENDED, Leaf, Split, Tree, children
 
 MOST_RULES = 100

@@ -2,9 +2,9 @@
 
 from pbrl_dsl import Interval, Rules, quote
 from pbrl_dsl.diagnostics import source_lines
-from pbrl_dsl.parser import parse
-from pbrl_dsl.syntax import Heading
-from pbrl_tui.reward.constraints import Constraints, Statement
+from pbrl_dsl.syntax.nodes import Heading
+from pbrl_dsl.syntax.parser import parse
+from pbrl_tui.reward.editing.constraints import Constraints, Statement
 from pbrl_tui.reward.tree import Leaf, Tree
 
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from pbrl_tui.reward.steps import Floats, Ints
+from pbrl_tui.data.arrays import Floats, Ints
 
 
 class Split(NamedTuple):

@@ -10,10 +10,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from pbrl_dsl import Rules
+from pbrl_tui.data.arrays import Floats, Ints
+from pbrl_tui.data.feedback import Label
+from pbrl_tui.data.steps import Steps
 from pbrl_tui.reward import learners
-from pbrl_tui.reward.constraints import Constraints
-from pbrl_tui.reward.problem import Problem
-from pbrl_tui.reward.steps import Floats, Ints, Label, Steps
+from pbrl_tui.reward.dataset import Problem
+from pbrl_tui.reward.editing.constraints import Constraints
 from pbrl_tui.settings import Learning
 
 Learner = Callable[[Steps, Sequence[Label]], Rules]

@@ -12,10 +12,11 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from pbrl_tui.data.arrays import Array
+from pbrl_tui.data.feedback import Cue
 from pbrl_tui.errors import RunError
 from pbrl_tui.store.run import Run
 
-Array = NDArray[np.floating]
 State = dict[str, Array]
 
 
@@ -37,26 +38,6 @@ class Outcome:
 
     reward: float
     measures: Mapping[str, float]
-
-
-@dataclass(frozen=True)
-class Cue:
-    sign: int
-    """1 for good, -1 for bad."""
-    seen: int
-    """The step on screen when the key went down."""
-    credit: tuple[float, ...]
-    """The cue's share for each step up to and including `seen`, oldest first."""
-
-    @property
-    def steps(self) -> range:
-        """The steps that `credit` speaks of."""
-        return range(self.seen + 1 - len(self.credit), self.seen + 1)
-
-    @property
-    def step(self) -> int:
-        """The step with the largest share."""
-        return self.steps[self.credit.index(max(self.credit))]
 
 
 @contextmanager

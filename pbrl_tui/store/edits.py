@@ -12,12 +12,12 @@ from typing import NamedTuple
 
 from pbrl_dsl import Diagnostic, RewardError, Rules, SourceError, read_source
 from pbrl_dsl.diagnostics import source_lines
-from pbrl_dsl.parser import parse
-from pbrl_dsl.rules import check_rules
+from pbrl_dsl.rules.reward import check_rules
+from pbrl_dsl.syntax.parser import parse
+from pbrl_tui.data.steps import Steps
 from pbrl_tui.errors import InputError
-from pbrl_tui.reward.constraints import Constraints, not_finite, reads
-from pbrl_tui.reward.edits import merge
-from pbrl_tui.reward.steps import Steps
+from pbrl_tui.reward.editing.constraints import Constraints, not_finite, reads
+from pbrl_tui.reward.editing.merge import merge
 from pbrl_tui.reward.text import stamped
 from pbrl_tui.store.exchange import exchange
 from pbrl_tui.store.files import replacing, write_text

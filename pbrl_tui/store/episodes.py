@@ -6,10 +6,10 @@ from threading import Lock
 
 import numpy as np
 
-from pbrl_tui.envs.episode import Episode
-from pbrl_tui.envs.features import Features
+from pbrl_tui.data.episodes import Episode
+from pbrl_tui.data.features import Features
+from pbrl_tui.data.recording import Recording
 from pbrl_tui.store.database import Database
-from pbrl_tui.store.recording import Recording
 
 _SELECT = "SELECT rows, terminated, rewards, seed FROM episodes"
 

@@ -11,13 +11,13 @@ from pathlib import Path
 from typing import TextIO
 
 from pbrl_dsl import Rules
+from pbrl_tui.data.feedback import Label
+from pbrl_tui.data.recording import Recording
 from pbrl_tui.envs.spaces import Actions
 from pbrl_tui.errors import InputError
-from pbrl_tui.reward.constraints import Constraints
-from pbrl_tui.reward.steps import Label
+from pbrl_tui.reward.editing.constraints import Constraints
 from pbrl_tui.store.edits import constraints_of, current, problem, unheeded
 from pbrl_tui.store.minari import check_new, write_minari
-from pbrl_tui.store.recording import Recording
 from pbrl_tui.store.run import RULES, Run, is_run
 from pbrl_tui.store.tables import write_episodes, write_labels, writing
 

@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pbrl_tui.reward.steps import Clip, Label
+from pbrl_tui.data.feedback import Clip, Label
 from pbrl_tui.store.database import Database
 
 

@@ -13,11 +13,13 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from pbrl_tui.envs.episode import Episode
-from pbrl_tui.envs.features import Features, known_names, name_spaces
+from pbrl_tui.data.episodes import Episode
+from pbrl_tui.data.features import Features
+from pbrl_tui.data.recording import Recording
+from pbrl_tui.envs.known import known_names
+from pbrl_tui.envs.names import name_spaces
 from pbrl_tui.envs.spaces import Actions, Observations
 from pbrl_tui.errors import InputError, PbrlError, RunError
-from pbrl_tui.store.recording import Recording
 
 FORMAT = 1
 MOST_STEPS = 10_000_000

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import IO, Any, Literal
 
 from pbrl_dsl import Rules
-from pbrl_tui.envs.features import Features
+from pbrl_tui.data.features import Features
 from pbrl_tui.errors import InputError, RunError
 from pbrl_tui.settings import STEPS, Environment, Settings, resolve, values
 from pbrl_tui.store.database import FORMAT, Database

@@ -6,9 +6,9 @@ from functools import cached_property, lru_cache
 from typing import Any, Literal
 
 from pbrl_dsl import Rules
-from pbrl_dsl.parser import parse
-from pbrl_dsl.syntax import Feature
-from pbrl_tui.reward.constraints import Constraints
+from pbrl_dsl.syntax.nodes import Feature
+from pbrl_dsl.syntax.parser import parse
+from pbrl_tui.reward.editing.constraints import Constraints
 from pbrl_tui.reward.text import potentials
 from pbrl_tui.store.database import Database
 

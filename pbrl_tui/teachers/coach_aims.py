@@ -7,8 +7,8 @@ from typing import Any
 
 import gymnasium
 
-from pbrl_tui.envs.room import FORWARD, LEFT, PERIMETER, RIGHT, STRIDE, TURN, Room, wrapped
-from pbrl_tui.envs.room_view import HALF_VIEW
+from pbrl_tui.envs.tasks.room import FORWARD, LEFT, PERIMETER, RIGHT, STRIDE, TURN, Room, wrapped
+from pbrl_tui.envs.tasks.room_view import HALF_VIEW
 from pbrl_tui.errors import InputError
 
 Aim = Callable[[int | None], Iterable[Any]]

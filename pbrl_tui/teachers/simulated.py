@@ -5,8 +5,8 @@ B-Pref's noise and thresholds depend on the reward's units and sign. Ours follow
 
 import numpy as np
 
+from pbrl_tui.data.arrays import Floats
 from pbrl_tui.errors import InputError
-from pbrl_tui.reward.steps import Floats
 from pbrl_tui.store.run import Run
 
 MISTAKES = 0.1

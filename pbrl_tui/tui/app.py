@@ -12,13 +12,13 @@ from textual.screen import Screen
 
 from pbrl_tui.errors import PbrlError
 from pbrl_tui.store.database import Busy
-from pbrl_tui.tui.dialogs import SMALLEST, HelpDialog, QuitDialog, TooSmall
-from pbrl_tui.tui.driver import LineDriver
-from pbrl_tui.tui.keys import RepeatFilter
-from pbrl_tui.tui.page import BasePage, Page
-from pbrl_tui.tui.printable import PRINTABLE
+from pbrl_tui.tui.screens.page import BasePage, Page
+from pbrl_tui.tui.terminal.driver import LineDriver
+from pbrl_tui.tui.terminal.printable import PRINTABLE
+from pbrl_tui.tui.terminal.video import Link
 from pbrl_tui.tui.theme import THEME
-from pbrl_tui.tui.video import Link
+from pbrl_tui.tui.widgets.dialogs import SMALLEST, HelpDialog, QuitDialog, TooSmall
+from pbrl_tui.tui.widgets.keys import RepeatFilter
 
 if TYPE_CHECKING:
     from pbrl_tui.store.run import Run
@@ -32,18 +32,18 @@ def show(run: "Run") -> None:
 def page_for(run: "Run") -> Page:
     """The screen that suits a run as it stands."""
     if run.status().state == "finished":
-        from pbrl_tui.tui.workbench import WorkbenchScreen
+        from pbrl_tui.tui.screens.workbench import WorkbenchScreen
 
         return WorkbenchScreen(run)
     if run.kind == "coach":
-        from pbrl_tui.tui.coach import CoachScreen
+        from pbrl_tui.tui.screens.coach import CoachScreen
 
         return CoachScreen(run)
     if run.kind == "teach":
-        from pbrl_tui.tui.pairs import PairScreen
+        from pbrl_tui.tui.screens.pairs import PairScreen
 
         return PairScreen(run)
-    from pbrl_tui.tui.training import TrainingScreen
+    from pbrl_tui.tui.screens.training import TrainingScreen
 
     return TrainingScreen(run)
 
@@ -127,7 +127,7 @@ class PbrlApp(App[None]):
         return True
 
     def action_workbench(self) -> None:
-        from pbrl_tui.tui.workbench import WorkbenchScreen
+        from pbrl_tui.tui.screens.workbench import WorkbenchScreen
 
         assert isinstance(self.screen, Page)
         self.push_screen(WorkbenchScreen(self.screen.run))

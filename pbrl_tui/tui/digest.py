@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pbrl_dsl import Rules
-from pbrl_tui.envs.episode import Episode
+from pbrl_tui.data.episodes import Episode
+from pbrl_tui.data.recording import Recording, rewards
 from pbrl_tui.errors import RunError
 from pbrl_tui.reward.progress import Progress, progress
 from pbrl_tui.settings import Teach
 from pbrl_tui.store.labels import Pair
-from pbrl_tui.store.recording import Recording, rewards
 from pbrl_tui.store.run import Run
 
 _MOST_EPISODES = 400

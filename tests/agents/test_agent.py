@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 
 from pbrl_dsl import Rules
-from pbrl_tui.agents.agent import Agent
-from pbrl_tui.agents.arena import Arena, Wanderer
 from pbrl_tui.agents.policy import Policy, Standardiser
+from pbrl_tui.agents.rl.agent import Agent
+from pbrl_tui.agents.rl.collector import Arena
+from pbrl_tui.agents.rl.exploration import Wanderer
 from pbrl_tui.envs.copies import Copies
 from pbrl_tui.envs.probe import Profile
 from pbrl_tui.envs.task import Task

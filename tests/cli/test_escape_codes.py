@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 from terminal import PBRL, Terminal
 
+from pbrl_tui.data.episodes import Episode
+from pbrl_tui.data.features import Features
+from pbrl_tui.data.feedback import Clip, Label
 from pbrl_tui.engine.runs import execute
-from pbrl_tui.envs.episode import Episode
-from pbrl_tui.envs.features import Features
-from pbrl_tui.reward.steps import Clip, Label
 from pbrl_tui.settings import Fit
 from pbrl_tui.store.run import Run
 

@@ -1,6 +1,6 @@
 import pytest
 
-from pbrl_tui.envs.bookkeeping import is_bookkeeping
+from pbrl_tui.data.bookkeeping import is_bookkeeping
 
 KEPT_FROM_LEARNERS = (
     "rewards,env_reward,reward_ctrl,envReward,REWARD (sum),next.reward,infos/reward_run,return,eprew,ctrl_cost,score,r,"

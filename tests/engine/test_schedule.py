@@ -2,8 +2,8 @@ import itertools
 
 import pytest
 
-from pbrl_tui.engine.lesson import starts
-from pbrl_tui.engine.schedule import Round, rounds
+from pbrl_tui.engine.preferences.gatherer import starts
+from pbrl_tui.engine.preferences.schedule import Round, rounds
 from pbrl_tui.settings import Teach
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from pbrl_tui.agents.coach.menu import meanings, menu
+from pbrl_tui.agents.coach.actions import meanings, menu
 from pbrl_tui.engine import train, trainer
 from pbrl_tui.engine.evaluate import fresh_seeds, trial_seeds
 from pbrl_tui.envs.task import Task

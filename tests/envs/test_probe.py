@@ -8,12 +8,13 @@ import awkward_envs
 import numpy as np
 import pytest
 
+from pbrl_tui.data.episodes import Episode
 from pbrl_tui.envs import headless
 from pbrl_tui.envs.copies import RemotePlayer
-from pbrl_tui.envs.episode import Episode
 from pbrl_tui.envs.probe import probe, probe_rendering
+from pbrl_tui.envs.recorder import Player
 from pbrl_tui.envs.replay import frames
-from pbrl_tui.envs.task import Player, Task
+from pbrl_tui.envs.task import Task
 from pbrl_tui.settings import Environment
 
 

@@ -6,8 +6,9 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 from pbrl_tui.envs.frames import NoPicture
+from pbrl_tui.envs.recorder import Player
 from pbrl_tui.envs.replay import frames
-from pbrl_tui.envs.task import Player, Task
+from pbrl_tui.envs.task import Task
 from pbrl_tui.settings import Environment
 
 

@@ -10,13 +10,13 @@ from labelled import match, table, teach, wander
 from pytest import approx
 
 from pbrl_dsl import Rules, SourceError, format_source
+from pbrl_tui.data.feedback import Clip, Label
 from pbrl_tui.errors import InputError
-from pbrl_tui.reward.choice import choose
-from pbrl_tui.reward.constraints import Constraints
+from pbrl_tui.reward.dataset import Problem
 from pbrl_tui.reward.decimals import shortest
+from pbrl_tui.reward.editing.constraints import Constraints
 from pbrl_tui.reward.learners import fit
-from pbrl_tui.reward.problem import Problem
-from pbrl_tui.reward.steps import Clip, Label
+from pbrl_tui.reward.queries import choose
 from pbrl_tui.reward.text import condition
 from pbrl_tui.reward.tree import Split, Tree
 from pbrl_tui.settings import Learning

@@ -5,9 +5,9 @@ import pytest
 from labelled import match, table, teach, wander
 from pytest import approx
 
+from pbrl_tui.data.feedback import Clip, Label
 from pbrl_tui.reward import paper
 from pbrl_tui.reward.learners import fit
-from pbrl_tui.reward.steps import Clip, Label
 from pbrl_tui.reward.tree import Split
 from pbrl_tui.settings import Learning
 

@@ -8,16 +8,16 @@ import pytest
 from labelled import match, table, teach, wander
 from pytest import approx
 
-from pbrl_tui.reward import smooth
-from pbrl_tui.reward.distil import distil, effective_horizon
-from pbrl_tui.reward.gaps import Matrix, Pairs
-from pbrl_tui.reward.grid import Binned, Grid, edges_of
+from pbrl_tui.data.feedback import Clip, Label
+from pbrl_tui.reward.dataset import Axis, Problem
 from pbrl_tui.reward.learners import fit
-from pbrl_tui.reward.margins import cautious
-from pbrl_tui.reward.posterior import Prior, Sites, infer
-from pbrl_tui.reward.problem import Axis, Problem
-from pbrl_tui.reward.rater import Rater
-from pbrl_tui.reward.steps import Clip, Label
+from pbrl_tui.reward.smooth import learner as smooth
+from pbrl_tui.reward.smooth.differences import Matrix, Pairs
+from pbrl_tui.reward.smooth.distil import distil, effective_horizon
+from pbrl_tui.reward.smooth.grid import Binned, Grid, edges_of
+from pbrl_tui.reward.smooth.likelihood import Rater
+from pbrl_tui.reward.smooth.pessimism import cautious
+from pbrl_tui.reward.smooth.posterior import Prior, Sites, infer
 from pbrl_tui.reward.tree import Leaf, Split, Tree
 from pbrl_tui.settings import Learning
 

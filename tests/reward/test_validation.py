@@ -5,9 +5,9 @@ import pytest
 from labelled import table, teach, wander
 
 from pbrl_dsl import Rules
-from pbrl_tui.reward.constraints import Constraints
-from pbrl_tui.reward.problem import Problem
-from pbrl_tui.reward.steps import Clip, Label
+from pbrl_tui.data.feedback import Clip, Label
+from pbrl_tui.reward.dataset import Problem
+from pbrl_tui.reward.editing.constraints import Constraints
 from pbrl_tui.reward.validation import MANY_LABELS, cross_validate, folds, learner_for, matches, mean_hit
 from pbrl_tui.settings import Learning
 

@@ -16,8 +16,8 @@ import numpy as np
 import pytest
 from staged import stored
 
-from pbrl_tui.envs.episode import Episode
-from pbrl_tui.envs.features import Features
+from pbrl_tui.data.episodes import Episode
+from pbrl_tui.data.features import Features
 from pbrl_tui.errors import InputError, RunError
 from pbrl_tui.settings import Teach
 from pbrl_tui.store import stopping

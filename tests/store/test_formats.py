@@ -10,10 +10,10 @@ import pytest
 from staged import stored
 
 from pbrl_tui import load_policy
+from pbrl_tui.data.feedback import Clip, Label
+from pbrl_tui.data.recording import rewards
 from pbrl_tui.errors import RunError
-from pbrl_tui.reward.steps import Clip, Label
 from pbrl_tui.store.cues import CueLog
-from pbrl_tui.store.recording import rewards
 from pbrl_tui.store.run import Run
 
 

@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from pbrl_tui.envs.features import Features
-from pbrl_tui.reward.steps import Clip
+from pbrl_tui.data.features import Features
+from pbrl_tui.data.feedback import Clip
 from pbrl_tui.settings import Teach
 from pbrl_tui.store import queue
 from pbrl_tui.store.queue import PairQueue

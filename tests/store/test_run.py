@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from pbrl_tui.envs.episode import Episode
-from pbrl_tui.envs.features import Features
+from pbrl_tui.data.episodes import Episode
+from pbrl_tui.data.features import Features
+from pbrl_tui.data.feedback import Clip, Label
 from pbrl_tui.errors import InputError, RunError
-from pbrl_tui.reward.steps import Clip, Label
 from pbrl_tui.settings import Teach
 from pbrl_tui.store.files import load_arrays, replacing, save_arrays
 from pbrl_tui.store.run import Run, Status

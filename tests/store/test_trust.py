@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 from terminal import PBRL, Terminal
 
+from pbrl_tui.data.features import Features
 from pbrl_tui.engine.script_text import experiment_text
-from pbrl_tui.envs.features import Features
 from pbrl_tui.settings import Environment, Train
 from pbrl_tui.store.run import Run
 from pbrl_tui.store.trust import Unavailable, Untrusted, agree, trusted_environment

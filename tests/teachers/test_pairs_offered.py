@@ -1,9 +1,9 @@
 import numpy as np
 
-from pbrl_tui.engine.lesson import Lesson
+from pbrl_tui.data.episodes import Episode
+from pbrl_tui.data.features import Features
+from pbrl_tui.engine.preferences.gatherer import Lesson
 from pbrl_tui.engine.session import Session
-from pbrl_tui.envs.episode import Episode
-from pbrl_tui.envs.features import Features
 from pbrl_tui.settings import Teach
 from pbrl_tui.store.run import Run
 

@@ -4,14 +4,14 @@ import pytest
 from PIL import Image
 from rich.color import Color
 
-from pbrl_tui.envs.episode import Episode
-from pbrl_tui.envs.features import Features
-from pbrl_tui.reward.steps import Clip
-from pbrl_tui.tui.clips.captions import Dials, Track
-from pbrl_tui.tui.studio import Shot, camera
+from pbrl_tui.data.episodes import Episode
+from pbrl_tui.data.features import Features
+from pbrl_tui.data.feedback import Clip
+from pbrl_tui.tui.render import Shot, camera
+from pbrl_tui.tui.terminal.video import cells
+from pbrl_tui.tui.terminal.video.palette import palette, pens
 from pbrl_tui.tui.theme import TEXT
-from pbrl_tui.tui.video import cells
-from pbrl_tui.tui.video.palette import palette, pens
+from pbrl_tui.tui.widgets.captions import Dials, Track
 
 QUADRANTS = " ▘▝▀▖▌▞▛▗▚▐▜▄▙▟█"
 TRUECOLOR = palette("truecolor", False)

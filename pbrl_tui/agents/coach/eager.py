@@ -18,7 +18,9 @@ from scipy.optimize import minimize
 
 from pbrl_tui.agents.coach.learner import Learner
 from pbrl_tui.agents.coach.network import log_softmax
-from pbrl_tui.store.cues import Array, Cue, State
+from pbrl_tui.data.arrays import Array
+from pbrl_tui.data.feedback import Cue
+from pbrl_tui.store.cues import State
 
 PRIOR, BIAS_PRIOR = 3.3, 4.3
 """The standard deviations of each weight and of each action's bias, before any cue."""

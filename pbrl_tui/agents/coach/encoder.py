@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from PIL import Image
 
-from pbrl_tui.store.cues import Array
+from pbrl_tui.data.arrays import Array
 
 SIDE, CODE = 84, 100
 Picture = NDArray[np.uint8]

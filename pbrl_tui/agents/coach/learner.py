@@ -6,8 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from pbrl_tui.agents.coach.network import forward, log_softmax
+from pbrl_tui.data.arrays import Array
+from pbrl_tui.data.feedback import Cue
 from pbrl_tui.settings import Coach
-from pbrl_tui.store.cues import Array, Cue, State, Step
+from pbrl_tui.store.cues import State, Step
 
 
 class Learner(ABC):

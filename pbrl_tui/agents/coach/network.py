@@ -8,7 +8,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from pbrl_tui.store.cues import Array, State
+from pbrl_tui.data.arrays import Array
+from pbrl_tui.store.cues import State
 
 
 def glorot(sizes: Sequence[int], gains: Sequence[float], rng: np.random.Generator) -> State:

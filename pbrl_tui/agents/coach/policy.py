@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from pbrl_tui.agents.coach.extractor import SENSES, Senses
 from pbrl_tui.agents.coach.network import forward
-from pbrl_tui.agents.coach.senses import SENSES, Senses
 from pbrl_tui.errors import InputError
 from pbrl_tui.store.cues import CueLog, State
 from pbrl_tui.store.run import Run

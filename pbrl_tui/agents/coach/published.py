@@ -4,7 +4,9 @@ import numpy as np
 
 from pbrl_tui.agents.coach.learner import Learner
 from pbrl_tui.agents.coach.network import adam, backward, forward, glorot, log_softmax, rmsprop
-from pbrl_tui.store.cues import Array, Cue, State
+from pbrl_tui.data.arrays import Array
+from pbrl_tui.data.feedback import Cue
+from pbrl_tui.store.cues import State
 
 HIDDEN = (30, 30)
 GAINS = (0.1, 1.0, 0.01)

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pbrl_tui.agents.coach.senses import Senses
-from pbrl_tui.envs.task import Player
-from pbrl_tui.store.cues import Array
+from pbrl_tui.agents.coach.extractor import Senses
+from pbrl_tui.data.arrays import Array
+from pbrl_tui.envs.recorder import Player
 
 STEPS, MOST = 3000, 300
 

@@ -11,14 +11,14 @@ from typing import TextIO
 import numpy as np
 
 from pbrl_dsl import Rules
-from pbrl_tui.envs.bookkeeping import is_bookkeeping, words
-from pbrl_tui.envs.episode import Episode
-from pbrl_tui.envs.features import Features, identifier
+from pbrl_tui.data.arrays import Floats, Ints
+from pbrl_tui.data.bookkeeping import is_bookkeeping, words
+from pbrl_tui.data.episodes import Episode
+from pbrl_tui.data.features import Features, identifier
+from pbrl_tui.data.recording import Recording
 from pbrl_tui.errors import InputError
-from pbrl_tui.reward.steps import Floats, Ints
 from pbrl_tui.settings.steps import LONGEST_HORIZON
 from pbrl_tui.store.minari import MOST_STEPS, find_minari, read_minari
-from pbrl_tui.store.recording import Recording
 from pbrl_tui.store.run import Run, is_run
 from pbrl_tui.store.tables.csv_file import read_csv
 from pbrl_tui.store.tables.sheet import THOUSANDS, Layout, Sheet, folded

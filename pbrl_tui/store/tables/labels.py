@@ -10,12 +10,12 @@ from typing import TextIO
 
 import numpy as np
 
-from pbrl_tui.envs.bookkeeping import is_bookkeeping, words
-from pbrl_tui.envs.episode import Episode
+from pbrl_tui.data.bookkeeping import is_bookkeeping, words
+from pbrl_tui.data.episodes import Episode
+from pbrl_tui.data.feedback import Clip, Label
+from pbrl_tui.data.recording import Recording
 from pbrl_tui.errors import InputError
-from pbrl_tui.reward.steps import Clip, Label
 from pbrl_tui.settings.steps import LONGEST_HORIZON, MOST_LABELS
-from pbrl_tui.store.recording import Recording
 from pbrl_tui.store.run import Run, is_run
 from pbrl_tui.store.tables.csv_file import read_csv
 from pbrl_tui.store.tables.episodes import episode_id, episode_ids

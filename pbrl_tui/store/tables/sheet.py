@@ -12,9 +12,9 @@ from functools import cache
 import numpy as np
 
 from pbrl_dsl import printable
-from pbrl_tui.envs.bookkeeping import words
+from pbrl_tui.data.arrays import Floats
+from pbrl_tui.data.bookkeeping import words
 from pbrl_tui.errors import InputError
-from pbrl_tui.reward.steps import Floats
 from pbrl_tui.store.tables.writing import unguarded
 
 _WORDS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}

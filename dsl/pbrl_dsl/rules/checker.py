@@ -1,0 +1,202 @@
+"""Mistakes in features and rules that parse: unknown names, wrong types, rules that can never fire."""
+
+import math
+from collections.abc import Collection, Iterable
+
+from pbrl_dsl.diagnostics import MOST_DIAGNOSTICS, Diagnostic, Span, did_you_mean
+from pbrl_dsl.rules.evaluator import CONSTANTS, FUNCTIONS, constant, is_condition
+from pbrl_dsl.rules.ranges import TooIntricate, boxes
+from pbrl_dsl.rules.unreachable import shadowed
+from pbrl_dsl.syntax import nodes as s
+from pbrl_dsl.syntax.tokens import is_name
+
+VERSION = 1
+_NOT_FINITE = ("inf", "infinity", "nan")
+
+
+class Checker:
+    """Checks statements in the order of their file. With no list of `features`, any name may be one."""
+
+    def __init__(self, features: Collection[str] | None) -> None:
+        self.features = None if features is None else dict.fromkeys(features)
+        self.found: list[Diagnostic] = []
+        self.derived: dict[str, s.Expression] = {}
+        self.flags = {"ended", "true", "false"}
+        """Names that are both a condition and the number 0 or 1."""
+        self.resting = {"ended"}
+        """`ended`, and the derived features that read it."""
+        self._present = {"ended"}  # names that have no `next.`
+        self._undefined: dict[str, Span] = {}
+        self._excused: set[str] = set()
+        self._sound_rules: list[s.When] = []
+
+    def error(self, code: str, node: s.Node, message: str, hint: str = "") -> None:
+        self.found.append(Diagnostic(code, node.span, message, hint))
+
+    def definitions(self, statements: list[s.Statement]) -> None:
+        """Check the `feature` and `ignore` lines among `statements`."""
+        features = [each for each in statements if isinstance(each, s.Feature)]
+        self._undefined = {each.name.text: each.span for each in features}
+        for statement in statements:
+            if isinstance(statement, s.Broken) and "=" in statement.words[:3]:
+                self._excused.add(statement.words[statement.words.index("=") - 1])
+        for feature in features:
+            self._feature(feature)
+        for statement in statements:
+            if isinstance(statement, s.Listing) and statement.keyword == "ignore":
+                for word in statement.words:
+                    self._name(s.Name(word.span, word.text))
+
+    def version(self, heading: s.Heading) -> None:
+        if str(heading.value) != str(VERSION):
+            hint = f"This program reads pbrl {VERSION}. A later version needs a later pbrl-tui."
+            self.error("version", heading.value, f"version {heading.value} of the language is unknown", hint)
+
+    def reward(self, block: s.Reward) -> None:
+        last: s.When | None = None
+        self._sound_rules = []
+        for rule in block.body:
+            if isinstance(rule, s.When):
+                if last:
+                    message = f"this rule follows the otherwise on line {last.span.line}, so it can never fire"
+                    self.error("after-otherwise", rule, message, "Move it above otherwise, which must come last.")
+                elif rule.condition is None:
+                    last = rule
+                before = len(self.found)
+                self._rule(rule)
+                if len(self.found) == before < MOST_DIAGNOSTICS:
+                    self._sound_rules.append(rule)
+            elif not isinstance(rule, s.Broken):
+                self.error("misplaced", rule, "a reward block holds only rules", "Move this line above the block.")
+        ending = [each for each in block.body[-1:] if isinstance(each, s.Broken) and "when" not in each.words]
+        if not last and not ending:
+            hint = "End the block with a rule for every other step, such as: otherwise -> 0"
+            self.error("no-otherwise", s.Node(block.closing or block.span), "this reward has no otherwise", hint)
+
+    def warnings(self) -> list[Diagnostic]:
+        """What is odd about the rules that had no error."""
+        return list(shadowed(self._sound_rules, self.sees_rests))
+
+    def sees_rests(self, rule: s.When) -> bool:
+        nodes = filter(None, (rule.condition, rule.value))
+        return any(name.text in self.resting for node in nodes for name in node.names())
+
+    def _feature(self, feature: s.Feature) -> None:
+        name, value = feature.name.text, feature.value
+        is_flag = is_condition(value) or str(value) in self.flags
+        self._sound(value, condition=is_flag)
+        self._undefined.pop(name, None)
+        if not is_name(name) or "." in name:
+            self.error("reserved", feature.name, f"{name} cannot name a feature", "Choose another name.")
+        elif name in self.derived or name in (self.features or ()):
+            self.error("duplicate", feature.name, f"there is already a feature {name}", "Choose another name.")
+        else:
+            self.derived[name] = value
+            reads = {each.text for each in value.names()}
+            if is_flag:
+                self.flags |= {name, f"next.{name}"}
+            if reads & self.resting:
+                self.resting.add(name)
+            if reads & self._present or any(each.startswith("next.") for each in reads):
+                self._present.add(name)
+
+    def _rule(self, rule: s.When) -> None:
+        if rule.condition and self._sound(rule.condition, condition=True) and _impossible(rule.condition):
+            hint = "No value passes all of its tests. Is a bound reversed, or should an and be or?"
+            self.error("impossible", rule.condition, "this rule can never fire", hint)
+        self._sound(rule.value, condition=False)
+        if rule.spread:
+            signed = rule.value.operands[0] if isinstance(rule.value, s.Unary) else rule.value
+            if not isinstance(signed, s.Number):
+                hint = "Remove the spread. To add a negative number, write + - with a space."
+                self.error("spread", rule.value, "+- belongs only in -> NUMBER +- NUMBER", hint)
+            elif not isinstance(rule.spread, s.Number):
+                hint = "A standard deviation has no sign, as in 1 +- 0.2."
+                self.error("spread", rule.spread, "a plain number must follow +-", hint)
+            else:
+                self._sound(rule.spread, condition=False)
+
+    def _sound(self, node: s.Expression, condition: bool) -> bool:
+        """Check that `node` is a condition, or a number, and say whether it is free of mistakes."""
+        before = len(self.found)
+        if before >= MOST_DIAGNOSTICS:
+            return False
+        if isinstance(node, s.Text | s.Items | s.Table | s.Through | s.Keyword):
+            hint = "Write a range as 0 <= x <= 4." if isinstance(node, s.Through) else "Rules compute with numbers."
+            self.error("type", node, f"expected a {'condition' if condition else 'number'} here", hint)
+            return False
+        if isinstance(node, s.Name):
+            self._name(node)
+        elif isinstance(node, s.Call):
+            self.call(node)
+        for position, operand in enumerate(node.operands):
+            chooses = isinstance(node, s.Call) and node.function.text == "if" and position == 0
+            self._sound(operand, chooses or (is_condition(node) and not isinstance(node, s.Comparison)))
+        if len(self.found) == before:
+            self._type(node, condition)
+        if len(self.found) == before and not condition:
+            self._finite(node)
+        return len(self.found) == before
+
+    def _type(self, node: s.Expression, condition: bool) -> None:
+        if isinstance(node, s.Name) and (node.text in self.flags or node.text in self._excused):
+            return
+        if condition and not is_condition(node):
+            self.error("type", node, "this is a number, not a condition", f"Compare it, as in {node} > 0.")
+        elif is_condition(node) and not condition:
+            self.error("type", node, "this is a condition, not a number", f"For a number, write if({node}, 1, 0).")
+
+    def _finite(self, node: s.Expression) -> None:
+        if isinstance(node, s.Name | s.Unary):
+            return
+        if (value := constant(node)) is not None and not math.isfinite(value):
+            self.error("not-finite", node, f"this is {value}, not a finite number", "Use a finite number.")
+        elif isinstance(node, s.Arithmetic):
+            for symbol, operand in zip(node.operators, node.operands[1:], strict=True):
+                if symbol in "/%" and constant(operand) == 0:
+                    self.error("not-finite", operand, "dividing by zero is never finite", "Use another divisor.")
+
+    def call(self, call: s.Call) -> None:
+        name, given = call.function.text, len(call.operands)
+        if (function := FUNCTIONS.get(name)) is None:
+            hint = did_you_mean(name.rpartition(".")[2], FUNCTIONS) or f"There are {', '.join(sorted(FUNCTIONS))}."
+            hint = {"ln": "Write log instead.", "where": "Write if instead.", "next": "Write next.NAME."}.get(
+                name, hint
+            )
+            self.error("unknown-function", call.function, f"there is no function {name}", hint)
+        elif not function.fewest <= given <= function.most:
+            count = f"{function.fewest}{' or more' if function.most > function.fewest else ''}"
+            example = ", ".join("abc"[: function.fewest])
+            message = f"{name} takes {count} argument{'s' * (count != '1')}, not {given}"
+            self.error("arguments", call, message, f"Write {name}({example}).")
+
+    def _name(self, node: s.Name) -> None:
+        name = node.text.removeprefix("next.")
+        if node.text in CONSTANTS or node.text == "ended" or name in self._excused:
+            return
+        if name in self._undefined and name not in self.derived and name not in (self.features or ()):
+            hint = f"A feature can use only those above it; {name} is on line {self._undefined[name].line}."
+            self.error("undefined", node, f"{name} is used before it is defined", hint)
+        elif name != node.text and name in self._present:
+            self.error("unknown-name", node, f"{name} has no next value", "It already looks at the end of the step.")
+        elif not is_name(name):
+            self.error("unknown-name", node, f"{node.text} is not a feature", "next.x is x after the step.")
+        elif name not in self.derived and name not in (self.features or ()):
+            if name.lower() in _NOT_FINITE:
+                self.error("not-finite", node, f"{name} is not a finite number", "Use a finite number.")
+            elif self.features is not None:
+                self.found.append(unknown_feature(node.span, name, [*self.features, *self.derived]))
+
+
+def unknown_feature(span: Span, name: str, known: Iterable[str]) -> Diagnostic:
+    names = [each for each in known if each != "ended"]
+    listed = ", ".join(names[:20]) + ", ..." * (len(names) > 20)
+    hint = did_you_mean(name, [*names, "ended"]) or f"The features are {listed}."
+    return Diagnostic("unknown-name", span, f"there is no feature {name}", hint)
+
+
+def _impossible(condition: s.Expression) -> bool:
+    try:
+        return not boxes(condition)
+    except TooIntricate:
+        return False

@@ -1,0 +1,50 @@
+"""The short list of actions that a coached agent picks from."""
+
+import itertools
+from typing import Any
+
+import numpy as np
+
+from pbrl_tui.data.arrays import Floats
+from pbrl_tui.envs.spaces import Actions
+from pbrl_tui.errors import InputError
+
+LONGEST_GRID = 64
+LONGEST_MENU = 256
+
+_MEANINGS = {
+    "AcrobotEnv": ("clockwise", "coast", "anticlockwise"),
+    "CartPoleEnv": ("left", "right"),
+    "LunarLander": ("coast", "left engine", "main engine", "right engine"),
+    "MountainCarEnv": ("left", "coast", "right"),
+}
+
+
+def menu(actions: Actions, levels: int) -> Floats:
+    """A row of values for each action.
+
+    Each dimension takes every whole value, or `levels` evenly spaced ones. The menu holds every combination, up to 64
+    of them; beyond that, the middle of the space and each move from it along one dimension.
+    """
+    spans = [high - low + 1 if actions.whole else levels for low, high in zip(actions.low, actions.high, strict=True)]
+    if sum(spans) - len(spans) >= LONGEST_MENU:
+        raise InputError(f"There are too many actions to coach. Wrap the environment to offer {LONGEST_MENU} at most.")
+    axes = [np.linspace(low, high, int(span)) for low, high, span in zip(actions.low, actions.high, spans, strict=True)]
+    if np.prod(spans, dtype=float) <= LONGEST_GRID or len(axes) == 1:
+        return np.array(list(itertools.product(*axes)))
+    middle = np.add(actions.low, actions.high) / 2
+    middle = np.floor(middle) if actions.whole else middle
+    moves = [(*middle[:i], value, *middle[i + 1 :]) for i, axis in enumerate(axes) for value in axis]
+    return np.array(list(dict.fromkeys([tuple(middle), *moves])))
+
+
+def meanings(environment: Any, rows: Floats) -> list[str]:
+    """A name for each row: the unwrapped environment's own, in the manner of Atari or MiniGrid, or else its values."""
+    if hasattr(environment, "get_action_meanings"):
+        names = list(environment.get_action_meanings())
+    else:
+        members = getattr(getattr(environment, "actions", None), "__members__", None)
+        names = list(members or _MEANINGS.get(type(environment).__name__, ()))
+    if np.array_equal(rows, np.arange(len(names))[:, None]):
+        return [str(name).lower() for name in names]
+    return [" ".join(f"{value:.3g}" for value in row) for row in rows]

@@ -1,0 +1,1 @@
+"""Episodes, features, steps and feedback: the data that every layer shares."""

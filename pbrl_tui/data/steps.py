@@ -1,0 +1,67 @@
+"""What a learner sees: the recorded steps. The true reward is not here."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pbrl_tui.data.arrays import Floats, Ints
+from pbrl_tui.data.feedback import Clip
+
+
+@dataclass(frozen=True)
+class Steps:
+    """The steps of episodes 0, 1, 2, ... laid end to end, one row each.
+
+    An episode that terminated before the horizon has one more row, with `ended` set, for all its resting steps.
+    """
+
+    columns: dict[str, Floats]
+    """Each feature, `next.NAME` where it is known, and `ended` as 0 or 1."""
+    features: tuple[str, ...]
+    offsets: Ints
+    """(episodes + 1,) the first row of each episode, then the number of rows."""
+    rests: Ints
+    """(episodes,) how many resting steps each episode has."""
+
+    def __len__(self) -> int:
+        return int(self.offsets[-1])
+
+    @property
+    def episodes(self) -> int:
+        return len(self.rests)
+
+    @property
+    def lengths(self) -> Ints:
+        """(episodes,) the steps really taken."""
+        return np.diff(self.offsets) - (self.rests > 0)
+
+    @property
+    def weights(self) -> Floats:
+        """(rows,) how many steps each row stands for."""
+        weights = np.ones(len(self))
+        rested = self.rests > 0
+        weights[self.offsets[1:][rested] - 1] = self.rests[rested]
+        return weights
+
+    def spans(self, clips: Sequence[Clip]) -> tuple[Ints, Ints, Ints]:
+        """For each clip: its first row, the row after its last real step, and its number of resting steps.
+
+        A clip that rests reaches its episode's end, so the second of these is then the resting row.
+        """
+        whole = np.iinfo(np.int32).max
+        rows = [(clip.episode, clip.start, whole if clip.length is None else clip.length) for clip in clips]
+        episode, start, length = np.array(rows, dtype=np.int64).reshape(-1, 3).T
+        taken, first = self.lengths[episode], self.offsets[episode]
+        stop = np.minimum(start + length, taken + self.rests[episode])
+        resting = np.maximum(stop - np.maximum(start, taken), 0)
+        return first + np.minimum(start, taken), first + np.minimum(stop, taken), resting
+
+    def totals(self, values: Floats, clips: Sequence[Clip] | None = None) -> Floats:
+        """Sum (rows, ...) `values` over each clip, or over each whole episode, counting every resting step."""
+        first, stop, resting = self.spans([Clip(i) for i in range(self.episodes)] if clips is None else clips)
+        sums = [
+            values[a:b].sum(axis=0) + (rest * values[b] if rest else 0)
+            for a, b, rest in zip(first, stop, resting, strict=True)
+        ]
+        return np.array(sums, dtype=np.float64).reshape(-1, *values.shape[1:])

@@ -1,0 +1,62 @@
+"""Describes a practice for the screen."""
+
+import numpy as np
+from PIL import Image
+
+from pbrl_tui.agents.coach.actions import meanings
+from pbrl_tui.data.arrays import Floats
+from pbrl_tui.engine.coaching.link import STRIP, Picture, Scene
+from pbrl_tui.engine.coaching.session import Practice
+from pbrl_tui.envs.recorder import Player
+
+_LONGEST_SIDE = 300
+_MOST_READINGS = 60
+
+
+def scene(practice: Practice, pace: float, *, paused: bool, news: str = "") -> Scene:
+    player, steps = practice.player, practice.steps
+    recent = range(len(steps))[-STRIP:]
+    credit = dict.fromkeys(recent, 0.0)
+    for cue in practice.cues[-STRIP:]:
+        for step, share in zip(cue.steps, cue.credit, strict=True):
+            if step in credit:
+                credit[step] += cue.sign * share
+    names, other = player.call(_shown, practice.senses.menu, practice.renders)
+    picture, overview = _pictures(practice.senses.picture(player.observation), other)
+    values = player.task.observations.read(player.observation).tolist() if picture is None else []
+    return Scene(
+        frame=practice.frame,
+        step=len(steps) - 1,
+        episode=practice.episode,
+        paused=paused,
+        pace=pace,
+        actions=names,
+        probabilities=steps[-1].probabilities.tolist() if player.rewards else [],
+        recent=[steps[step].action for step in recent],
+        credit=list(credit.values()),
+        cues=[(cue.sign, cue.step) for cue in practice.cues],
+        picture=picture,
+        overview=overview,
+        readings=list(zip(player.task.features.observed, values[:_MOST_READINGS], strict=False)),
+        news=news,
+    )
+
+
+def _shown(player: Player, menu: Floats, renders: bool) -> tuple[list[str], Picture | None]:
+    """The actions' names, and the environment's map or else its own rendering."""
+    names = meanings(player.env.unwrapped, menu)
+    if player.env.has_wrapper_attr("render_map"):
+        return names, player.env.get_wrapper_attr("render_map")()
+    return names, _shrunk(player.frame()) if renders else None
+
+
+def _pictures(seen: Picture | None, other: Picture | None) -> tuple[Picture | None, Picture | None]:
+    """What the agent sees, and the other picture. A lone picture comes first."""
+    if seen is not None and seen.shape[-1] != 3:
+        seen = seen[..., [-1] * 3]  # grey, or the newest of a stack
+    first, second, *_ = [*(_shrunk(each) for each in (seen, other) if each is not None), None, None]
+    return first, None if np.array_equal(first, second) else second  # type: ignore[arg-type]
+
+
+def _shrunk(picture: Picture) -> Picture:
+    return np.asarray(Image.fromarray(picture).reduce(-(-max(picture.shape) // _LONGEST_SIDE)))

@@ -1,0 +1,1 @@
+"""Teaching by pairs of clips."""

@@ -1,0 +1,1 @@
+"""Scripts, their sweeps and their results."""

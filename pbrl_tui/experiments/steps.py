@@ -1,0 +1,191 @@
+"""One step of a script, done once. NAME/ is its run, and NAME.json says which settings and inputs made it.
+
+If those change, the old result moves to earlier/, and moves back when they change back. Nothing is ever deleted.
+"""
+
+import hashlib
+import json
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from pbrl_dsl import SourceError, read_source
+from pbrl_dsl.diagnostics import source_lines
+from pbrl_dsl.syntax.tokens import tokenize
+from pbrl_tui.engine.runs import create, summarise
+from pbrl_tui.engine.session import Summary
+from pbrl_tui.errors import InputError, RunError
+from pbrl_tui.experiments.check import SETTINGS
+from pbrl_tui.settings import Environment, Evaluate, Settings, declared, resolve, values
+from pbrl_tui.store.export import rules_at
+from pbrl_tui.store.files import write_text
+from pbrl_tui.store.run import Run, is_run
+
+FORMAT = 1
+EARLIER = "earlier"
+Attend = Callable[[Run], Summary]
+"""Sees a run through, or as far as the user lets it go."""
+
+
+class Halted(RunError):
+    """The user stopped a step, and so the script."""
+
+
+@dataclass(frozen=True)
+class Step:
+    """Plain JSON values, with absolute paths, so that another process can do it."""
+
+    folder: str
+    verb: str
+    arguments: dict[str, Any]
+    environment: dict[str, Any] | None
+
+    @property
+    def name(self) -> str:
+        return Path(self.folder).name
+
+    @property
+    def settings(self) -> Settings:
+        return resolve(SETTINGS[self.verb], self.arguments)
+
+    @property
+    def where(self) -> Environment | None:
+        if self.environment is None:
+            return None
+        lists: dict[str, Any] = {name: tuple(self.environment.get(name, ())) for name in ("names", "info")}
+        return Environment(**self.environment | lists)
+
+    @property
+    def needs_person(self) -> bool:
+        return getattr(self.settings, "teacher", None) == "human"
+
+    @property
+    def inputs(self) -> set[Path]:
+        """The files and runs that it reads."""
+        found: set[Path] = set()
+        self.with_paths(lambda path, _: found.add(path))
+        return found
+
+    def with_paths(self, change: Callable[[Path, str], object]) -> dict[str, Any]:
+        """Its arguments, with each path replaced by what `change` makes of it and of the sort that it holds."""
+        changed = dict(self.arguments)
+        for name, setting in declared(SETTINGS[self.verb]).items():
+            if (sort := setting.source) and (value := changed.get(name)) and value not in setting.choices:
+                several = isinstance(value, list)
+                changed[name] = [change(Path(each), sort) for each in value] if several else change(Path(value), sort)
+        return changed
+
+    @property
+    def record(self) -> Path:
+        return Path(f"{self.folder}.json")
+
+    def fingerprint(self) -> str:
+        """Changes with the settings, and with what the inputs hold, but not with where anything is."""
+        environment: dict[str, Any] = {**(self.environment or {}), "folder": None}
+        environment["id"] = Path(environment.get("id", "")).name
+        described = [self.verb, values(self.settings) | self.with_paths(_contents), environment]
+        return hashlib.sha256(json.dumps(described, sort_keys=True).encode()).hexdigest()[:16]
+
+    def result(self) -> Summary | None:
+        """Its summary, if it has been done as it now stands."""
+        record = _read(self.record)
+        if record.get("fingerprint") != self.fingerprint():
+            return None
+        if self.verb == "evaluate":
+            return dict(record["summary"])
+        summary = summarise(Run(self.folder)) if is_run(Path(self.folder)) else {}
+        return summary if summary.get("state") == "finished" else None
+
+    def perform(self, attend: Attend) -> Summary:
+        folder, fingerprint, settings = Path(self.folder), self.fingerprint(), self.settings
+        record = {"format": FORMAT, "fingerprint": fingerprint}
+        if not self._bring_back(fingerprint):
+            if isinstance(settings, Evaluate):
+                from pbrl_tui.engine.evaluate import evaluate
+
+                assert self.where
+                record["summary"] = evaluate(settings, self.where)
+            else:
+                create(settings, self.where, folder)
+            write_text(self.record, json.dumps(record))
+        if (summary := self.result()) is not None:
+            return summary
+        run = Run(folder)
+        try:
+            summary = attend(run)
+        except RunError:
+            if run.status().state != "stopped":
+                raise
+        if summary is None or summary["state"] != "finished":
+            raise Halted(f"{self.name} has not finished. Run the script again to go on with it.")
+        return summary
+
+    def set_aside(self) -> None:
+        """Move whatever stands in this step's place to earlier/."""
+        folder = Path(self.folder)
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        if is_run(folder) and Run(folder).live:
+            raise InputError(f"{folder} is running with other settings. End it with `pbrl stop {Run(folder).word}`.")
+        if folder.exists() or self.record.exists():
+            places = (folder.parent / EARLIER / f"{self.name}-{number}" for number in count(1))
+            _move(folder, next(each for each in places if not (each.exists() or Path(f"{each}.json").exists())))
+
+    def _bring_back(self, fingerprint: str) -> bool:
+        """Put the result with this fingerprint in its place, or else clear the place and return False."""
+
+        def matches(record: Path) -> bool:
+            whole = self.verb == "evaluate" or is_run(record.with_suffix(""))
+            return whole and _read(record).get("fingerprint") == fingerprint
+
+        if matches(self.record):
+            return True
+        self.set_aside()
+        for record in filter(matches, (self.record.parent / EARLIER).glob(f"{self.name}-*.json")):
+            _move(record.with_suffix(""), Path(self.folder))
+            return True
+        return False
+
+
+def missing(steps: Iterable[Step]) -> list[Step]:
+    """The steps that are not done, and those that read them."""
+    found: list[Step] = []
+    for step in steps:
+        if {Path(each.folder) for each in found} & step.inputs or step.result() is None:
+            found.append(step)
+    return found
+
+
+def _read(record: Path) -> dict[str, Any]:
+    try:
+        stored = dict(json.loads(record.read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return {}
+    return stored if stored.get("format") == FORMAT else {}
+
+
+def _move(source: Path, target: Path) -> None:
+    target.parent.mkdir(exist_ok=True)
+    for suffix in ("", ".json"):
+        if Path(f"{source}{suffix}").exists():
+            Path(f"{source}{suffix}").rename(f"{target}{suffix}")
+
+
+def _contents(path: Path, sort: str) -> object:
+    """What stands for the rules, episodes, labels or policy at `path`. Comments and layout are no part of rules."""
+    if sort == "rules":
+        try:
+            text = rules_at(path).text if is_run(path) else read_source(path)
+        except (InputError, SourceError):  # the step itself will report it
+            return None
+        return [token.text for line in source_lines(text) for token in tokenize(line) if token.type != "COMMENT"]
+    if is_run(path):
+        run = Run(path)
+        growth = {"episodes": len(run.episodes), "labels": run.labels.edition, "policy": run.status().step}
+        return run.get("created"), growth[sort]
+    digests = []
+    for file in filter(Path.is_file, [path, *sorted(path.rglob("*"))]):
+        with file.open("rb") as opened:
+            digests.append(hashlib.file_digest(opened, "sha256").hexdigest())
+    return digests

@@ -1,0 +1,1 @@
+"""What a person's edits of learnt rules mean."""

@@ -1,0 +1,209 @@
+"""What an edit of learnt rules means: which constraints it makes, and how they join those made meanwhile."""
+
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from difflib import SequenceMatcher
+from typing import NamedTuple, TypeVar
+
+from pbrl_dsl import Rule, Rules
+from pbrl_dsl.syntax.nodes import Number
+from pbrl_tui.reward.editing.constraints import Comment, Constraints, Statement, reads, split, tested
+from pbrl_tui.reward.editing.regions import covered, excluding, overlaps
+
+_HEADER = ("pbrl", "env", "horizon", "revision", "features", "names", "info")
+_Item = TypeVar("_Item", bound=Hashable)
+
+
+class Merged(NamedTuple):
+    text: str
+    constraints: Constraints
+    notes: list[str]
+    """What was made of the edit, a sentence each."""
+
+
+def merge(base: Rules, saved: Rules, latest: Rules, constraints: Constraints) -> Merged:
+    """A three-way merge: apply the edit that turned `base` into `saved` to `latest`, which has these `constraints`.
+
+    `latest` is `base` unless the editor was stale. If it is `base`, the result pays every step as `saved` does.
+    """
+    edit = _Edit(base, saved)
+    pins = edit.pins_with(latest, constraints)
+    source = saved if latest.text == base.text else latest
+    gone = {_meaning(rule) for rule in edit.gone}
+    learnt = [rule for rule in source.rules[:-1] if not rule.pinned and rule not in edit.new]
+    learnt = [*(rule for rule in learnt if _meaning(rule) not in gone), replace(source.rules[-1], pinned=False)]
+    code = {each.code.partition("  #")[0].rstrip(): each.code for each in split(source)[0]}
+
+    old, new, newest = map(Constraints.of, (base, saved, latest))
+    ignored = _three_way(old.ignored, new.ignored, newest.ignored)
+    used = [*ignored, *(name for rule in pins + learnt for name in reads(rule.condition, rule.value))]
+    features = _features(base, saved, latest, used)
+    redefined = [name for name in constraints.learnt if saved.derived.get(name) not in (None, base.derived.get(name))]
+    comments = [each._replace(anchor=edit.anchors.get(each.anchor, each.anchor)) for each in new.comments]
+    replaced = {**constraints.replaced, **edit.replaced}
+    merged = Constraints(
+        saved.name if saved.name != base.name else latest.name,
+        features,
+        ignored,
+        tuple(map(str, pins)),
+        _three_way(old.comments, comments + edit.comments, newest.comments),
+        () if redefined else tuple(name for name in constraints.learnt if name in features),
+        {pin.when: replaced[pin.when] for pin in pins if pin.when in replaced},
+    )
+    notes = [
+        *edit.notes,
+        *(f"Ignored from now on: {name}" for name in saved.ignored if name not in base.ignored),
+        *(f"No longer ignored: {name}" for name in base.ignored if name not in saved.ignored),
+        *(f"Kept as you wrote it from now on: {name}" for name in redefined),
+    ]
+    header = [each for each in split(saved)[0] if each.anchor in _HEADER and each.code.startswith(each.anchor)]
+    rules = [Statement(rule.when, code.get(str(rule), str(rule))) for rule in learnt]
+    return Merged(merged.text(header, rules), merged, notes)
+
+
+class _Edit:
+    """The pins that `saved` makes of `base`. Pins go first, so each is narrowed to the steps that it decides there."""
+
+    def __init__(self, base: Rules, saved: Rules) -> None:
+        self._flags = saved.flags
+        self._before = {_meaning(rule): rule for rule in base.rules}
+        *rules, otherwise = saved.rules
+        self.new = [rule for rule in rules if self._is_new(rule)]
+        present = {_meaning(rule) for rule in saved.rules}
+        self.gone = [rule for rule in base.rules[:-1] if _meaning(rule) not in present]
+        self.pins: list[Rule] = []
+        self.placeholders: list[Rule] = []
+        """Pins for the steps of deleted rules and of `otherwise`, which yield to all other pins."""
+        self.replaced: dict[str, str] = {}
+        self.anchors: dict[str, str] = {}
+        """The new condition of each rule that was narrowed."""
+        self.comments: list[Comment] = []
+        self.notes: list[str] = []
+
+        deleted, learnt = list(self.gone), list[Rule]()
+        for rule in rules:
+            if rule in self.new or rule.pinned:
+                self._pin(rule, learnt, _pop_original(rule, deleted) if _meaning(rule) not in self._before else None)
+            else:
+                learnt.append(rule)
+        released = [rule for rule in saved.rules if not rule.pinned and self._was_pinned(rule)]
+        released += [rule for rule in deleted if rule.pinned]
+        self.notes += [f"Left to the learner again: {_plain(rule)}" for rule in released]
+        deleted = [rule for rule in deleted if not rule.pinned]
+
+        if not learnt and (self._is_new(otherwise) or len(deleted) > 1):
+            self.placeholders.append(replace(otherwise, pinned=True))
+            self.notes.append("Every rule is now pinned. Remove the pin before otherwise to let learning go on.")
+            return
+        for rule in deleted:
+            self._delete(rule, otherwise, learnt, saved.ignored)
+        if self._is_new(otherwise):
+            pin = self._hold(otherwise, learnt, "the steps that were otherwise")
+            self.notes.append(f"Pinned: {_plain(pin)}")
+        elif otherwise.pinned:
+            self.placeholders.append(otherwise)
+
+    def pins_with(self, latest: Rules, constraints: Constraints) -> list[Rule]:
+        """These pins, less those that `latest` has lifted, and with those that it has gained.
+
+        Of two versions of one rule the later wins. Elsewhere the later pin comes first, unless it would hide the other.
+        """
+        theirs = [rule for rule in latest.rules if rule.pinned]
+        standing = {_meaning(rule) for rule in theirs}
+        pins = [pin for pin in self.pins + self.placeholders if _meaning(pin) in standing or not self._was_pinned(pin)]
+        conditions, originals = {pin.when for pin in pins if not self._was_pinned(pin)}, set(self.replaced.values())
+        following = {_meaning(pin) for pin in self.placeholders}
+        for rule in reversed(theirs):
+            superseded = rule.when in conditions or constraints.replaced.get(rule.when) in originals
+            if superseded and not self._was_pinned(rule) and _meaning(rule) not in map(_meaning, pins):
+                self.notes.append(f"In place of what was saved meanwhile: {_plain(rule)}")
+            elif not (superseded or self._was_pinned(rule)):
+                after = (i for i, pin in enumerate(pins) if _meaning(pin) in following or covered(rule, [pin]))
+                pins.insert(next(after, len(pins)) if rule.condition else len(pins), rule)
+            following.add(_meaning(rule))
+        return pins
+
+    def _pin(self, rule: Rule, above: Sequence[Rule], original: Rule | None) -> None:
+        if above and covered(rule, above):
+            self.comments.append(Comment(f"# never fired, below the learnt rules: {_plain(rule)}", "}", inline=False))
+            self.notes.append(f"Made a comment, since it can never fire: {_plain(rule)}. Move it to the top.")
+            return
+        pin = replace(excluding(rule, above, self.pins, self._flags), pinned=True)
+        self.pins.append(pin)
+        self.anchors[rule.when] = pin.when
+        if original:
+            self.replaced[pin.when] = original.when
+        if pin.when != rule.when:
+            self.notes.append(f"Pinned: {_plain(pin)}. The rules above keep their steps; at the top it would get all.")
+        elif rule in self.new:
+            self.notes.append(f"Pinned: {_plain(pin)}")
+
+    def _delete(self, rule: Rule, otherwise: Rule, learnt: Sequence[Rule], ignored: Sequence[str]) -> None:
+        unused = sorted(tested(rule).intersection(ignored))
+        if unused or covered(rule, [*self.pins, *learnt]):
+            why = f"{unused[0]} is ignored" if unused else "other rules cover its steps"
+            self.notes.append(f"Deleted: {_plain(rule)}. It needs no pin while {why}.")
+            return
+        value = Number(rule.value.span, "0") if rule.resting else otherwise.value
+        why = f"holds the place of a rule that you deleted: it gave {rule.then}"
+        self._hold(replace(rule, value=value), learnt, why)
+        self.notes.append(f"Deleted: {_plain(rule)}. A pin keeps its steps at {value}, so that it cannot come back.")
+
+    def _hold(self, rule: Rule, learnt: Sequence[Rule], why: str) -> Rule:
+        pin = excluding(rule, learnt, self.pins + self.placeholders, self._flags)
+        self.placeholders.append(replace(pin, pinned=True, spread=None))
+        self.replaced[pin.when] = rule.when
+        self.comments.append(Comment(f"# {why}", pin.when, inline=True))
+        return pin
+
+    def _was_pinned(self, rule: Rule) -> bool:
+        return _meaning(rule) in self._before and self._before[_meaning(rule)].pinned
+
+    def _is_new(self, rule: Rule) -> bool:
+        """Whether the person added, changed or pinned `rule`."""
+        return _meaning(rule) not in self._before or (rule.pinned and not self._was_pinned(rule))
+
+
+def _meaning(rule: Rule) -> tuple[str, str | float]:
+    """What a rule does. Its spread, its comment and the spelling of its numbers are no part of that."""
+    when = rule.when if rule.ranges is None or rule.condition is None else str(sorted(rule.ranges.items()))
+    return when, rule.then if rule.constant is None else rule.constant
+
+
+def _plain(rule: Rule) -> str:
+    return str(replace(rule, pinned=False, spread=None))
+
+
+def _pop_original(rule: Rule, gone: list[Rule]) -> Rule | None:
+    """Take from `gone` the rule that was changed into `rule`, if one is alike enough."""
+    alike = [
+        old
+        for old in gone
+        if (tested(old) == tested(rule) and overlaps(old, rule))
+        or (old.then == rule.then and tested(old) & tested(rule))
+    ]
+    original = max(alike, key=lambda old: SequenceMatcher(None, old.when, rule.when).ratio(), default=None)
+    return original and gone.pop(gone.index(original))
+
+
+def _three_way(base: Sequence[_Item], saved: Sequence[_Item], latest: Sequence[_Item]) -> tuple[_Item, ...]:
+    """What either side added, and what neither removed."""
+    removed, known = set(base) - set(latest), {*base, *saved}
+    return (*(each for each in saved if each not in removed), *(each for each in latest if each not in known))
+
+
+def _features(base: Rules, saved: Rules, latest: Rules, used: Iterable[str]) -> dict[str, str]:
+    """The merged `feature` statements, each after those that it reads. One stays for as long as it is `used`."""
+    old, new, newest = (Constraints.of(each).features for each in (base, saved, latest))
+    changed = [name for name in new if new[name] != old.get(name)]
+    theirs = {name for name in newest if name not in changed}
+    unplaced = {*new, *newest}
+
+    def place(names: Iterable[str]) -> Iterator[tuple[str, str]]:
+        for name in filter(unplaced.__contains__, names):
+            unplaced.remove(name)
+            rules, code = (latest, newest) if name in theirs else (saved, new)
+            yield from place(reads(rules.derived[name]))
+            yield name, code[name]
+
+    return dict(place([*_three_way([*old], [*new], [*newest]), *changed, *used]))

@@ -1,0 +1,141 @@
+"""Which pairs of clips to ask about."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from pbrl_tui.data.arrays import Floats, Mask
+from pbrl_tui.data.feedback import Clip
+from pbrl_tui.data.steps import Steps
+from pbrl_tui.reward.paper import pair_probabilities
+from pbrl_tui.reward.smooth.differences import Pairs
+
+if TYPE_CHECKING:
+    from pbrl_tui.reward.learners import Fitted
+
+Pair = tuple[Clip, Clip]
+SHORTLIST = 2000
+"""Only about this many of the best pairs are weighed again after the first is chosen."""
+FOCUS = 1.5
+"""A clip matters e to this power times more for each standard deviation by which it may be better."""
+
+
+def choose(
+    how: str,
+    fitted: "Fitted | None",
+    steps: Steps,
+    candidates: Sequence[Clip],
+    asked: Sequence[Pair],
+    count: int,
+    rng: np.random.Generator,
+    *,
+    fresh_from: int = 0,
+    optimism: float = 2.0,
+) -> list[Pair]:
+    """Up to `count` pairs of `candidates` that have not been `asked`: informative, optimistic or random ones.
+
+    `steps` may have grown since the fit. Episodes from `fresh_from` on are the newest batch.
+    """
+    clips = list(dict.fromkeys(candidates))
+    number = {clip: index for index, clip in enumerate(clips)}
+    unasked = ~np.eye(len(clips), dtype=bool)
+    for left, right in asked:
+        if left in number and right in number:
+            unasked[number[left], number[right]] = unasked[number[right], number[left]] = False
+    count = min(count, int(unasked.sum()) // 2)
+    if count <= 0:
+        return []
+    shown = {clip for pair in asked for clip in pair}
+    seen = np.array([clip in shown for clip in clips])
+    fresh = np.array([clip.episode >= fresh_from for clip in clips])
+
+    if how == "random":
+        pairs = _best(rng.random(unasked.shape), unasked, count)
+    elif how == "optimistic":
+        returns = fitted.optimistic_returns(steps, clips, optimism) if fitted else np.zeros(len(clips))
+        pairs = _optimistic(returns, unasked, seen, fresh, count, rng)
+    else:
+        with threadpool_limits(1):
+            belief = fitted.utilities(steps, clips) if fitted else None
+            mean, covariance = belief or (np.zeros(len(clips)), _resemblance(steps, clips))
+            pairs = _informative(mean, covariance, unasked, fresh, count, rng)
+    return [(clips[i], clips[j]) for i, j in pairs]
+
+
+def _best(scores: Floats, allowed: Mask, count: int) -> list[tuple[int, int]]:
+    left, right = np.nonzero(np.triu(allowed))
+    best = np.argsort(-scores[left, right], kind="stable")[:count]
+    return list(zip(left[best].tolist(), right[best].tolist(), strict=True))
+
+
+def _optimistic(
+    returns: Floats, unasked: Mask, seen: Mask, fresh: Mask, count: int, rng: np.random.Generator
+) -> list[tuple[int, int]]:
+    """Section 4.5 of the paper. Where it would halt with pairs unasked, the rule that forbids them gives way."""
+    pairs = []
+    for _ in range(count):
+        allowed = unasked
+        for wanted in (fresh[:, None] | fresh, seen[:, None]):
+            if (allowed & wanted).any():
+                allowed = allowed & wanted
+        i, j = divmod(int(rng.choice(allowed.size, p=pair_probabilities(returns, allowed).ravel())), len(returns))
+        unasked[i, j] = unasked[j, i] = False
+        seen[[i, j]] = True
+        pairs.append((i, j))
+    return pairs
+
+
+def _resemblance(steps: Steps, clips: Sequence[Clip]) -> Floats:
+    """A covariance of utilities that needs no labels: that of a reward linear in each feature and in its magnitude."""
+    table = np.column_stack([steps.columns[name] for name in (*steps.features, "ended")])
+    table = np.hstack([table, np.abs(table)])
+    sums = steps.totals((table - table.mean(axis=0)) / np.maximum(table.std(axis=0), 1e-12), clips)
+    sums -= sums.mean(axis=0)
+    return np.asarray(sums @ sums.T * (9 * len(sums) / max(np.sum(sums**2), 1e-12)))
+
+
+def _informative(
+    mean: Floats, covariance: Floats, unasked: Mask, fresh: Mask, count: int, rng: np.random.Generator
+) -> list[tuple[int, int]]:
+    """Pairs whose labels should most reduce the doubt about how the clips that matter compare.
+
+    Those are the new clips and the ones that may be best. Each pair is chosen as if the earlier ones were answered.
+    """
+    hope = mean + np.sqrt(np.maximum(_centred(covariance, np.full(len(mean), 1 / len(mean))).diagonal(), 0))
+    matter = np.exp(FOCUS * (hope - hope.max()) / max(hope.std(), 1e-9))
+    matter = matter / matter.sum() + fresh / max(fresh.sum(), 1)
+    matter /= matter.sum()
+    covariance = _centred(covariance, matter)
+    left, right = np.nonzero(np.triu(unasked))
+    order = rng.permutation(len(left))  # breaks ties
+    left, right = left[order], right[order]
+    reach = covariance * matter @ covariance
+    interest = matter.copy()
+    pairs = []
+    for _ in range(count):
+        offers = Pairs(left, right, len(mean))
+        variance = np.maximum(offers.variances(covariance), 0) + 1
+        # How much of a normal observation of the gap a yes or no is worth: 2/π at even odds, and less as they lengthen.
+        worth = 2 / np.pi * np.exp(-0.5 * offers.gaps(mean) ** 2 / variance) / variance
+        # The model cannot know how it is wrong, so pairs gain besides from being about the clips that matter.
+        gains = (worth * offers.variances(reach) + 1e-9) * interest[left] * interest[right]
+        best = int(gains.argmax())
+        i, j = int(left[best]), int(right[best])
+        pairs.append((i, j))
+        interest[[i, j]] /= 2
+        change = np.sqrt(worth[best]) * (covariance[i] - covariance[j])
+        echo = covariance @ (matter * change) - change * (change @ (matter * change)) / 2
+        reach -= np.outer(change, echo) + np.outer(echo, change)
+        covariance -= np.outer(change, change)
+        gains[best] = -np.inf
+        keep = np.argsort(-gains, kind="stable")[: min(len(gains) - 1, SHORTLIST + 20 * count)]
+        left, right = left[keep], right[keep]
+    return pairs
+
+
+def _centred(covariance: Floats, weights: Floats) -> Floats:
+    """The covariance of each utility less their weighted mean."""
+    shared = covariance @ weights
+    return np.asarray(covariance - shared - shared[:, None] + weights @ shared)

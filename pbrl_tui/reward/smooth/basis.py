@@ -1,0 +1,128 @@
+"""The functions of a step that `smooth` adds up to a reward."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from pbrl_tui.data.arrays import Floats, Ints, Mask
+from pbrl_tui.reward.dataset import Axis, Problem
+from pbrl_tui.reward.smooth.grid import Binned, Grid
+
+# The variance that we expect of each shape, beside that of a straight line.
+FOLD, CURVE, RIPPLE = 0.07, 0.15, 0.02
+MODES = 12
+TALLEST = 4.0
+"""No step is expected to stray more standard deviations than this, however rare its features."""
+
+
+class Side(NamedTuple):
+    """The steps at or above a threshold, or those below it."""
+
+    axis: Axis
+    threshold: float
+    above: bool
+
+
+class Box(NamedTuple):
+    """The resting steps, or the others, that lie on each of some sides."""
+
+    ended: bool
+    sides: tuple[Side, ...] = ()
+
+    def holds(self, problem: Problem) -> Mask:
+        inside = problem.ended == self.ended
+        for axis, threshold, above in self.sides:
+            inside &= (axis.read(problem.columns) >= threshold) == above
+        return np.asarray(inside)
+
+    def within(self, side: Side) -> "Box":
+        """With `side`, in place of any other that faces the same way on its axis."""
+        others = [each for each in self.sides if (each.axis, each.above) != (side.axis, side.above)]
+        return Box(self.ended, tuple(sorted([*others, side], key=repr)))
+
+    def without(self, side: Side) -> "Box":
+        return Box(self.ended, tuple(each for each in self.sides if each != side))
+
+
+class Shape(NamedTuple):
+    """Functions of one axis that matter, or do not, together."""
+
+    axis: Axis
+    ended: bool
+    """Whether they apply to resting steps, or to the others."""
+    expected: float
+    table: Floats
+    """(bins of the axis, functions) centred, with variances over the steps that add up to 1."""
+
+
+def shapes_of(rows: Binned, axis: Axis, ended: bool) -> list[Shape]:
+    """A line, a fold at zero, gentle curves and ripples, as far as the axis has the values for them."""
+    chosen, edges = rows.problem.ended == ended, rows.grid.edges[axis]
+    bins, size = rows.bins[axis][chosen], len(edges) + 1
+    counts = np.bincount(bins, minlength=size)
+    if np.count_nonzero(counts) < 2:
+        return []
+    means = np.bincount(bins, axis.read(rows.problem.columns)[chosen] / counts[bins], size)
+    centres = np.where(counts > 0, means, np.r_[edges[0], edges])[:, None]
+    centres /= np.abs(centres).max()
+    order = np.arange(1, min(MODES + 1, size))
+    walk = np.cos(np.pi * np.outer((np.arange(size) + 0.5) / size, order)) / order  # the modes of a random walk
+
+    tables = [(1.0, centres)]
+    if size > 2:
+        tables += [(CURVE, walk[:, :3]), (RIPPLE, walk[:, 3:])]
+        tables += [(FOLD, np.abs(centres))] * bool(centres[0] < 0 < centres[-1])
+    shares, shapes = counts / counts.sum(), []
+    for expected, table in tables:
+        table = table - shares @ table
+        squares = (table**2).sum(axis=1)
+        if variance := max(shares @ squares, squares[counts > 0].max() / TALLEST**2):
+            shapes.append(Shape(axis, ended, expected, table / np.sqrt(variance)))
+    return shapes
+
+
+@dataclass(frozen=True)
+class Basis:
+    """The functions of each shape in turn, then one for each box, which is 1 inside it and 0 outside."""
+
+    grid: Grid
+    shapes: list[Shape]
+    boxes: tuple[Box, ...] = ()
+
+    @classmethod
+    def over(cls, rows: Binned) -> Self:
+        places = [(axis, ended) for ended in (False, True) for axis in rows.grid.edges]
+        return cls(rows.grid, [shape for place in places for shape in shapes_of(rows, *place)])
+
+    @property
+    def sizes(self) -> list[int]:
+        """How many functions each shape has, then each box."""
+        return [shape.table.shape[1] for shape in self.shapes] + [1] * len(self.boxes)
+
+    def sums(self, rows: Binned, group: Ints, groups: int) -> Floats:
+        """(groups, functions) each function's sum over the steps of each group of rows."""
+        problem = rows.problem
+        counts = {
+            ended: rows.histogram(problem.ended == ended, problem.weights, group, groups)
+            for ended in {shape.ended for shape in self.shapes}
+        }
+        shapes = [counts[shape.ended][:, self.grid.spans[shape.axis]] @ shape.table for shape in self.shapes]
+        boxes = [np.bincount(group, problem.weights * box.holds(problem), groups) for box in self.boxes]
+        return np.column_stack(shapes + boxes)
+
+    def profiles(self, weights: Floats) -> Floats:
+        """(2, bins) what the shapes add to a step in each bin: while an episode goes on, and once it has ended."""
+        profiles = np.zeros((2, len(self.grid)))
+        for shape, part in zip(self.shapes, np.split(weights, np.cumsum(self.sizes)), strict=False):
+            profiles[int(shape.ended), self.grid.spans[shape.axis]] += shape.table @ part
+        return profiles
+
+    def rewards(self, rows: Binned, weights: Floats) -> Floats:
+        """(rows,) the weighted sum of the functions."""
+        live, resting = self.profiles(weights)
+        rewards, ended = rows.look_up(live), rows.problem.ended
+        rewards[ended] = rows.only(ended).look_up(resting)
+        for box, weight in zip(self.boxes, weights[len(weights) - len(self.boxes) :], strict=True):
+            rewards += weight * box.holds(rows.problem)
+        return rewards

@@ -1,0 +1,122 @@
+"""The default learner: fit a Bayesian model of the step reward, then the small tree that best stands in for it."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from pbrl_tui.data.arrays import Floats
+from pbrl_tui.reward.dataset import Axis, Problem
+from pbrl_tui.reward.smooth.basis import Basis
+from pbrl_tui.reward.smooth.boxes import score, sharpen
+from pbrl_tui.reward.smooth.distil import distil
+from pbrl_tui.reward.smooth.grid import Binned, Grid, edges_of
+from pbrl_tui.reward.smooth.model import Model
+from pbrl_tui.reward.smooth.pessimism import cautious
+from pbrl_tui.reward.tree import Leaf, Tree, flat
+
+MOST_RULES = 12
+LABELS_PER_RULE = 4
+"""Beyond the first split. A label is worth a bit at most, and a rule needs a feature, a threshold and a value."""
+BINS, MOST_THRESHOLDS = 96, 800
+MOST_UNLABELLED = 20_000
+SHARP_LABELS = 60
+"""Fewer labels than this cannot tell an edge from a slope."""
+TELLING_LABELS = 40
+"""Fewer choices than this cannot be told from a coin's."""
+SHAKY, HOPELESS = 0.1, 20.0
+"""With more doubt than the first, the reward may be noise; with more than the second, it is."""
+CAUTION, LEAST_CAUTION, MOST_CAUTION = 3.0, 0.05, 0.25
+"""The discount on the best leaf's margins, in the reward's standard deviations: per root of doubt, and its limits."""
+TEMPERATURE = 5.0
+"""A model that falls this many nats behind the best has 1/e of its say."""
+
+
+def learn(problem: Problem, most: int, gamma: float) -> tuple[Tree, list[float], Model | None]:
+    """The tree, its error at each size, and the model. Labels that say nothing give a flat tree."""
+    if (problem.preference == 0.5).all():
+        return flat(), [], None
+    most = min(most, 2 + bool(problem.ended.any()) + len(problem.left) // LABELS_PER_RULE)
+    problem = _thinned(problem)
+    shown, axes = problem.shown, [*problem.axes, *_stops(problem)] or [Axis("ended")]
+    rows = Binned.of(problem, Grid({axis: edges_of(axis.read(problem.columns), BINS) for axis in axes}))
+    labelled = rows.only(shown)
+    model = Model.fitted(Basis.over(rows), labelled)
+    reward = model.basis.rewards(rows, model.mean)
+    fine = rows.on(_thresholds(model, rows))
+    if len(problem.left) >= SHARP_LABELS and np.ptp(reward[shown]) > 1e-9:
+        model, reward = _averaged([model.with_boxes({}), *sharpen(model, labelled.on(fine.grid), reward[shown])], rows)
+    doubt = model.doubt
+    if doubt > HOPELESS or (doubt > SHAKY and _guessing(model)):
+        return flat(), [], model
+    if np.ptp(reward) <= 1e-9:
+        return Tree((), {0: Leaf(float(reward[0]))}), [], model
+    trees, curve, _ = distil(fine, reward, most, doubt, gamma)
+    discount = min(CAUTION * np.sqrt(doubt), MOST_CAUTION)
+    tree = cautious(trees, problem, most, float(discount * reward.std())) if discount > LEAST_CAUTION else trees[-1]
+    return _with_spreads(tree, model, rows), curve, model
+
+
+def _stops(problem: Problem) -> Iterator[Axis]:
+    """Whether a measure is exactly 0, if it is at some endings. Stopped or used up is no small amount, but a kind."""
+    for axis in problem.axes:
+        final = axis.read(problem.columns)[problem.ended]
+        others = final[final != 0]
+        if len(others) < len(final) and len(np.unique(others)) > max(2, len(others) / 2):
+            yield Axis(axis.feature, level=0.0)
+
+
+def _guessing(model: Model) -> bool:
+    """Whether many choices are predicted no better than choices made by a coin would seem to be."""
+    beyond = np.count_nonzero(model.problem.preference != 0.5) - TELLING_LABELS
+    return bool(beyond > 0 and model.posterior.sites.foresight < min(beyond / 10, 10))
+
+
+def _averaged(models: list[Model], rows: Binned) -> tuple[Model, Floats]:
+    """The best of `models`, and their mean reward on its scale. Labels often fit a slope and an edge equally well."""
+    least = max(map(score, models)) - 4 * TEMPERATURE
+    models = [model for model in models if score(model) >= least]
+    scores = np.array([score(model) for model in models])
+    rewards = np.array([model.basis.rewards(rows, model.mean) for model in models])
+    odds, sizes = np.exp((scores - scores.max()) / TEMPERATURE), np.maximum(rewards.std(axis=1), 1e-12)
+    return models[scores.argmax()], odds / odds.sum() * sizes[scores.argmax()] / sizes @ rewards
+
+
+def _thinned(problem: Problem) -> Problem:
+    """`problem` with an even sample of its unlabelled steps, each standing for those left out."""
+    spare = np.flatnonzero(~problem.shown & ~problem.ended)
+    stride = len(spare) // MOST_UNLABELLED + 1
+    if stride == 1:
+        return problem
+    weights = problem.weights.copy()
+    weights[spare] = stride * (
+        np.arange(len(spare)) * 0.6180339887498949 % 1 < 1 / stride
+    )  # never in step with a cycle
+    return replace(problem, weights=weights).only(weights > 0)
+
+
+def _thresholds(model: Model, rows: Binned) -> Grid:
+    """Where boxes and the tree may cut: along the axes that matter most, and along their magnitudes."""
+    problem, profiles = rows.problem, model.basis.profiles(model.mean)
+    phase = problem.ended.astype(np.int64)
+    matters = (profiles**2 * rows.histogram(phase >= 0, problem.weights, phase, 2)).sum(axis=0)
+    edges = {}
+    for axis in sorted(rows.grid.edges, key=lambda axis: -matters[rows.grid.spans[axis]].sum()):
+        edges[axis], folded = rows.grid.edges[axis], axis._replace(folded=True)
+        if axis.straddles(problem.columns) and len(edges[axis]) > 2:
+            edges[folded] = edges_of(folded.read(problem.columns), BINS // 2)
+        if sum(map(len, edges.values())) >= MOST_THRESHOLDS:
+            break
+    return Grid(edges)
+
+
+def _with_spreads(tree: Tree, model: Model, rows: Binned) -> Tree:
+    """`tree` with the standard deviation of each leaf's lead over the average step."""
+    members = tree.rows(rows.problem.columns)
+    leaf = np.empty(len(rows.problem.weights), np.int64)
+    for index, each in enumerate(members.values()):
+        leaf[each] = index
+    sums, steps = model.basis.sums(rows, leaf, len(members)), np.bincount(leaf, rows.problem.weights)
+    leads = sums / steps[:, None] - sums.sum(axis=0) / steps.sum()
+    spreads = np.sqrt(np.maximum(np.einsum("ij,ij->i", leads @ model.posterior.covariance, leads), 0)).tolist()
+    return replace(tree, leaves={n: tree.leaves[n]._replace(spread=s) for n, s in zip(members, spreads, strict=True)})

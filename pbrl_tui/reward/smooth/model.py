@@ -1,0 +1,140 @@
+"""The Bayesian model behind `smooth`: a basis, and a belief about its weights."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from pbrl_tui.data.arrays import Floats
+from pbrl_tui.reward.dataset import Problem
+from pbrl_tui.reward.smooth.basis import Basis, Box
+from pbrl_tui.reward.smooth.differences import Matrix, Pairs
+from pbrl_tui.reward.smooth.grid import Binned
+from pbrl_tui.reward.smooth.posterior import SIGNAL, Posterior, Prior, Sites, infer
+
+FIRST_SWEEPS, LATER_SWEEPS = 14, 7
+SPARSITY = 3.0
+"""The Dirichlet concentration that the shapes divide between them: roughly, how many we expect to matter."""
+ENDING = 1.0
+"""How much of a gap we expect the way an episode ends to explain, beside all its other steps."""
+OWN_SHARE, OWN_CONCENTRATION = 0.02, 0.2
+MOST_OWN = 300
+"""Up to this many clips, if they recur, each has a weight of its own for the worth that no function captures."""
+BOX_SHARE, BOX_CONCENTRATION = 0.1, 1.0
+SET_BACK = 0.03
+"""Beside new terms, the functions of a live step start again from this much of their shares. Where a term and a
+function explain the same, as a change of place and a speed do, the term then takes all of it."""
+
+
+def features(basis: Basis, rows: Binned) -> Floats:
+    """(clips, functions) each function's sum over each clip."""
+    segments = rows.problem.segments
+    return segments.totals(basis.sums(rows, rows.problem.segment, len(segments)))
+
+
+@dataclass(frozen=True)
+class Model:
+    """Weights are in units of the rater's noise. In the prior, the clips' own come first, as group 0."""
+
+    problem: Problem
+    basis: Basis
+    features: Floats
+    posterior: Posterior
+
+    @classmethod
+    def fitted(cls, basis: Basis, rows: Binned) -> Self:
+        """To the labels on `rows`. The first box is that of all the steps before an ending: it prices going on."""
+        problem, basis = rows.problem, replace(basis, boxes=(Box(ended=False),))
+        sums = features(basis, rows)
+        group = np.repeat(np.arange(len(basis.sizes)), basis.sizes)
+        expected = np.array([*(shape.expected for shape in basis.shapes), 1.0])
+        power = expected * np.bincount(group, np.mean(problem.differences(sums) ** 2, axis=0))
+        ending = np.array([*(shape.ended for shape in basis.shapes), False])
+        if power[ending].sum() > ENDING * power[~ending].sum() > 0:
+            scale = np.where(ending, ENDING * power[~ending].sum() / power[ending].sum(), 1)
+            expected, power = expected * scale, power * scale
+
+        own = len(sums) if len(sums) < min(len(problem.left), MOST_OWN) else 0
+        even = np.full(len(expected), 1 / len(expected))
+        prior = Prior(
+            group=np.r_[np.zeros(own, np.int64), group + 1],
+            variance=SIGNAL**2 * np.r_[1, expected / max(power.mean(), 1e-12)],
+            concentration=np.r_[OWN_CONCENTRATION, SPARSITY * even],
+            share=np.r_[OWN_SHARE, even],
+        )
+        return cls(problem, basis, sums, _infer(problem, sums, prior, Sites.blank(problem.preference), FIRST_SWEEPS))
+
+    @property
+    def mean(self) -> Floats:
+        return self.posterior.mean
+
+    @property
+    def boxes(self) -> dict[Box, int]:
+        """The boxes that a search has added, each with its weight's place, counted from the end."""
+        return {box: index for index, box in enumerate(self.basis.boxes[1:], 1 - len(self.basis.boxes))}
+
+    @property
+    def box_variance(self) -> float:
+        """The prior variance of a new box's weight."""
+        prior = self.posterior.prior
+        return float(BOX_SHARE * prior.share.sum() * prior.variance[-1])
+
+    @property
+    def doubt(self) -> float:
+        """The gaps' variance over their mean square, but for doubt about their common scale, which changes no order."""
+        gaps = self.problem.differences(self.features)
+        means = gaps @ self.mean
+        along = means @ gaps / max(float(np.linalg.norm(means)), 1e-12)
+        variance = np.sum(gaps @ self.posterior.covariance * gaps) - along @ self.posterior.covariance @ along
+        return max(float(variance), 0.0) / max(float(means @ means), 1e-12)
+
+    def with_boxes(self, boxes: dict[Box, Box | None]) -> Self:
+        """Refitted with these boxes. Each maps to the present box whose place it takes, or to None if it is new."""
+        prior, present = self.posterior.prior, self.boxes
+        groups, count = len(prior.share) - len(present), len(boxes)
+        shares = [prior.share[present[old]] if old else BOX_SHARE * prior.share.sum() for old in boxes.values()]
+        prior = Prior(
+            group=np.r_[prior.group[prior.group < groups], groups + np.arange(count)],
+            variance=np.r_[prior.variance[:groups], np.full(count, prior.variance[-1])],
+            concentration=np.r_[prior.concentration[:groups], np.full(count, BOX_CONCENTRATION)],
+            share=np.r_[prior.share[:groups], shares],
+        )
+        fixed = self.features[:, : self.features.shape[1] - len(present)]
+        sums = np.column_stack([fixed, *(self.problem.totals(rows=box.holds(self.problem)) for box in boxes)])
+        basis = replace(self.basis, boxes=(self.basis.boxes[0], *boxes))
+        posterior = _infer(self.problem, sums, prior, self.posterior.sites, LATER_SWEEPS)
+        return type(self)(self.problem, basis, sums, posterior)
+
+    def with_terms(self, sums: Floats) -> Posterior:
+        """The belief, if the utility also had a weight on each of (clips, terms) `sums`. Those weights come last."""
+        prior, count = self.posterior.prior, sums.shape[1]
+        power = np.mean(self.problem.differences(sums) ** 2, axis=0)
+        rivals = [
+            False,  # the clips' own weights
+            *(not shape.ended for shape in self.basis.shapes),
+            False,  # going on
+            *(not box.ended for box in self.boxes),
+        ]
+        prior = Prior(
+            group=np.r_[prior.group, len(prior.share) + np.arange(count)],
+            variance=np.r_[prior.variance, SIGNAL**2 / np.where(power > 0, power, 1)],
+            concentration=np.r_[prior.concentration, np.full(count, SPARSITY / count)],
+            share=np.r_[prior.share * np.where(rivals, SET_BACK, 1), np.full(count, prior.share.sum() / count)],
+        )
+        return _infer(self.problem, np.c_[self.features, sums], prior, self.posterior.sites, LATER_SWEEPS)
+
+    def utilities(self, problem: Problem) -> tuple[Floats, Floats]:
+        """The mean and covariance of the utilities of another problem's clips."""
+        sums = features(self.basis, Binned.of(problem, self.basis.grid))
+        return sums @ self.mean, sums @ self.posterior.covariance @ sums.T
+
+
+def _infer(problem: Problem, sums: Floats, prior: Prior, sites: Sites, sweeps: int) -> Posterior:
+    """Factor the gaps through the fewest of clips, labels and weights."""
+    (clips, weights), labels = sums.shape, len(problem.left)
+    pairs, known = Pairs(problem.left, problem.right, clips), problem.differences(problem.known)
+    if len(prior.group) > weights:
+        return infer(pairs, sums, known, prior, sites, sweeps)
+    if labels < weights:
+        return infer(Matrix(np.eye(labels), pairs), pairs.gaps(sums), known, prior, sites, sweeps)
+    return infer(Matrix(pairs.gaps(sums), pairs), np.eye(weights), known, prior, sites, sweeps)

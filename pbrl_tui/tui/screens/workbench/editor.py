@@ -1,0 +1,204 @@
+"""The tab in which rules are edited, with what the edit would do beside them."""
+
+import atexit
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from threading import Lock
+from typing import ClassVar
+
+from rich.text import Text
+from textual import events, work
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Container
+from textual.message import Message
+from textual.widgets import TextArea
+
+from pbrl_dsl import Diagnostic, SourceError, printable, read_source
+from pbrl_tui.errors import PbrlError
+from pbrl_tui.explain.essentials import objection
+from pbrl_tui.explain.evidence import Reading
+from pbrl_tui.explain.preview import Effect, Preview, preview
+from pbrl_tui.explain.support import dispute
+from pbrl_tui.explain.words import count, percent
+from pbrl_tui.store.edits import current, keep_draft, problem, save
+from pbrl_tui.store.run import RULES, Run
+from pbrl_tui.tui.screens.workbench.parts import Notes, Tab, coloured, entitle, ink
+from pbrl_tui.tui.screens.workbench.pictures import MapView
+from pbrl_tui.tui.theme import ACCENT, BAD, GOOD, MUTED, TEXT, WARN
+
+MOST_LISTED = 20
+_SEVERITY = {"error": BAD, "warning": WARN}
+
+
+class RulesArea(TextArea):
+    def __init__(self) -> None:
+        super().__init__(show_line_numbers=True, soft_wrap=False, highlight_cursor_line=False, classes="panel")
+        self.cursor_blink = False
+        self._marked: list[Diagnostic] = []
+
+    def mark(self, diagnostics: list[Diagnostic]) -> None:
+        if diagnostics != self._marked:
+            self._marked = diagnostics
+            self.notify_style_update()  # forgets the lines that it has drawn
+            self.refresh()
+
+    async def on_key(self, event: events.Key) -> None:
+        """Act on a cursor key here. Left to bubble, it would come after letters that a slow link sent along with it."""
+        bound = None if event.is_printable else self.screen.active_bindings.get(event.key)
+        if bound and bound.node is self and await self.app.run_action(bound.binding.action, self):
+            event.stop().prevent_default()
+
+    def get_line(self, line_index: int) -> Text:
+        line = super().get_line(line_index)
+        line.plain = "\t".join(map(printable, line.plain.split("\t")))
+        coloured(line)
+        for each in getattr(self, "_marked", ()):
+            if each.span.line == line_index + 1:
+                line.stylize(f"underline {_SEVERITY[each.severity]}", each.span.column - 1, each.span.end - 1)
+        return line
+
+
+class EditTab(Tab):
+    """A refit never changes the text under a person's hands: their save is merged with it instead."""
+
+    TITLE, KEY = "Edit", "e"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("ctrl+s", "save", "save", tooltip="Make these rules the reward"),
+        Binding("ctrl+r", "reload", "reload", tooltip="Load the reward as it stands; ctrl+z brings your text back"),
+        Binding("escape", "screen.open('r')", "leave the editor", tooltip="Go to the rules; your text stays here"),
+    ]
+
+    @dataclass
+    class _Previewed(Message):
+        text: str
+        before: Reading
+        preview: Preview
+
+    def __init__(self, run: Run) -> None:
+        super().__init__(run)
+        self._area = RulesArea()
+        self._loaded: str | None = None
+        self._draft: str | None = None
+        self._text = ""
+        self._left_at: object = None  # where the cursor was after a save; while it stays there, refits are loaded
+        self._previewing = Lock()
+
+    def compose(self) -> ComposeResult:
+        yield self._area
+        with Container(id="effects"):
+            yield from (MapView(), Notes())
+
+    @property
+    def _unsaved(self) -> bool:
+        return self._loaded is not None and self._area.text != self._loaded
+
+    def enter(self, rule: int | None) -> None:
+        if not self._unsaved:
+            draft = self.run.get("draft") if self._loaded is None else None
+            self._load(self._stored(), draft)
+            self._draft = draft or self._draft
+            if not (draft or self.study.problem):
+                rules = self.reading.rules.rules
+                self._area.move_cursor((rules[min(self.screen.rule, len(rules) - 1)].line - 1, 0))
+        self.draw()
+
+    def draw(self) -> None:
+        if not self._unsaved and self._left_at == self._area.selection:
+            self._load(self._stored())
+            self._left_at = self._area.selection
+        longest = max(line.find("->") for line in self._area.document.lines)
+        self._area.soft_wrap = longest + 16 > (self._area.size.width or self.screen.size.width)  # keeps values in sight
+        self.on_text_area_changed()
+
+    def on_text_area_changed(self) -> None:
+        self._text = self._area.text
+        entitle(self._area, RULES + " · not saved" * self._unsaved)
+        self._foresee(self._text, self.reading)
+
+    def on_unmount(self) -> None:
+        """Text that was not saved waits for the next visit, even after a dropped line. If it cannot, it is printed."""
+        draft = self._area.text if self._unsaved else None
+        try:
+            keep_draft(self.run, draft, self._draft)
+        except PbrlError as error:
+            if draft:
+                atexit.register(
+                    print, printable(f"{error}\nThis is the text that you had not saved:\n\n{draft}"), file=sys.stderr
+                )
+
+    def action_save(self) -> None:
+        try:
+            aside = save(self.run, self._area.text, self._loaded or "")
+        except PbrlError as error:
+            self.screen.say(
+                f"Not saved; your text stays here. {str(error).rpartition(f'{self.run.folder}/')[2]}", BAD, 10
+            )
+            return
+        self._load(self._stored())  # with its new revision, so that the next save is an edit of this one
+        self._left_at = self._area.selection
+        moved = f" An outside edit with errors is in {aside.name}." if aside else ""
+        if problem(self.run):
+            self.screen.say(f"Saved with errors. The last good reward stands until they are mended.{moved}")
+        else:
+            self.screen.say(f"Saved as revision {len(self.run.versions)}.{moved}", GOOD, 10 if aside else 4)
+        self.screen.look()
+
+    def action_reload(self) -> None:
+        self._load(self._reward())
+
+    def _stored(self) -> str:
+        if problem(self.run):
+            with suppress(SourceError):
+                return read_source(self.run.folder / RULES).removeprefix("\ufeff").replace("\r\n", "\n")
+        return self._reward()
+
+    def _reward(self) -> str:
+        return (current(self.run) or self.study.versions[-1]).text
+
+    def _load(self, text: str, draft: str | None = None) -> None:
+        area, first = self._area, self._loaded is None
+        self._loaded = text
+        if first:
+            area.load_text(draft or text)
+        elif area.text != text:
+            cursor = area.cursor_location
+            area.history.checkpoint()
+            area.replace(text, (0, 0), area.document.end)
+            area.move_cursor(cursor)
+
+    @work(thread=True)
+    def _foresee(self, text: str, before: Reading) -> None:
+        with self._previewing:
+            if text is self._text:  # else the person has typed on
+                self.post_message(self._Previewed(text, before, preview(before, text)))
+
+    def on_edit_tab__previewed(self, message: _Previewed) -> None:
+        diagnostics, effect = message.preview
+        self._area.mark(diagnostics)
+        lines = [
+            ink(f"Line {each.span.line}: {each.message}. ", _SEVERITY[each.severity]) + ink(each.hint, MUTED)
+            for each in diagnostics[:MOST_LISTED]
+        ]
+        if effect:
+            self.query_one(MapView).draw(effect.after, self.screen.axes(effect.after, first=effect.features))
+            lines = [*_consequences(message.before, effect), *lines]
+        self.query_one(Notes).show("If you save" if effect else "Errors", lines)
+
+
+def _consequences(before: Reading, effect: Effect) -> Iterator[Text]:
+    after = effect.after
+    if before.evidence.pairs:
+        was, now = before.contradicted, after.contradicted
+        colour = BAD if now > was else GOOD if now < was else TEXT
+        yield ink(f"Labels contradicted: {was:,} → {now:,}", f"bold {colour}")
+    summary = f"Changes {percent(effect.changed)} of the steps."
+    if before.evidence.pairs and effect.changed:
+        summary += f" Contradicts {count(len(effect.broken), 'more label')}, and mends {effect.mended:,}."
+    yield ink(summary)
+    yield from (ink(note, ACCENT) for note in effect.notes[:MOST_LISTED])
+    if set(after.rules.ignored) - set(before.rules.ignored):
+        yield ink("Saving learns the rules again without it.", ACCENT)
+    yield from (ink(objection(dispute(after, label)), MUTED) for label in effect.broken[:MOST_LISTED].tolist())

@@ -1,0 +1,1 @@
+"""What talks to the terminal itself: the driver, multiplexers and video."""

@@ -1,0 +1,180 @@
+"""Each view, against cases worked by hand."""
+
+import itertools
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from terminal import PBRL, Terminal
+
+from pbrl_dsl import Rules
+from pbrl_tui.data.episodes import Episode
+from pbrl_tui.data.features import Features
+from pbrl_tui.data.feedback import Clip, Label
+from pbrl_tui.explain import history, support
+from pbrl_tui.explain.cards import moment, report_card
+from pbrl_tui.explain.charts import charts
+from pbrl_tui.explain.essentials import as_text, essentials
+from pbrl_tui.explain.evidence import Reading
+from pbrl_tui.explain.maps import RewardMap, reward_map
+from pbrl_tui.explain.preview import preview
+from pbrl_tui.explain.study import Study
+from pbrl_tui.explain.tree import outline
+from pbrl_tui.reward.validation import cross_validate
+from pbrl_tui.settings import Environment, Fit, Train
+from pbrl_tui.store.edits import publish
+from pbrl_tui.store.run import Run
+from pbrl_tui.store.versions import Version
+
+RULES = "reward r {\n  when ended -> -2\n  when x >= 2 -> 1 +- 0.5\n  otherwise -> 0\n}\n"
+XS = [[0, 0, 0, 0], [0, 2, 3, 3], [0, 1, 2, 1], [3, 0]]
+"""The last terminates, and rests for two steps. The returns are 0, 3, 1 and -3."""
+
+
+def make(folder, *texts, settings=None, xs=XS, environment=None):
+    run = Run.create(folder, settings or Fit(), environment, Features(("x", "y"), ()), 4)
+    rows = [np.array([[x, 0.5 * i, x, 0.5 * i] for i, x in enumerate(each)]) for each in xs]
+    run.episodes.add([Episode(each, len(each) < 4) for each in rows], [0] * len(xs))
+    for revision, text in enumerate(texts, 1):
+        publish(run, Version(revision, text, "learner"))
+    return run
+
+
+@pytest.fixture
+def study(tmp_path):
+    run = make(tmp_path / "run", RULES)
+    labels = [(1, 0, 1.0), (2, 1, 1.0), (3, 0, 1.0), (2, 0, 0.5)]
+    run.labels.add([Label(Clip(a), Clip(b), preference) for a, b, preference in labels])
+    run.labels.add([Label(Clip(0, 0, 2), Clip(2, 0, 2), 0.0)])  # these clips tie
+    return Study(run)
+
+
+def test_returns_and_time_count_every_resting_step(study):
+    reading = study.reading
+    assert reading.returns.tolist() == [0, 3, 1, -3]
+    assert reading.time[:4].tolist() == [[0, 0, 4], [0, 3, 1], [0, 1, 3], [2, 1, 1]]
+    assert reading.earned[:4].sum(axis=1).tolist() == reading.returns.tolist()
+    assert [rule.share for rule in study.rules] == [2 / 16, 5 / 16, 9 / 16]
+
+
+def test_the_labels_that_the_rules_contradict_come_worst_first(study):
+    assert [(each.left, each.right) for each in study.contradicted] == [("3", "0"), ("2", "1")]
+
+
+def test_the_labels_behind_a_rule_come_strongest_first(study):
+    assert support.by_support(study.reading, 1).tolist() == [0, 2, 1]
+    assert study.rules[1][7:10] == (2, 1, 3)
+    assert study.rules[0].doubt == "It fires in 1 labelled episode."
+
+
+def test_a_report_card_and_the_running_return(study):
+    card = report_card(study.reading, 3)
+    assert card.headline == "Episode 3 earned -3: place 4 of 4."
+    assert card.lines[0] == "It spent 2 steps (50%) in rule 1, where ended, and lost 4."
+    assert card.lines[-2:] == ["It ended after 2 steps, and rested for 2.", "It won 1 label and lost 0."]
+    assert [moment(study.reading, 3, step) for step in range(3)] == [(1, 1, 1), (2, 0, 1), (0, -2, -3)]
+
+
+def test_a_good_looking_episode_that_loses_its_labels_is_flagged(study):
+    study.run.labels.add([Label(Clip(0), Clip(1), 1.0)])
+    assert [(each.episode, each.doubt) for each in Study(study.run).suspects] == [
+        (1, "The labels are more against than for.")
+    ]
+
+
+def test_a_map_shows_the_rectangles_of_raw_and_derived_features(study):
+    drawn = reward_map(study.reading, "x", "y", 4, 2)
+    assert (drawn.values.tolist(), drawn.rules[0].tolist()) == ([[0, 0, 1, 1]] * 2, [2, 2, 1, 1])
+    assert (reward_map(study.reading, "x", "y", 4, 2, ended=True).values == -2).all()
+    derived = Reading(study.evidence, Rules.parse("feature d = x + y\nreward r {\nwhen d > 2 -> 5\notherwise -> 0\n}"))
+    assert reward_map(derived, "d", "y", 2, 1).values.tolist() == [[0, 5]]
+
+
+def test_the_numbers_of_narrow_stripes_keep_apart():
+    stripes = np.tile(np.repeat(np.arange(5), [18, 1, 1, 1, 19]), (20, 1))
+    drawn = RewardMap("x", "y", False, (0, 1, 0, 1), stripes * 1.0, stripes)
+    places = drawn.places()
+    assert [drawn.rules[place] for place in places.values()] == [0, 1, 2, 3, 4]
+    assert all(a[0] // 2 != b[0] // 2 or abs(a[1] - b[1]) > 2 for a, b in itertools.combinations(places.values(), 2))
+
+
+def test_the_learners_progress_is_explained(tmp_path):
+    merit = "feature merit = -abs(x)\nfeature progress = next.merit - merit\n"
+    run = make(tmp_path / "run", merit + RULES.replace("x >= 2", "progress >= 0"))
+    assert "progress is a step's change in -abs(x)." in as_text(Study(run))
+
+
+def test_a_feature_that_the_labels_do_not_need_is_flagged(fitted):
+    rules = Rules.parse("reward r { otherwise -> x + if(y > 5, 0.5, -0.5) }")
+    study = Study(fitted, defer=True)
+    reading, held_out = (
+        Reading(study.evidence, rules),
+        cross_validate(study.evidence.steps, fitted.labels.current(), lambda *_: rules),
+    )
+    found = support.tested(reading, support.importances(reading), held_out)
+    assert [(each.feature, bool(each.doubt)) for each in found] == [("x", False), ("y", True)]
+
+
+def test_splits_merges_and_a_rules_estimate_follow_the_steps(tmp_path):
+    finer = "reward r {\nwhen x >= 3 -> 4\nwhen x >= 2 -> 2\notherwise -> 0\n}"
+    coarse = RULES.replace("  when ended -> -2\n", "")
+    study = Study(make(tmp_path / "run", coarse, finer, coarse))
+    assert [each.lines() for each in study.lineages] == [
+        ["Rule 1 split into 1 and 2."],
+        ["Rules 1 and 2 merged into 1."],
+    ]
+    (line,) = history.estimate(study.reading, study.versions, 0).series
+    assert (line.ys.tolist(), line.spread[0]) == ([1, (3 * 4 + 2 * 2) / 5, 1], 0.5)
+
+
+def test_the_diagram_has_a_leaf_for_each_rule_under_its_tests(fitted):
+    study = Study(fitted)
+    leaves = [branch for _, branch in outline(study.diagram) if branch.rule is not None]
+    assert sorted(leaf.rule for leaf in leaves) == list(range(len(study.rules)))
+    for leaf in leaves:
+        test = Rules.parse(f"reward r {{\nwhen {leaf.test} -> 1\notherwise -> 0\n}}")
+        assert test.evaluate(study.reading.columns)[1][study.reading.index == leaf.rule].all()
+
+
+def test_a_preview_tells_what_an_edit_breaks_and_mends_and_stores_nothing(study):
+    effect = preview(study.reading, study.reading.rules.text.replace("-> 1 ", "-> -1 ")).effect
+    assert (effect.changed, effect.broken.tolist(), effect.mended) == (5 / 16, [0], 1)
+    assert effect.notes == ["Pinned: when x >= 2 -> -1"]
+    assert len(study.run.versions) == 1
+
+
+@pytest.mark.parametrize(("value", "cause"), [("z", "z"), ("1 / x", "inf"), ("(" * 200, "nest")])
+def test_a_preview_of_a_bad_edit_names_the_cause(study, value, cause):
+    diagnostics, effect = preview(study.reading, RULES.replace("-> 0", f"-> {value}"))
+    assert effect is None and cause in diagnostics[0].message
+
+
+@pytest.mark.parametrize(("texts", "xs"), [((), []), ((), XS), ((RULES,), []), ((RULES, RULES), XS[:1])])
+def test_a_run_with_little_in_it_can_still_be_explained(tmp_path, texts, xs):
+    study = Study(make(tmp_path / "run", *texts, settings=Train(), xs=xs))
+    assert json.loads(json.dumps(essentials(study), allow_nan=False))["episodes"] == len(xs)
+    assert as_text(study).startswith("A train run")
+    assert all(figure.title for figure in charts(study))
+
+
+def test_explain_reads_an_edit_and_loads_neither_the_environment_nor_a_heavy_library(tmp_path):
+    (tmp_path / "trap.py").write_text("raise SystemExit('imported')")
+    run = make(tmp_path / "run", RULES, environment=Environment(id="trap:Env", folder=str(tmp_path)))
+    with (run.folder / "reward.pbrl").open("a") as file:
+        file.write("ignore y\n")
+    script = """
+import sys
+from pbrl_tui.cli import app
+app(["explain", "run", "--json"], standalone_mode=False)
+assert not {"torch", "sklearn", "matplotlib", "textual", "trap"} & set(sys.modules)
+"""
+    said = json.loads(subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path))
+    assert (said["revision"], said["ignored"], len(said["rules"])) == (2, ["y"], 3)
+
+
+def test_a_name_cannot_drive_the_terminal(fitted):
+    with Terminal([PBRL, "explain", fitted.folder], (160, 60)) as terminal:
+        terminal.wait("It won 1 label")
+        assert "[/b]$\\frac$" in terminal.text  # the name goes on with the code that clears the screen
