@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from pbrl_tui.engine.runs import create, execute
-from pbrl_tui.envs.recorder import Player
+from pbrl_tui.envs.recorder import EpisodeRecorder
 from pbrl_tui.envs.task import Task
 from pbrl_tui.explain.study import Study
 from pbrl_tui.settings import Collect, Environment, Teach, Train
@@ -34,7 +34,7 @@ def record(folder, seed=0, episodes=60):
 
         return act
 
-    with closing(Player(task)) as player:
+    with closing(EpisodeRecorder(task)) as player:
         drivers = [
             driver(i % 2, rng.uniform(0.12, 0.2), rng.choice([-1, 1]) * rng.uniform(0.15, 0.4)) for i in range(episodes)
         ]

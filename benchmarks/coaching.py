@@ -15,12 +15,12 @@ from matplotlib.figure import Figure
 from scipy import stats
 from threadpoolctl import threadpool_limits
 
-from pbrl_tui.agents.coach.extractor import SENSES, Senses
+from pbrl_tui.agents.coach.extractor import EXTRACTOR, FeatureExtractor
 from pbrl_tui.agents.coach.network import forward
-from pbrl_tui.engine.coaching.session import Practice
+from pbrl_tui.engine.coaching.session import CoachingSession
 from pbrl_tui.engine.runs import create, execute
 from pbrl_tui.engine.session import Session
-from pbrl_tui.envs.copies import RemotePlayer
+from pbrl_tui.envs.copies import RemoteRecorder
 from pbrl_tui.envs.task import Task
 from pbrl_tui.settings import Coach, Environment
 from pbrl_tui.store.cues import CueLog
@@ -41,8 +41,8 @@ def coached(folder, env, **settings):
 class Trial:
     """Plays a room's policies from fresh starts. It remembers each pose's features, and quits an episode that loops."""
 
-    def __init__(self, room, senses):
-        self.env, self.senses, self.starts = Task(Environment(id=room)).make(), senses, STARTS[room]
+    def __init__(self, room, extractor):
+        self.env, self.extractor, self.starts = Task(Environment(id=room)).make(), extractor, STARTS[room]
         self.features = {}
 
     def succeeds(self, state, seed):
@@ -51,7 +51,7 @@ class Trial:
         while (pose := (round(room.x, 6), round(room.y, 6), round(room.heading, 6))) not in visited:
             visited.add(pose)
             if pose not in self.features:
-                self.features[pose] = self.senses.read(observation)
+                self.features[pose] = self.extractor.read(observation)
             action = forward(state, self.features[pose])[-1].argmax()
             observation, _, _, truncated, info = self.env.step(action)
             if info["is_success"] or truncated:
@@ -79,7 +79,7 @@ def rooms(folder):
             settings = {"algo": algo, "teacher": teacher, "cues": 10_000, "steps": STEPS, "evaluation": 0}
             runs = [coached(folder, room, seed=seed, **settings)[0] for seed in SEEDS]
             found = logs[room, teacher, algo] = [CueLog(run) for run in runs]
-            trial = Trial(room, Senses.load(runs[0].folder / SENSES))
+            trial = Trial(room, FeatureExtractor.load(runs[0].folder / EXTRACTOR))
             needed = [cues_needed(trial, log) for log in found]
             early, late = ([trial.success(log.state(cues)) for log in found] for cues in (25, BUDGET))
             median = f"{np.median(needed):g}".replace("inf", f"over {BUDGET}")
@@ -166,11 +166,11 @@ def speed(folder):
     for algo in ALGOS:
         run, _ = coached(folder, "RoomGoal", algo=algo, steps=1000, evaluation=0)
         session, steps, cues = Session(run), [], []
-        with closing(RemotePlayer(session.task)) as player:
-            practice = Practice(session, Senses.load(run.folder / SENSES), player)
+        with closing(RemoteRecorder(session.task)) as player:
+            coaching = CoachingSession(session, FeatureExtractor.load(run.folder / EXTRACTOR), player)
             for sign in np.random.default_rng(0).choice([-1, 1], 50).tolist():
-                steps += [timed(practice.advance, 0.5) for _ in range(10)]
-                cues.append(timed(practice.cue, sign, len(practice.steps) - 1, 0.1))
+                steps += [timed(coaching.advance, 0.5) for _ in range(10)]
+                cues.append(timed(coaching.cue, sign, len(coaching.steps) - 1, 0.1))
         step, cue = np.percentile(steps, [50, 99]), np.percentile(cues, [50, 100])
         print(f"| {algo} | {step[0]:.1f}, {step[1]:.1f} ms | {cue[0]:.1f}, {cue[1]:.1f} ms |")
     env = Task(Environment(id="RoomPatrol")).make().unwrapped
@@ -185,7 +185,7 @@ def chance(folder):
         wins = [env.reset(seed=seed) and any(env.step(act())[2] for _ in range(200)) for seed in range(100)]
         print(f"{name}: {np.mean(wins):.2f}")
     runs = [coached(folder, "RoomGoal", algo="deep-coach", seed=seed, steps=1, evaluation=0)[0] for seed in SEEDS]
-    trial = Trial("RoomGoal", Senses.load(runs[0].folder / SENSES))
+    trial = Trial("RoomGoal", FeatureExtractor.load(runs[0].folder / EXTRACTOR))
     rates = [trial.success(CueLog(run).state()) for run in runs]
     print(f"an untrained network: {np.mean(rates):.2f}, and {max(rates):.2f} in the luckiest seed")
 

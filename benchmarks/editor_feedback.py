@@ -18,7 +18,7 @@ import psutil
 
 from pbrl_tui.data.feedback import Clip, Label
 from pbrl_tui.engine.runs import execute
-from pbrl_tui.envs.recorder import Player
+from pbrl_tui.envs.recorder import EpisodeRecorder
 from pbrl_tui.envs.task import Task
 from pbrl_tui.explain.maps import reward_map
 from pbrl_tui.explain.preview import preview
@@ -35,7 +35,7 @@ KEYS = 15
 
 def fitted(folder, episodes, **settings):
     task, rng = Task(Environment(id="Pendulum-v1")), np.random.default_rng(0)
-    with closing(Player(task)) as player:
+    with closing(EpisodeRecorder(task)) as player:
         played = [player.play(lambda _: task.random_action(rng), seed) for seed in range(episodes)]
     run = Run.create(folder, Fit(**settings), task.environment, task.features, task.horizon)
     run.episodes.add(played, [0] * episodes)

@@ -37,8 +37,8 @@ def made_up(seed: int, episodes: int, length: int, features: int, count: int, cl
     running = np.pad(a - np.abs(b) + 3 * ((c > 0.3) & (d > -0.4)), ((0, 0), (1, 0))).cumsum(axis=1)
     columns = {f"f{index}": walk[:, :-1].ravel() for index, walk in enumerate(walks)}
     after = {f"next.f{index}": walk[:, 1:].ravel() for index, walk in enumerate(walks)}
-    offsets, rests = np.arange(episodes + 1) * length, np.zeros(episodes, np.int64)
-    steps = Steps({**columns, **after, "ended": np.zeros(episodes * length)}, tuple(columns), offsets, rests)
+    offsets, absorbing_steps = np.arange(episodes + 1) * length, np.zeros(episodes, np.int64)
+    steps = Steps({**columns, **after, "ended": np.zeros(episodes * length)}, tuple(columns), offsets, absorbing_steps)
     shown = clip or length
     episode, start = rng.integers(episodes, size=(2, count)), rng.integers(length - shown + 1, size=(2, count))
     left, right = running[episode, start + shown] - running[episode, start]

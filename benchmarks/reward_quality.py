@@ -41,8 +41,8 @@ def pilots(rng: np.random.Generator, aim: tuple[float, float], episodes: int) ->
         speed = 0.95 * speed + 0.15 * push
         place, drift = place + 0.1 * speed, 0.98 * drift + 0.2 * rng.normal(size=drift.shape)
     columns = dict(zip(FEATURES, np.stack(rows, axis=2).reshape(len(FEATURES), -1), strict=True))
-    offsets, rests = np.arange(episodes + 1) * LENGTH, np.zeros(episodes, np.int64)
-    return Steps({**columns, "ended": np.zeros(episodes * LENGTH)}, FEATURES, offsets, rests)
+    offsets, absorbing_steps = np.arange(episodes + 1) * LENGTH, np.zeros(episodes, np.int64)
+    return Steps({**columns, "ended": np.zeros(episodes * LENGTH)}, FEATURES, offsets, absorbing_steps)
 
 
 def errors(task: str, learner: str, count: int, mistakes: float, seed: int) -> tuple[float, float]:

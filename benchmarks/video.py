@@ -22,15 +22,15 @@ from textual.containers import Horizontal
 from textual.screen import Screen
 
 from pbrl_tui.data.feedback import Clip
-from pbrl_tui.envs.recorder import Player
+from pbrl_tui.envs.recorder import EpisodeRecorder
 from pbrl_tui.envs.replay import frames
 from pbrl_tui.envs.task import Task
 from pbrl_tui.settings import Environment
 from pbrl_tui.tui.app import PbrlApp
-from pbrl_tui.tui.render import Shot, camera
+from pbrl_tui.tui.render import RenderRequest, camera
 from pbrl_tui.tui.terminal.video import Video
 from pbrl_tui.tui.theme import LEFT, RIGHT
-from pbrl_tui.tui.widgets.captions import Dials, Track
+from pbrl_tui.tui.widgets.captions import Gauges, Track
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from projection import number_on, read_log, save_film
@@ -44,18 +44,18 @@ LANDER = "LunarLander-v3"
 def landers(seed):
     """Five pairs of a landing and a random fall, at 25 frames a second: whole, and in the default view."""
     task, rng = Task(Environment(id=LANDER)), np.random.default_rng(seed)
-    player = Player(task, render=True)
+    player = EpisodeRecorder(task, render=True)
     policies = (lambda seen: heuristic(player.env, seen), lambda _: task.random_action(rng))
     whole, close, captions, source = ([[], []] for _ in range(4))
     for pair in range(5):
         episodes = [player.play(policy, 100 * seed + 2 * pair + side) for side, policy in enumerate(policies)]
         tracks = [Track.of(Clip(0), episode, task.features) for episode in episodes]
-        dials = Dials(tracks, task.features.names)
+        dials = Gauges(tracks, task.features.names)
         moments = range(0, min(track.steps for track in tracks), 2)  # only while both move, which costs the most
         for side, colour in enumerate((LEFT, RIGHT)):
             pictures, track = list(frames(player, episodes[side], range(moments.stop))), tracks[side]
             for film, is_close in ((whole, False), (close, True)):
-                shot = Shot(0, 0, len(pictures), 1, ROWS - GAUGES - 1, COLUMNS, is_close)
+                shot = RenderRequest(0, 0, len(pictures), 1, ROWS - GAUGES - 1, COLUMNS, is_close)
                 film[side] += list(camera.film(pictures, shot, LANDER))[::2]
             source[side] += [
                 np.asarray(Image.fromarray(p).resize((38, 26), Image.Resampling.BOX)) for p in pictures[::2]

@@ -68,10 +68,10 @@ class RuleReward(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordCo
         self._steps += 1
         self._return += reward
         if terminated:
-            resting = self.rules.reward(self.features.named(self.features.resting(row)) | {"ended": 1.0})
-            rests = max(self.horizon - self._steps, 0)
-            self._return += rests * resting
-            reward += (self.gamma / (1 - self.gamma) if self.gamma < 1 else rests) * resting
+            absorbing = self.rules.reward(self.features.named(self.features.absorbing(row)) | {"ended": 1.0})
+            absorbing_steps = max(self.horizon - self._steps, 0)
+            self._return += absorbing_steps * absorbing
+            reward += (self.gamma / (1 - self.gamma) if self.gamma < 1 else absorbing_steps) * absorbing
         return observation, reward, terminated, truncated, {**info, "env_reward": own, "rule_return": self._return}
 
     def _read(self, info: dict[str, Any], *, last: bool) -> list[float]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from pbrl_tui.data.feedback import Clip
 from pbrl_tui.engine.create import create
-from pbrl_tui.envs.recorder import Player
+from pbrl_tui.envs.recorder import EpisodeRecorder
 from pbrl_tui.envs.task import Task
 from pbrl_tui.settings import Environment, Teach
 from pbrl_tui.store.run import Status
@@ -24,12 +24,12 @@ def staged(folder, env="Pendulum-v1", pairs=6, *, horizon=None, policy=None, see
     """Holds the run's lock meanwhile, so that `pbrl open` takes it for attended. `policy` takes env, observation."""
     run = create(Teach(rater="tester", **settings), Environment(id=env, horizon=horizon), folder)
     task, rng = Task(run.environment), np.random.default_rng(seed)
-    with closing(Player(task)) as player:
+    with closing(EpisodeRecorder(task)) as recorder:
 
         def act(observation):
-            return policy(player.env, observation) if policy else task.random_action(rng)
+            return policy(recorder.env, observation) if policy else task.random_action(rng)
 
-        episodes = [player.play(act, 1000 * seed + i) for i in range(2 * pairs)]
+        episodes = [recorder.play(act, 1000 * seed + i) for i in range(2 * pairs)]
     run.episodes.add(episodes, np.cumsum([len(episode) for episode in episodes]))
     for i in range(pairs):
         run.labels.offer(Clip(2 * i), Clip(2 * i + 1))

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from typing import Literal, NamedTuple
 
-MOST_DIAGNOSTICS = 200
+MAX_DIAGNOSTICS = 200
 _SHOWN = 160  # characters of a long source line
 
 
@@ -63,7 +63,7 @@ def source_lines(text: str) -> list[str]:
 
 
 def in_order(diagnostics: Iterable[Diagnostic]) -> list[Diagnostic]:
-    return sorted(set(diagnostics), key=lambda each: (each.span, each.code, each.message))[:MOST_DIAGNOSTICS]
+    return sorted(set(diagnostics), key=lambda each: (each.span, each.code, each.message))[:MAX_DIAGNOSTICS]
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 
-LEAST_SIZE = (80, 24)
+MIN_SIZE = (80, 24)
 _COLOURS = {"ok": "green", "note": "yellow", "problem": "red"}
 
 
@@ -71,10 +71,10 @@ def _terminal() -> Iterator["Finding"]:
         yield Finding("note", "terminal", "there is none, so only simulated teachers can teach", fix)
         return
     columns, rows = os.get_terminal_size()
-    if columns >= LEAST_SIZE[0] and rows >= LEAST_SIZE[1]:
+    if columns >= MIN_SIZE[0] and rows >= MIN_SIZE[1]:
         yield Finding("ok", "terminal", f"{columns}x{rows}")
     else:
-        fix = "Enlarge the window, or shrink the font, to at least {}x{}.".format(*LEAST_SIZE)
+        fix = "Enlarge the window, or shrink the font, to at least {}x{}.".format(*MIN_SIZE)
         yield Finding("problem", "terminal", f"{columns}x{rows} is too small", fix)
 
     console = Console()

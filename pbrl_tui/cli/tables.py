@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 
-MOST_RATERS_SHOWN = 20
+MAX_RATERS_SHOWN = 20
 
 Episodes = Annotated[Path, typer.Argument(metavar="EPISODES", help="A CSV file, a run folder or a Minari data set.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace a file even if it has been edited.")]
@@ -178,8 +178,8 @@ def _described(agreed: "Agreement") -> list[str]:
         lines += [
             f"{r.labels:6}{r.ties:7}{share(r.with_rules):>12}{share(r.with_others):>13}{r.shared:11}  "
             + (repr(r.name)[1:-1] or "(no name)")
-            for r in raters[:MOST_RATERS_SHOWN]
+            for r in raters[:MAX_RATERS_SHOWN]
         ]
-        if len(raters) > MOST_RATERS_SHOWN:
+        if len(raters) > MAX_RATERS_SHOWN:
             lines.append(f"--json lists all {len(raters):,} raters.")
     return lines

@@ -45,11 +45,11 @@ class Features:
         """(..., columns) rows, as the rules read them."""
         return dict(zip(self.columns, rows.T, strict=True))
 
-    def resting(self, rows: Floats) -> Floats:
+    def absorbing(self, rows: Floats) -> Floats:
         """The resting step that follows each of these last steps: the final observation and the last action."""
-        rested = rows.copy()
-        rested[..., : len(self.observed)] = rows[..., len(self.names) :]
-        return rested
+        absorbed = rows.copy()
+        absorbed[..., : len(self.observed)] = rows[..., len(self.names) :]
+        return absorbed
 
 
 def identifier(name: str) -> str:

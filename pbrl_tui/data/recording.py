@@ -22,25 +22,27 @@ class Recording:
     """Each episode's id in the table that it came from, if it came from one."""
 
     def steps(self) -> Steps:
-        rests = np.array([self._rests(episode) for episode in self.episodes], np.int64)
-        offsets = np.cumsum([0, *(len(episode) for episode in self.episodes)]) + np.cumsum([0, *(rests > 0)])
+        absorbing_steps = np.array([self._absorbing_steps(episode) for episode in self.episodes], np.int64)
+        offsets = np.cumsum([0, *(len(episode) for episode in self.episodes)]) + np.cumsum([0, *(absorbing_steps > 0)])
         table = np.empty((len(self.features.columns), offsets[-1]))
         ended = np.zeros(offsets[-1])
-        for episode, first, rest in zip(self.episodes, offsets, rests, strict=False):
+        for episode, first, rest in zip(self.episodes, offsets, absorbing_steps, strict=False):
             stop = first + len(episode)
             table[:, first:stop] = episode.rows.T
             if rest:
-                table[:, stop], ended[stop] = self.features.resting(episode.rows[-1]), 1
-        return Steps({**self.features.named(table.T), "ended": ended}, self.features.names, offsets, rests)
+                table[:, stop], ended[stop] = self.features.absorbing(episode.rows[-1]), 1
+        return Steps({**self.features.named(table.T), "ended": ended}, self.features.names, offsets, absorbing_steps)
 
     def true_rewards(self, truth: Rules | None = None) -> Floats | None:
         """The true reward of each row of `steps()`: by `truth`, or else the environment's own, if it was recorded."""
         if truth:
             return rewards(truth, self.steps())[1]
-        known = [np.append(e.rewards, [0.0] * (self._rests(e) > 0)) for e in self.episodes if e.rewards is not None]
+        known = [
+            np.append(e.rewards, [0.0] * (self._absorbing_steps(e) > 0)) for e in self.episodes if e.rewards is not None
+        ]
         return np.concatenate([[], *known]) if len(known) == len(self.episodes) else None
 
-    def _rests(self, episode: Episode) -> int:
+    def _absorbing_steps(self, episode: Episode) -> int:
         return max(self.horizon - len(episode), 0) if episode.terminated else 0
 
 

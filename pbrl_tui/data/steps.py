@@ -21,7 +21,7 @@ class Steps:
     features: tuple[str, ...]
     offsets: Ints
     """(episodes + 1,) the first row of each episode, then the number of rows."""
-    rests: Ints
+    absorbing_steps: Ints
     """(episodes,) how many resting steps each episode has."""
 
     def __len__(self) -> int:
@@ -29,19 +29,19 @@ class Steps:
 
     @property
     def episodes(self) -> int:
-        return len(self.rests)
+        return len(self.absorbing_steps)
 
     @property
     def lengths(self) -> Ints:
         """(episodes,) the steps really taken."""
-        return np.diff(self.offsets) - (self.rests > 0)
+        return np.diff(self.offsets) - (self.absorbing_steps > 0)
 
     @property
     def weights(self) -> Floats:
         """(rows,) how many steps each row stands for."""
         weights = np.ones(len(self))
-        rested = self.rests > 0
-        weights[self.offsets[1:][rested] - 1] = self.rests[rested]
+        absorbed = self.absorbing_steps > 0
+        weights[self.offsets[1:][absorbed] - 1] = self.absorbing_steps[absorbed]
         return weights
 
     def spans(self, clips: Sequence[Clip]) -> tuple[Ints, Ints, Ints]:
@@ -53,15 +53,15 @@ class Steps:
         rows = [(clip.episode, clip.start, whole if clip.length is None else clip.length) for clip in clips]
         episode, start, length = np.array(rows, dtype=np.int64).reshape(-1, 3).T
         taken, first = self.lengths[episode], self.offsets[episode]
-        stop = np.minimum(start + length, taken + self.rests[episode])
-        resting = np.maximum(stop - np.maximum(start, taken), 0)
-        return first + np.minimum(start, taken), first + np.minimum(stop, taken), resting
+        stop = np.minimum(start + length, taken + self.absorbing_steps[episode])
+        absorbing = np.maximum(stop - np.maximum(start, taken), 0)
+        return first + np.minimum(start, taken), first + np.minimum(stop, taken), absorbing
 
     def totals(self, values: Floats, clips: Sequence[Clip] | None = None) -> Floats:
         """Sum (rows, ...) `values` over each clip, or over each whole episode, counting every resting step."""
-        first, stop, resting = self.spans([Clip(i) for i in range(self.episodes)] if clips is None else clips)
+        first, stop, absorbing = self.spans([Clip(i) for i in range(self.episodes)] if clips is None else clips)
         sums = [
             values[a:b].sum(axis=0) + (rest * values[b] if rest else 0)
-            for a, b, rest in zip(first, stop, resting, strict=True)
+            for a, b, rest in zip(first, stop, absorbing, strict=True)
         ]
         return np.array(sums, dtype=np.float64).reshape(-1, *values.shape[1:])

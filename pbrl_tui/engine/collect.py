@@ -7,7 +7,7 @@ import numpy as np
 from pbrl_tui.agents.rl.collector import FIRST_TRAINING_SEED
 from pbrl_tui.engine.evaluate import agent_for, rollouts, score
 from pbrl_tui.engine.session import Session, Summary
-from pbrl_tui.engine.train import least_steps
+from pbrl_tui.engine.train import min_steps
 from pbrl_tui.engine.trainer import Trainer
 from pbrl_tui.settings import Collect
 
@@ -19,7 +19,7 @@ def collect(session: Session) -> Summary:
         return dict(run.get("summary", {}))
     if settings.policy == "pilot":
         with Trainer(session, own_reward=True, store=False, film=session.must_film) as trainer:
-            summary = trainer.finish(least_steps(run.horizon))
+            summary = trainer.finish(min_steps(run.horizon))
             trainer.train(0, settings.episodes)
         spread = np.linspace(0, len(trainer.unstored) - 1, settings.episodes).round().astype(int)
         episodes, steps = zip(*(trainer.unstored[i] for i in spread), strict=True)

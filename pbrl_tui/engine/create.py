@@ -15,9 +15,9 @@ from pbrl_tui.data.feedback import Label
 from pbrl_tui.data.recording import Recording
 from pbrl_tui.engine.script_text import experiment_text
 from pbrl_tui.engine.session import keep_trial
-from pbrl_tui.envs.copies import RemotePlayer
+from pbrl_tui.envs.copies import RemoteRecorder
 from pbrl_tui.envs.probe import probe
-from pbrl_tui.envs.recorder import Player
+from pbrl_tui.envs.recorder import EpisodeRecorder
 from pbrl_tui.envs.task import Task
 from pbrl_tui.errors import InputError, suggest
 from pbrl_tui.settings import Coach, Collect, Environment, Fit, Settings, Teach, declared, resolve, values
@@ -44,8 +44,8 @@ def create(settings: Settings, environment: Environment | None, out: Path | None
     if getattr(settings, "tensorboard", False) and not find_spec("tensorboard"):
         raise InputError("tensorboard is not installed. Install it beside pbrl, with `pip install tensorboard`.")
     if task and isinstance(settings, Coach) and settings.teacher != "human":
-        with closing(RemotePlayer(task)) as player:
-            player.call(_check_aim)
+        with closing(RemoteRecorder(task)) as recorder:
+            recorder.call(_check_aim)
 
     paths = {name: f"given-{name}.pbrl" for name in rules}
     if recording:
@@ -70,9 +70,9 @@ def create(settings: Settings, environment: Environment | None, out: Path | None
     return run
 
 
-def _check_aim(player: Player) -> None:
+def _check_aim(recorder: EpisodeRecorder) -> None:
     """Refuse a task that no simulated coach knows."""
-    aim_for(player.env)
+    aim_for(recorder.env)
 
 
 def extend(run: Run, labels: int | None = None, steps: int | None = None) -> None:

@@ -16,8 +16,8 @@ from pbrl_tui.data.episodes import Episode
 from pbrl_tui.data.recording import Recording, rewards
 from pbrl_tui.engine.session import Summary, check_spaces
 from pbrl_tui.envs.copies import Copies
-from pbrl_tui.envs.probe import add_players, probe
-from pbrl_tui.envs.recorder import Player
+from pbrl_tui.envs.probe import add_recorders, probe
+from pbrl_tui.envs.recorder import EpisodeRecorder
 from pbrl_tui.envs.task import Task
 from pbrl_tui.errors import InputError
 from pbrl_tui.settings import Environment, Evaluate
@@ -55,7 +55,7 @@ def fresh_seeds(seed: int, count: int) -> range:
     return range(first, first + count)
 
 
-def trial_seeds(count: int) -> range:
+def validation_seeds(count: int) -> range:
     """Episode seeds on which policies are compared under the rules."""
     return range(FIRST_TRAINING_SEED - count, FIRST_TRAINING_SEED)
 
@@ -101,13 +101,15 @@ def score_beside_random(
     return own | {f"random_{name}": value for name, value in random.items()} | {"evaluation": len(seeds)}
 
 
-def _play(players: list[Player], seeds: Sequence[int], policy: Predictor | None, spare: int) -> list[Episode]:
+def _play(
+    recorders: list[EpisodeRecorder], seeds: Sequence[int], policy: Predictor | None, spare: int
+) -> list[Episode]:
     """Play several episodes at a time: on `spare` new copies, or else on this worker's own."""
-    task, own = players[0].task, len(players)
-    add_players(players, task, min(spare, len(seeds)))
-    idle, queue, act = players[own:] or players[:], list(enumerate(seeds))[::-1], _actor(policy)
+    task, own = recorders[0].task, len(recorders)
+    add_recorders(recorders, task, min(spare, len(seeds)))
+    idle, queue, act = recorders[own:] or recorders[:], list(enumerate(seeds))[::-1], _actor(policy)
     episodes: dict[int, Episode] = {}
-    busy: dict[int, Player] = {}
+    busy: dict[int, EpisodeRecorder] = {}
     rngs = {number: np.random.default_rng([seed, 1]) for number, seed in queue if policy is None}
     while queue or busy:
         while queue and idle:
@@ -116,12 +118,12 @@ def _play(players: list[Player], seeds: Sequence[int], policy: Predictor | None,
             busy[number].filming = False
             busy[number].reset(seed)
         actions = act([p.observation for p in busy.values()]) if act else [task.random_action(rngs[n]) for n in busy]
-        for (number, player), action in zip(list(busy.items()), actions, strict=True):
-            if episode := player.step(action):
+        for (number, recorder), action in zip(list(busy.items()), actions, strict=True):
+            if episode := recorder.step(action):
                 episodes[number] = episode
                 idle.append(busy.pop(number))
-    while len(players) > own:
-        players.pop().close()
+    while len(recorders) > own:
+        recorders.pop().close()
     return [episodes[number] for number in range(len(seeds))]
 
 

@@ -19,7 +19,7 @@ def fit(session: Session) -> Summary:
     return {}
 
 
-def learn(run: Run, steps: Steps) -> learners.Fitted:
+def learn(run: Run, steps: Steps) -> learners.FitResult:
     """Fit the labels as they stand, under the person's constraints."""
     settings: Learning = run.settings
     given = settings.rules and not len(run.versions) and constraints_at(run.folder / settings.rules)
@@ -34,7 +34,7 @@ def learn(run: Run, steps: Steps) -> learners.Fitted:
     )
 
 
-def refit(run: Run, steps: Steps, step: int) -> learners.Fitted:
+def refit(run: Run, steps: Steps, step: int) -> learners.FitResult:
     """Learn, and make the result the run's reward. If a person saves an edit meanwhile, learn again around it."""
     while True:
         adopt(run)

@@ -12,7 +12,7 @@ from importlib import import_module
 
 from pbrl_dsl import SourceError
 from pbrl_tui.engine.create import create, extend
-from pbrl_tui.engine.session import Progress, Session, Stopped, Summary
+from pbrl_tui.engine.session import OnStatus, Session, Stopped, Summary
 from pbrl_tui.engine.summary import summarise
 from pbrl_tui.errors import PbrlError, RunError
 from pbrl_tui.store.edits import LEARNERS, adopt, needs_refit
@@ -28,7 +28,7 @@ def has_work(run: Run) -> bool:
     return run.status().state != "finished" or (run.kind in LEARNERS and needs_refit(run))
 
 
-def execute(run: Run, progress: Progress | None = None) -> Summary:
+def execute(run: Run, progress: OnStatus | None = None) -> Summary:
     """Carry `run` out, or on, in this process, if it `has_work`."""
     if has_work(run):
         with run.claim():
@@ -58,7 +58,7 @@ def launch(run: Run) -> None:
     threading.Thread(target=engine.wait, daemon=True).start()  # leaves no zombie
 
 
-def work(run: Run, progress: Progress | None = None) -> None:
+def work(run: Run, progress: OnStatus | None = None) -> None:
     """Run the loop of a claimed run, and store how it ended. engine/KIND.py holds the loop for each kind of run."""
     session, started = Session(run, progress), time.monotonic()
     try:

@@ -15,7 +15,7 @@ from pbrl_tui.store.edits import adopt
 from pbrl_tui.store.run import Run, State, Status
 from pbrl_tui.store.trust import trusted_environment
 
-Progress = Callable[[Status], None]
+OnStatus = Callable[[Status], None]
 Summary = dict[str, Any]
 REPORT_EVERY = 0.5
 PROFILE_SECONDS = 10.0
@@ -26,7 +26,7 @@ class Stopped(Exception):
 
 
 class Session:
-    def __init__(self, run: Run, progress: Progress | None = None) -> None:
+    def __init__(self, run: Run, progress: OnStatus | None = None) -> None:
         self.run = run
         self.status = replace(run.status(), state="running")
         self.interrupted = False

@@ -4,11 +4,11 @@ from pbrl_tui.engine.session import Session, Summary
 from pbrl_tui.engine.trainer import Trainer
 
 
-def least_steps(horizon: int) -> int:
+def min_steps(horizon: int) -> int:
     """Left to itself, an agent trains for at least 250 full episodes' worth of steps, within limits."""
     return min(max(250 * horizon, 20_000), 200_000)
 
 
 def train(session: Session) -> Summary:
     with Trainer(session, own_reward=session.run.settings.reward is None) as trainer:
-        return trainer.finish(least_steps(session.run.horizon))
+        return trainer.finish(min_steps(session.run.horizon))

@@ -12,10 +12,10 @@ from threadpoolctl import threadpool_limits
 
 from pbrl_dsl import Rules
 from pbrl_tui.agents.policy import Policy, Standardiser
-from pbrl_tui.agents.rl.collector import Arena, Transitions
-from pbrl_tui.agents.rl.exploration import Wanderer
+from pbrl_tui.agents.rl.collector import RolloutCollector, Transitions
+from pbrl_tui.agents.rl.exploration import EzGreedy
 from pbrl_tui.data.episodes import Episode
-from pbrl_tui.engine.evaluate import fresh_seeds, returns, rollouts, score_beside_random, trial_seeds
+from pbrl_tui.engine.evaluate import fresh_seeds, returns, rollouts, score_beside_random, validation_seeds
 from pbrl_tui.engine.session import Session, Stopped, Summary
 from pbrl_tui.errors import PbrlError, RunError
 from pbrl_tui.settings import Training
@@ -30,7 +30,7 @@ WARM_UP_EPISODES = 20
 FIRST_EPISODES = 4
 TEND_EVERY = 0.2
 SAVE_EVERY = 5.0
-TRIAL_EPISODES = 15
+VALIDATION_EPISODES = 15
 PATIENCE = 0.25
 """Left to itself, training ends when this last share of it has brought no real gain."""
 REAL_GAIN = 0.02
@@ -69,8 +69,8 @@ class Trainer:
         with ExitStack() as stack:
             stack.enter_context(threadpool_limits(1))
             self.copies = stack.enter_context(closing(self._session.copies(film=self._film)))
-            self.arena = Arena(self.copies, self._rng, own_reward=self._own_reward, film=self._film)
-            self._wanderer = Wanderer(self._task.actions, self._rng, self._task.horizon, self.copies.count)
+            self.collector = RolloutCollector(self.copies, self._rng, own_reward=self._own_reward, film=self._film)
+            self._exploration = EzGreedy(self._task.actions, self._rng, self._task.horizon, self.copies.count)
             self._close = stack.pop_all().close
         return self
 
@@ -91,9 +91,9 @@ class Trainer:
             WARM_UP_EPISODES, max(WARM_UP_EPISODES // 2, 4 * WARM_UP_STEPS // self._task.horizon)
         )
         played, due = 0, time.monotonic() + 1
-        while self.step < WARM_UP_STEPS or played < episodes or self.step % self.arena.stride:
-            self._warm_up.append(self.arena.step(self._wanderer.alone()))
-            played += len(self.arena.finished)
+        while self.step < WARM_UP_STEPS or played < episodes or self.step % self.collector.stride:
+            self._warm_up.append(self.collector.step(self._exploration.alone()))
+            played += len(self.collector.finished)
             self._count(self.copies.count)
             if time.monotonic() > due:  # a person need not wait for the rest of a slow warm-up
                 self._flush()
@@ -102,7 +102,7 @@ class Trainer:
                 if played >= FIRST_EPISODES:
                     self.on_tend()
                 due = time.monotonic() + TEND_EVERY
-        self.arena.filmed = min(self.arena.filmed, 2)
+        self.collector.filmed = min(self.collector.filmed, 2)
         self._flush()
 
     @cached_property
@@ -116,7 +116,7 @@ class Trainer:
             self._standardise = Standardiser(self._saved["centre"], self._saved["scale"])
         else:
             self._standardise = Standardiser.of(np.concatenate([step.next_inputs for step in self._warm_up]))
-        agent = Agent(self.arena, self._wanderer, self._standardise, self._settings, self._rng)
+        agent = Agent(self.collector, self._exploration, self._standardise, self._settings, self._rng)
         if self._saved:
             agent.restore(self._saved)
         agent.remember(self._warm_up)
@@ -128,7 +128,7 @@ class Trainer:
         while self.step < until or (episodes and len(self._run.episodes) + len(self.unstored) < episodes):
             self._follow()
             self.agent.advance()
-            self._count(self.arena.stride)
+            self._count(self.collector.stride)
             if time.monotonic() > self._tended + TEND_EVERY:
                 self._tend()
         self._flush()
@@ -136,11 +136,11 @@ class Trainer:
     def finish(self, least: int) -> Summary:
         """Train on to `steps`, or else to `least` and then while it helps. Keep the best policy by the last rules."""
         self.warm_up()
-        self.arena.filmed = 0
+        self.collector.filmed = 0
         fixed = self._settings.steps
         self.planned = max(least if fixed is None else fixed, self.step)
         longest = max(least * LONGEST, self.step) if fixed is None else self.planned
-        stride = max(self.planned // 25, TRIAL_EPISODES * self._task.horizon // 2)
+        stride = max(self.planned // 25, VALIDATION_EPISODES * self._task.horizon // 2)
         self.train(self.planned // 2)
         basis, best, best_return = (-1, -1), self._kept(), -np.inf
         while True:
@@ -199,9 +199,9 @@ class Trainer:
 
     def _validate(self, policy: Policy | None) -> list[Episode]:
         """The episodes on which a policy, or random actions, is compared with others."""
-        episodes = rollouts(self.copies, policy, trial_seeds(TRIAL_EPISODES))
+        episodes = rollouts(self.copies, policy, validation_seeds(VALIDATION_EPISODES))
         if self.copies.profile.sharing != "process":
-            self.arena.restart()
+            self.collector.restart()
             self.agent.memory.cut(np.ones(self.copies.count, bool))
         return episodes
 
@@ -215,15 +215,15 @@ class Trainer:
 
     def _count(self, steps: int) -> None:
         self.step += steps
-        self._task.observe(self.arena.finished)
-        for episode in self.arena.finished:
+        self._task.observe(self.collector.finished)
+        for episode in self.collector.finished:
             if self._own_reward and not np.isfinite(episode.own_return):
                 raise RunError(f"{self._task.id} gave a reward that is NaN or infinite. Mend it, or train on rules.")
             self._credit += min(STORED_IN_FULL / self.step, 1) ** 1.5
             if self._credit >= 1:
                 self._credit -= 1
                 self.unstored.append((episode, self.step))
-        self.arena.finished.clear()
+        self.collector.finished.clear()
 
     def _flush(self) -> None:
         if self._task.horizon != self._run.get("horizon"):

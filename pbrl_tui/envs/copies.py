@@ -9,8 +9,8 @@ import numpy as np
 from pbrl_tui.data.arrays import Floats
 from pbrl_tui.data.episodes import Episode
 from pbrl_tui.envs.frames import Frame
-from pbrl_tui.envs.probe import DEFAULT_COPIES, Profile, add_players
-from pbrl_tui.envs.recorder import Player
+from pbrl_tui.envs.probe import DEFAULT_COPIES, Profile, add_recorders
+from pbrl_tui.envs.recorder import EpisodeRecorder
 from pbrl_tui.envs.task import Task
 from pbrl_tui.envs.worker import Poll, Worker
 
@@ -38,12 +38,12 @@ class Copies:
         return [worker.receive() for worker in self._workers]
 
 
-def _make(players: list[Player], share: Sequence[int], task: Task, film: bool) -> None:
-    add_players(players, task, len(share), film=film)
+def _make(recorders: list[EpisodeRecorder], share: Sequence[int], task: Task, film: bool) -> None:
+    add_recorders(recorders, task, len(share), film=film)
 
 
-class RemotePlayer:
-    """A `Player` in a worker of its own."""
+class RemoteRecorder:
+    """A `EpisodeRecorder` in a worker of its own."""
 
     def __init__(self, task: Task, poll: Poll | None = None, *, render: bool = False) -> None:
         self.task = task
@@ -52,12 +52,12 @@ class RemotePlayer:
         self.rewards: list[float] = []
         with ExitStack() as stack:
             self._worker = stack.enter_context(closing(Worker(task.environment, poll)))
-            self._worker.call(add_players, task, 1, render=render)
+            self._worker.call(add_recorders, task, 1, render=render)
             self.close = stack.pop_all().close
 
     def call(self, function: Callable[..., R], *arguments: Any) -> R:
-        """`function(player, *arguments)`, in the worker."""
-        return self._worker.call(_on_player, function, *arguments)
+        """`function(recorder, *arguments)`, in the worker."""
+        return self._worker.call(_on_recorder, function, *arguments)
 
     def reset(self, seed: int) -> None:
         self.rows, self.rewards, self.observation = [], [], self.call(_reset, seed)
@@ -69,20 +69,20 @@ class RemotePlayer:
         return episode
 
     def frame(self) -> Frame:
-        return self.call(Player.frame)
+        return self.call(EpisodeRecorder.frame)
 
 
-def _on_player(players: list[Player], function: Callable[..., R], *arguments: Any) -> R:
-    return function(players[0], *arguments)
+def _on_recorder(recorders: list[EpisodeRecorder], function: Callable[..., R], *arguments: Any) -> R:
+    return function(recorders[0], *arguments)
 
 
-def _reset(player: Player, seed: int) -> Any:
-    player.reset(seed)
-    return player.observation
+def _reset(recorder: EpisodeRecorder, seed: int) -> Any:
+    recorder.reset(seed)
+    return recorder.observation
 
 
-def _step(player: Player, action: Any) -> tuple[Episode | None, Any, Floats, float, dict[str, float]]:
-    episode = player.step(action)
-    numbers = {str(key): value for key, value in player.info.items() if isinstance(value, int | float | np.generic)}
+def _step(recorder: EpisodeRecorder, action: Any) -> tuple[Episode | None, Any, Floats, float, dict[str, float]]:
+    episode = recorder.step(action)
+    numbers = {str(key): value for key, value in recorder.info.items() if isinstance(value, int | float | np.generic)}
     measures = {key: float(v) for key, v in numbers.items() if not isinstance(v, np.flexible) and np.isfinite(v)}
-    return episode, player.observation, player.rows[-1], player.rewards[-1], measures
+    return episode, recorder.observation, recorder.rows[-1], recorder.rewards[-1], measures

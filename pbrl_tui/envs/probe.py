@@ -15,7 +15,7 @@ from pbrl_tui.data.episodes import Episode
 from pbrl_tui.envs import load
 from pbrl_tui.envs.faults import described
 from pbrl_tui.envs.frames import NoPicture
-from pbrl_tui.envs.recorder import Player, missing_info, read_info
+from pbrl_tui.envs.recorder import EpisodeRecorder, missing_info, read_info
 from pbrl_tui.envs.task import DEFAULT_HORIZON, Task
 from pbrl_tui.envs.worker import Poll, Worker
 from pbrl_tui.errors import PbrlError
@@ -88,7 +88,7 @@ def probe(environment: Environment, poll: Poll | None = None) -> Trial:
             return trial._replace(profile=replace(profile, repeatable=repeatable, reason="copies=1 is set"))
         with closing(Worker(environment, poll)) as second:
             try:
-                second.call(add_players, task, 1)
+                second.call(add_recorders, task, 1)
                 profile = replace(profile, repeatable=second.call(_trace, 1, steps) == alone)
                 disturbed = _disturbs(first, second, task, profile.repeatable, min(steps, 10))
             except PbrlError as error:
@@ -119,17 +119,17 @@ def probe_rendering(task: Task, poll: Poll | None = None) -> Rendering:
         return Rendering(str(error.args[0]))
 
 
-def try_rendering(player: Player) -> Rendering:
+def try_rendering(recorder: EpisodeRecorder) -> Rendering:
     """Draw the first few steps of an episode."""
     rng, seconds = np.random.default_rng(0), 0.0
     try:
-        player.reset(0)
+        recorder.reset(0)
         for _ in range(10):
-            frame, started = player.frame(), time.perf_counter()
+            frame, started = recorder.frame(), time.perf_counter()
             if (frame != frame[0, 0]).any():
-                player.frame()
+                recorder.frame()
                 return Rendering(None, frame.shape, time.perf_counter() - started)
-            if player.step(player.task.random_action(rng)):
+            if recorder.step(recorder.task.random_action(rng)):
                 break
     except NoPicture:
         return Rendering("")
@@ -138,48 +138,50 @@ def try_rendering(player: Player) -> Rendering:
         return Rendering(
             "" if isinstance(cause, NotImplementedError) else f"Drawing fails: {described(cause or error)}."
         )
-    return Rendering(f"{player.task.id} draws only blank frames.", frame.shape, seconds)
+    return Rendering(f"{recorder.task.id} draws only blank frames.", frame.shape, seconds)
 
 
-def add_players(players: list[Player], task: Task, count: int, *, render: bool = False, film: bool = False) -> None:
+def add_recorders(
+    recorders: list[EpisodeRecorder], task: Task, count: int, *, render: bool = False, film: bool = False
+) -> None:
     signal.alarm(max(task.environment.timeout, MAKE_SECONDS))
     try:
-        players += (Player(task, render=render, film=film) for _ in range(count))
+        recorders += (EpisodeRecorder(task, render=render, film=film) for _ in range(count))
     finally:
         signal.alarm(0)
 
 
-def _described(players: list[Player], environment: Environment) -> Task:
+def _described(recorders: list[EpisodeRecorder], environment: Environment) -> Task:
     signal.alarm(max(environment.timeout, MAKE_SECONDS))
     env = load.make(load.locate(environment))
-    players.append(Player(task := Task(environment, env), env))
+    recorders.append(EpisodeRecorder(task := Task(environment, env), env))
     signal.alarm(0)
     return task
 
 
-def _rendering(players: list[Player], task: Task) -> Rendering:
-    add_players(players, task, 1, render=True)
-    return try_rendering(players[0])
+def _rendering(recorders: list[EpisodeRecorder], task: Task) -> Rendering:
+    add_recorders(recorders, task, 1, render=True)
+    return try_rendering(recorders[0])
 
 
-def _trial(players: list[Player], environment: Environment) -> Trial:
+def _trial(recorders: list[EpisodeRecorder], environment: Environment) -> Trial:
     """Play at random until an episode is cut, or for long enough to know that they end by themselves."""
-    task = _described(players, environment)
-    player, rng, seeds = players[0], np.random.default_rng(0), count()
+    task = _described(recorders, environment)
+    recorder, rng, seeds = recorders[0], np.random.default_rng(0), count()
     task.limit = task.declared_limit or SEARCH_STEPS
     episodes: list[Episode] = []
     info: dict[str, Any] = {}
     durations: list[float] = []
-    player.reset(next(seeds))
+    recorder.reset(next(seeds))
     started = time.perf_counter()
     for steps in count(1):
         action, before = task.random_action(rng), time.perf_counter()
-        episode = player.step(action)
+        episode = recorder.step(action)
         durations.append(time.perf_counter() - before)
-        info |= player.info
+        info |= recorder.info
         if episode:
             episodes.append(episode)
-            player.reset(next(seeds))
+            recorder.reset(next(seeds))
         unseen = [key for key in environment.info if key not in info]
         searching = unseen or not (task.declared_limit or episodes)
         max_steps, max_seconds = (SEARCH_STEPS, SEARCH_SECONDS) if searching else (TRIAL_STEPS, TRIAL_SECONDS)
@@ -196,9 +198,9 @@ def _trial(players: list[Player], environment: Environment) -> Trial:
         own = [len(episode) for episode in episodes if not episode.terminated and len(episode) < SEARCH_STEPS]
         task.limit = max([DEFAULT_HORIZON, *own])
     task.observe(episodes)
-    rows = np.vstack([*(episode.rows for episode in episodes), *player.rows])
+    rows = np.vstack([*(episode.rows for episode in episodes), *recorder.rows])
     profile = Profile(float(np.median(durations)))
-    return Trial(task, profile, episodes, list(_numbers(info)), _stray(player, rows))
+    return Trial(task, profile, episodes, list(_numbers(info)), _stray(recorder, rows))
 
 
 def _numbers(info: dict[str, Any]) -> Iterator[str]:
@@ -208,8 +210,8 @@ def _numbers(info: dict[str, Any]) -> Iterator[str]:
             yield str(key)
 
 
-def _stray(player: Player, rows: Floats) -> str:
-    task, space = player.task, player.env.observation_space
+def _stray(recorder: EpisodeRecorder, rows: Floats) -> str:
+    task, space = recorder.task, recorder.env.observation_space
     boxes = [(part.pick(space), len(part.names)) for part in task.observations.parts if not part.image]
     low, high = (
         np.concatenate([[], *(np.broadcast_to(np.ravel(getattr(box, side, far)), size) for box, size in boxes)])
@@ -221,40 +223,40 @@ def _stray(player: Player, rows: Floats) -> str:
     return ""
 
 
-def _steps(player: Player, seed: int, steps: int) -> Iterator[bytes]:
+def _steps(recorder: EpisodeRecorder, seed: int, steps: int) -> Iterator[bytes]:
     """All that the start of an episode of seeded random actions shows, a step at a time."""
-    rng, task = np.random.default_rng(seed), player.task
-    player.reset(seed)
+    rng, task = np.random.default_rng(seed), recorder.task
+    recorder.reset(seed)
     yield b""
     for _ in range(steps):
-        ended = player.step(task.random_action(rng))
-        yield player.rows[-1].tobytes() + task.observations.encode(player.observation).tobytes()
+        ended = recorder.step(task.random_action(rng))
+        yield recorder.rows[-1].tobytes() + task.observations.encode(recorder.observation).tobytes()
         if ended:
             return
 
 
-def _trace(players: list[Player], seed: int, steps: int) -> bytes:
-    return b"".join(_steps(players[0], seed, steps))
+def _trace(recorders: list[EpisodeRecorder], seed: int, steps: int) -> bytes:
+    return b"".join(_steps(recorders[0], seed, steps))
 
 
-def _traces_in_company(players: list[Player], seed: int, steps: int) -> list[bytes]:
+def _traces_in_company(recorders: list[EpisodeRecorder], seed: int, steps: int) -> list[bytes]:
     """The same trace while a second copy in this process is reset and stepped, and again once that is closed."""
-    add_players(players, players[0].task, 1)
-    others = (step for other in count(seed + 1) for step in _steps(players[1], other, 5))
-    beside = b"".join(own for own, _ in zip(_steps(players[0], seed, steps), others, strict=False))
+    add_recorders(recorders, recorders[0].task, 1)
+    others = (step for other in count(seed + 1) for step in _steps(recorders[1], other, 5))
+    beside = b"".join(own for own, _ in zip(_steps(recorders[0], seed, steps), others, strict=False))
     with suppress(Exception):
-        players.pop().close()
-    return [beside, _trace(players, seed, steps)]
+        recorders.pop().close()
+    return [beside, _trace(recorders, seed, steps)]
 
 
-def _wander(players: list[Player], seed: int, steps: int, *, reset: bool) -> Floats | None:
+def _wander(recorders: list[EpisodeRecorder], seed: int, steps: int, *, reset: bool) -> Floats | None:
     """The observation after some random steps, or None if the episode ended."""
-    (player,), rng = players, np.random.default_rng(seed)
+    (recorder,), rng = recorders, np.random.default_rng(seed)
     if reset:
-        player.reset(seed)
-    if any(player.step(player.task.random_action(rng)) for _ in range(steps)):
+        recorder.reset(seed)
+    if any(recorder.step(recorder.task.random_action(rng)) for _ in range(steps)):
         return None
-    return player.task.observations.encode(player.observation).astype(np.float64)
+    return recorder.task.observations.encode(recorder.observation).astype(np.float64)
 
 
 def _disturbs(first: Worker, second: Worker, task: Task, repeatable: bool, steps: int) -> bool:

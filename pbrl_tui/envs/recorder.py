@@ -26,7 +26,7 @@ _CONTRACT = (
 )
 
 
-class Player:
+class EpisodeRecorder:
     """Steps one environment, checks what it returns, and records each episode."""
 
     watched: ClassVar[bool] = False

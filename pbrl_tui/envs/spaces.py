@@ -17,10 +17,10 @@ from numpy.typing import NDArray
 from pbrl_tui.data.arrays import Floats
 from pbrl_tui.errors import InputError
 
-MOST_FEATURES = 2048
-MOST_CATEGORIES = 4096
+MAX_FEATURES = 2048
+MAX_CATEGORIES = 4096
 """A Discrete observation with more values than this reaches the agent as a number, not one-hot."""
-MOST_CHOICES = 64
+MAX_CHOICES = 64
 """Beyond this many combinations, an agent picks each part of a MultiDiscrete action on a continuous scale."""
 IMAGE_SIDE = 16
 """An agent sees an image averaged down to about this many cells each way."""
@@ -78,9 +78,9 @@ class Observations:
                 "Wrap the environment so that it gives a Box, Discrete, Dict or Tuple observation."
             )
         size = sum(math.prod(part.shape) for part in found.parts if not part.image)
-        if size > MOST_FEATURES:
+        if size > MAX_FEATURES:
             raise InputError(
-                f"The observation has {size:,} values; the limit is {MOST_FEATURES:,}. Wrap it to give fewer."
+                f"The observation has {size:,} values; the limit is {MAX_FEATURES:,}. Wrap it to give fewer."
             )
         return found
 
@@ -129,7 +129,7 @@ def _parts(space: Space[Any], path: tuple[str | int, ...]) -> Iterator[Part]:
         yield Part(path, space.shape, image=_is_image(space))
     elif isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
         starts, counts = _categories(space)
-        yield Part(path, space.shape or (), False, *((starts, counts) if sum(counts) <= MOST_CATEGORIES else ()))
+        yield Part(path, space.shape or (), False, *((starts, counts) if sum(counts) <= MAX_CATEGORIES else ()))
     elif not isinstance(space, spaces.Text) and path:
         raise InputError(
             f"The observation's part {'.'.join(map(str, path))} is a {type(space).__name__}, which has no fixed set of "
@@ -142,7 +142,7 @@ def _is_image(space: spaces.Box | spaces.MultiBinary) -> bool:
     if len(space.shape) < 2 or math.prod(space.shape) <= 64:
         return False
     bounds = {*np.unique([space.low, space.high]).tolist()} if isinstance(space, spaces.Box) else {0, 1}
-    too_many = math.prod(space.shape) > MOST_FEATURES and len(space.shape) > 2
+    too_many = math.prod(space.shape) > MAX_FEATURES and len(space.shape) > 2
     pixels = too_many or bounds in ({0, 1}, {-1, 1}, {0, 255})
     return bool(space.dtype == np.uint8) or (pixels and sorted(space.shape)[-2] >= 32)
 
@@ -198,7 +198,7 @@ class Actions:
     def choices(self) -> int | None:
         """How many actions an agent picks among, or None if it picks a vector in [-1, 1]."""
         count = math.prod(int(span) for span in self._bounds[2]) if self.whole else None
-        return count if count and (count <= MOST_CHOICES or not self.shape) else None
+        return count if count and (count <= MAX_CHOICES or not self.shape) else None
 
     def decode(self, output: Any) -> Any:
         """An agent's choice, or its vector in [-1, 1], as the action that the environment takes."""

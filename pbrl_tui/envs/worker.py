@@ -18,12 +18,12 @@ from multiprocessing.util import Finalize
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from pbrl_tui.envs.faults import EnvFailed, located
-from pbrl_tui.envs.recorder import Player
+from pbrl_tui.envs.recorder import EpisodeRecorder
 from pbrl_tui.settings import Environment
 
 P = ParamSpec("P")
 R = TypeVar("R")
-Job = Callable[Concatenate[list[Player], P], R]
+Job = Callable[Concatenate[list[EpisodeRecorder], P], R]
 """A module-level function, which a worker calls with its own list of players."""
 Poll = Callable[[], object]
 """Called a few times a second while a worker is busy. It may raise, to stop waiting."""
@@ -98,18 +98,18 @@ class Worker:
         faulthandler.register(signal.SIGALRM, self._stacks, all_threads=False, chain=True)
         self._pipe.close()
         _exit_with_parent()
-        Player.watched = True
-        players: list[Player] = []
+        EpisodeRecorder.watched = True
+        recorders: list[EpisodeRecorder] = []
         while request := pipe.recv():
             job, arguments, keywords = request
             try:
-                pipe.send((False, job(players, *arguments, **keywords)))
+                pipe.send((False, job(recorders, *arguments, **keywords)))
             except Exception as error:
                 error.add_note(traceback.format_exc())
                 pipe.send((True, error))
-        for player in players:
+        for recorder in recorders:
             with suppress(Exception):  # one copy's `close` may already have shut what the others use
-                player.close()
+                recorder.close()
 
 
 def _exit_with_parent() -> None:

@@ -13,13 +13,13 @@ from pathlib import Path
 from pbrl_dsl import RewardError, SourceError
 from pbrl_tui.engine.runs import execute
 from pbrl_tui.errors import PbrlError
-from pbrl_tui.experiments.steps import Attend, Halted, Step
+from pbrl_tui.experiments.steps import Attend, Halted, ScriptStep
 
 LOG = "cell.log"
 _FAILED = "\nThe cell failed: "
 
 
-def in_this_process(steps: list[Step], attend: Attend = execute) -> str:
+def in_this_process(steps: list[ScriptStep], attend: Attend = execute) -> str:
     """Do a cell's steps, and return why one failed, if one did."""
     for step in steps:
         try:
@@ -34,7 +34,7 @@ def in_this_process(steps: list[Step], attend: Attend = execute) -> str:
     return ""
 
 
-def in_new_process(steps: list[Step]) -> str:
+def in_new_process(steps: list[ScriptStep]) -> str:
     """The same, with whatever the cell prints kept in its log."""
     log = Path(steps[0].folder).with_name(LOG)
     log.parent.mkdir(parents=True, exist_ok=True)
@@ -60,7 +60,7 @@ def _main() -> None:
         os.read(0, 1)
         os.kill(os.getpid(), signal.SIGTERM)
 
-    steps = [Step(**each) for each in json.loads(sys.stdin.readline())]
+    steps = [ScriptStep(**each) for each in json.loads(sys.stdin.readline())]
     threading.Thread(target=stop_with_parent, daemon=True).start()
     try:
         reason = in_this_process(steps)

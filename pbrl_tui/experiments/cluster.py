@@ -16,7 +16,7 @@ from typing import Any
 
 from pbrl_tui.errors import InputError
 from pbrl_tui.experiments.cell import LOG, in_new_process
-from pbrl_tui.experiments.steps import Step
+from pbrl_tui.experiments.steps import ScriptStep
 from pbrl_tui.store.files import write_text
 from pbrl_tui.store.run import CHECKPOINT, EXPERIMENT, Run, find_runs, is_run
 from pbrl_tui.store.trust import trust
@@ -43,7 +43,7 @@ class Cluster:
         """How many cells its workers can do at once."""
         return int(sum(self._client.nthreads().values()))
 
-    def do(self, steps: list[Step]) -> str:
+    def do(self, steps: list[ScriptStep]) -> str:
         """Do a cell's steps on a worker, and return why one failed, if one did."""
         cell, made = Path(steps[0].folder).parent, {Path(step.folder) for step in steps}
         sent = {path for step in steps for path in (*step.inputs, *_code(step))} - made
@@ -77,7 +77,7 @@ def _work(described: list[dict[str, Any]], parcel: bytes) -> tuple[str, bytes]:
     with tempfile.TemporaryDirectory(prefix="pbrl-") as scratch:
         root = str(Path(scratch).resolve())
         zipfile.ZipFile(io.BytesIO(parcel)).extractall(root)
-        steps = [_moved(Step(**each), root) for each in described]
+        steps = [_moved(ScriptStep(**each), root) for each in described]
         reason = in_new_process(steps)
         cell = Path(steps[0].folder).parent
         for folder in find_runs(cell):  # what a run remembers of paths must hold at home
@@ -87,7 +87,7 @@ def _work(described: list[dict[str, Any]], parcel: bytes) -> tuple[str, bytes]:
         return reason.replace(root, ""), _pack(_files([cell]), cell)
 
 
-def _moved(step: Step, root: str) -> Step:
+def _moved(step: ScriptStep, root: str) -> ScriptStep:
     environment = step.environment
     if environment:
         id_ = environment["id"]
@@ -96,7 +96,7 @@ def _moved(step: Step, root: str) -> Step:
     return replace(step, folder=root + step.folder, arguments=arguments, environment=environment)
 
 
-def _code(step: Step) -> list[Path]:
+def _code(step: ScriptStep) -> list[Path]:
     """An environment's own file, module or package, with the Python files beside it, unless it is installed."""
     if not step.environment:
         return []

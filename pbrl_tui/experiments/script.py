@@ -22,7 +22,7 @@ from pbrl_tui.experiments.cell import in_new_process, in_this_process
 from pbrl_tui.experiments.cluster import Cluster
 from pbrl_tui.experiments.exports import export
 from pbrl_tui.experiments.results import CellResult, Expectation, Results, describe
-from pbrl_tui.experiments.steps import Attend, Step, missing
+from pbrl_tui.experiments.steps import Attend, ScriptStep, missing
 from pbrl_tui.explain.outcome import Caveat
 from pbrl_tui.store.export import Edited
 from pbrl_tui.store.files import write_text
@@ -54,7 +54,7 @@ class Experiment:
         self._fresh: set[Path] = set()  # the steps that had work to do this time
         self._cluster: Cluster | None = None
 
-    def steps(self) -> Iterator[Step]:
+    def steps(self) -> Iterator[ScriptStep]:
         for action in self.plan.actions:
             if isinstance(action, p.Sweep):
                 for cell in action.cells:
@@ -103,7 +103,7 @@ class Experiment:
         except OSError as error:
             raise InputError(f"{self.folder} could not be made: {error.strerror}. Choose another --out.") from error
 
-    def _prepare(self) -> list[Step]:
+    def _prepare(self) -> list[ScriptStep]:
         """Put the rules that stand in the script into files, where steps can read them."""
         self._inline.clear()
         steps = list(self.steps())
@@ -112,13 +112,13 @@ class Experiment:
             write_text(path, text)
         return steps
 
-    def _steps(self, actions: list[p.Action], folder: Path) -> list[Step]:
+    def _steps(self, actions: list[p.Action], folder: Path) -> list[ScriptStep]:
         steps = []
         for action in actions:
             if isinstance(action, p.Perform):
                 arguments = {name: self._plain(value) for name, value in action.arguments.items()}
                 self._homes[action.name] = folder / action.name
-                steps.append(Step(str(folder / action.name), action.verb, arguments, action.environment))
+                steps.append(ScriptStep(str(folder / action.name), action.verb, arguments, action.environment))
         return steps
 
     def _plain(self, value: object) -> object:
@@ -150,7 +150,7 @@ class Experiment:
             for index, cell in enumerate(sweep.cells):
                 self._gather(cell, errors.get(index, ""))
 
-    def _spread(self, work: dict[int, list[Step]]) -> Iterator[tuple[int, str]]:
+    def _spread(self, work: dict[int, list[ScriptStep]]) -> Iterator[tuple[int, str]]:
         """Do each cell, and yield it with its error, if any, as it ends. A person's cells come one by one."""
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         jobs = self.options.jobs or (self._cluster.slots if self._cluster else cores) or 1
@@ -180,7 +180,7 @@ class Experiment:
             self._follow_up(action, cell.where, known)
         result.measures = {name: value for name, value in known.items() if name not in self.results.measures}
 
-    def _note(self, step: Step, summary: Summary, where: dict[str, str], measures: dict[str, float]) -> None:
+    def _note(self, step: ScriptStep, summary: Summary, where: dict[str, str], measures: dict[str, float]) -> None:
         for name, value in summary.items():
             if isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value):
                 measures[f"{step.name}.{name}"] = value

@@ -34,7 +34,7 @@ class Halted(RunError):
 
 
 @dataclass(frozen=True)
-class Step:
+class ScriptStep:
     """Plain JSON values, with absolute paths, so that another process can do it."""
 
     folder: str
@@ -148,9 +148,9 @@ class Step:
         return False
 
 
-def missing(steps: Iterable[Step]) -> list[Step]:
+def missing(steps: Iterable[ScriptStep]) -> list[ScriptStep]:
     """The steps that are not done, and those that read them."""
-    found: list[Step] = []
+    found: list[ScriptStep] = []
     for step in steps:
         if {Path(each.folder) for each in found} & step.inputs or step.result() is None:
             found.append(step)

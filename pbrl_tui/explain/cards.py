@@ -8,7 +8,7 @@ from pbrl_tui.explain.evidence import Reading
 from pbrl_tui.explain.support import record
 from pbrl_tui.explain.words import count, figure, percent
 
-MOST_LINES = 6
+MAX_LINES = 6
 
 
 class Card(NamedTuple):
@@ -36,21 +36,23 @@ def report_card(reading: Reading, episode: int) -> Card:
 
     visited = [rule for rule in np.argsort(-np.abs(earned - reading.usual * time)).tolist() if time[rule]]
     lines = []
-    for rule in visited[:MOST_LINES]:
+    for rule in visited[:MAX_LINES]:
         where = reading.rules.rules[rule]
         spent = f"It spent {count(int(time[rule]), 'step')} ({percent(time[rule] / time.sum())}) in rule {rule + 1}"
         condition = f"where {where.when}" if where.condition else "where no other rule applies"
         lines.append(
             f"{spent}, {condition}, and {'lost' if earned[rule] < 0 else 'gained'} {figure(abs(earned[rule]))}."
         )
-    if others := visited[MOST_LINES:]:
+    if others := visited[MAX_LINES:]:
         lines.append(f"{count(len(others), 'other rule')} gave it {figure(earned[others].sum())} in all.")
     episodes = slice(len(returns))
     rates = reading.earned[episodes].sum(axis=0) / np.maximum(reading.time[episodes].sum(axis=0), 1)
     if not time[best := int(rates.argmax())] and rates[best] > max(reading.usual, 0):
         lines.append(f"It never reached rule {best + 1}, which pays the most.")
-    if rests := int(evidence.steps.rests[episode]):
-        lines.append(f"It ended after {count(int(evidence.steps.lengths[episode]), 'step')}, and rested for {rests:,}.")
+    if absorbing_steps := int(evidence.steps.absorbing_steps[episode]):
+        lines.append(
+            f"It ended after {count(int(evidence.steps.lengths[episode]), 'step')}, and rested for {absorbing_steps:,}."
+        )
     if evidence.pairs:
         won, lost = (int(each[episode]) for each in record(reading))
         lines.append(f"It won {count(won, 'label')} and lost {lost}." if won + lost else "No label ranks it.")

@@ -10,7 +10,7 @@ from pbrl_tui.explain.figures import Bars, Figure, Heat, Plot, binned, learning_
 from pbrl_tui.explain.study import Study
 from pbrl_tui.explain.words import percent
 
-MOST_COLUMNS = 200
+MAX_COLUMNS = 200
 LOSSES = {
     "paper": "The labelling loss plus α for each leaf",
     "smooth": "The share of the smooth model that the tree misses",
@@ -49,7 +49,7 @@ def _importance(study: Study) -> Bars:
 
 def _by_rule(reading: Reading) -> Iterator[Heat]:
     episodes = len(reading.returns)
-    earned, time = (binned(each[:episodes], MOST_COLUMNS).T for each in (reading.earned, reading.time))
+    earned, time = (binned(each[:episodes], MAX_COLUMNS).T for each in (reading.earned, reading.time))
     span = (0, episodes - 1)
     note = "The learning curve, split by rule: each column sums to an episode's return."
     yield Heat("Return by rule", note, "episode", "rule", span, earned, signed=True)

@@ -10,7 +10,7 @@ from pbrl_tui.store.run import Run
 
 STRETCH = 50
 """Steps over which cues are counted."""
-MOST_MEASURES = 6
+MAX_MEASURES = 6
 
 
 def cue_counts(run: Run) -> dict[str, int] | None:
@@ -31,6 +31,6 @@ def coaching_charts(run: Run, *, reveal: bool) -> Iterator[Plot]:
         kinds = {"good": good, "bad": ~good}
         drawn = [series(name, starts, np.bincount(stretches, each, len(starts))) for name, each in kinds.items()]
         yield Plot("Cues", f"The coach's cues in every {STRETCH} steps.", "step", "cues", drawn)
-    for name, values in list(log.measures().items())[:MOST_MEASURES]:
+    for name, values in list(log.measures().items())[:MAX_MEASURES]:
         note = "As the environment's info gives it."
         yield Plot(name, note, "step", name, [trend(values.astype(np.float64), 400)])

@@ -13,7 +13,7 @@ from pbrl_dsl.rules.unreachable import BoxIndex, region
 from pbrl_dsl.syntax import nodes as s
 from pbrl_tui.reward.text import potentials
 
-MOST_PIECES = 50_000
+MAX_PIECES = 50_000
 _GIVEN = "the environment's own"
 Ranges = dict[str, tuple[Interval, ...]]
 """For each feature or compared expression, the intervals that it may lie in."""
@@ -77,14 +77,14 @@ def diff(old: Rules, new: Rules) -> Difference:
     except TooIntricate:
         notes = ["These conditions are too intricate to compare as ranges.", *_edited_rules(old, new), *notes]
         return Difference([], notes, exact=False)
-    rests = any(rule.resting for rule in (*old.rules, *new.rules))
+    absorbing_steps = any(rule.absorbing for rule in (*old.rules, *new.rules))
     flags = old.flags | new.flags | {f"{name}'" for name in new.flags}
     changes = []
     for (before, after), found in sorted(
         regions.items(), key=lambda item: [each.rule or math.inf for each in item[0][::-1]]
     ):
         for ranges in _merged(found):
-            shown = {name: each for name, each in ranges.items() if rests or name != "ended"}
+            shown = {name: each for name, each in ranges.items() if absorbing_steps or name != "ended"}
             changes.append(Change(shown, _describe(shown, flags), before, after))
     return Difference(changes, notes, exact=not refitted)
 
@@ -111,10 +111,10 @@ def _pieces(rules: Rules, redefined: set[str]) -> list[tuple[Box, Payment]]:
     for number, rule in enumerate(rules.rules, 1):
         payment = Payment(str(_primed(rule.value, redefined)), rule.constant, number)
         claims += [
-            (box, payment) for box in region(rule.condition and _primed(rule.condition, redefined), rule.resting)
+            (box, payment) for box in region(rule.condition and _primed(rule.condition, redefined), rule.absorbing)
         ]
     claims.append(({"ended": YES}, Payment("0", 0.0, None)))
-    index = BoxIndex([box for box, _ in claims], MOST_PIECES)
+    index = BoxIndex([box for box, _ in claims], MAX_PIECES)
     return [
         (piece, payment)
         for position, (box, payment) in enumerate(claims)
@@ -132,7 +132,7 @@ def _regions(
             after = new[position][1]
             if before.constant != after.constant or (before.constant is None and before.text != after.text):
                 regions[before, after].append(shared)
-            if (met := met + 1) > 4 * MOST_PIECES:
+            if (met := met + 1) > 4 * MAX_PIECES:
                 raise TooIntricate
     return regions
 

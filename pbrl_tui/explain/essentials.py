@@ -15,7 +15,7 @@ from pbrl_tui.reward.text import legend
 from pbrl_tui.store.edits import LEARNERS, unheeded
 
 FORMAT = 1
-MOST_LISTED = 5
+MAX_LISTED = 5
 
 
 def essentials(study: Study) -> dict[str, Any]:
@@ -68,7 +68,7 @@ def overview(study: Study) -> list[str]:
     lines += [
         f"{each.name or 'An unnamed rater'} agrees with the other raters on {percent(each.with_others)} "
         f"of {count(each.shared, 'shared label')}."
-        for each in study.raters[:MOST_LISTED]
+        for each in study.raters[:MAX_LISTED]
         if each.shared
     ]
     if truth and truth.agreement is not None:
@@ -100,8 +100,8 @@ def doubts(study: Study) -> list[str]:
 
 
 def _some(noun: str, names: Sequence[object]) -> str:
-    more = [f"{len(names) - 2 * MOST_LISTED:,} more"] * (len(names) > 2 * MOST_LISTED)
-    return f"{noun}{'s' * (len(names) > 1)} {listing([*names[: 2 * MOST_LISTED], *more])}"
+    more = [f"{len(names) - 2 * MAX_LISTED:,} more"] * (len(names) > 2 * MAX_LISTED)
+    return f"{noun}{'s' * (len(names) > 1)} {listing([*names[: 2 * MAX_LISTED], *more])}"
 
 
 def payment(rule: RuleSupport) -> str:
@@ -128,8 +128,8 @@ def as_text(study: Study) -> str:
 
 
 def _few(lines: list[str], noun: str) -> list[str]:
-    more = len(lines) - MOST_LISTED
-    return lines[:MOST_LISTED] + [f"And {count(more, f'more {noun}')}."] * (more > 0)
+    more = len(lines) - MAX_LISTED
+    return lines[:MAX_LISTED] + [f"And {count(more, f'more {noun}')}."] * (more > 0)
 
 
 def _table(study: Study) -> Iterator[str]:

@@ -10,7 +10,7 @@ from pbrl_dsl.rules.evaluator import Evaluator, NotFinite
 from pbrl_tui.data.arrays import Floats, Ints
 from pbrl_tui.data.feedback import Clip, Label
 from pbrl_tui.data.recording import rewards
-from pbrl_tui.reward.dataset import Problem
+from pbrl_tui.reward.dataset import PreferenceDataset
 from pbrl_tui.reward.validation import ROUNDING, matches, mean_hit, return_differences
 from pbrl_tui.store.run import Run
 
@@ -25,7 +25,9 @@ class Evidence:
         self.recording = run.episodes.recording()
         self.steps = self.recording.steps()
         self.labels = [Label(pair.left, pair.right, pair.preference or 0.0, pair.rater) for pair in self.pairs]
-        self.sums = Problem.of(self.steps, [], self.labels, also=[Clip(i) for i in range(self.steps.episodes)])
+        self.sums = PreferenceDataset.of(
+            self.steps, [], self.labels, also=[Clip(i) for i in range(self.steps.episodes)]
+        )
         self.sides = np.sign(self.sums.preference - 0.5)
         """(labels,) 1 where the left clip was preferred, -1 for the right, 0 for neither."""
 
@@ -115,7 +117,7 @@ class Reading(Scores):
     def supposing(self, rows: Ints, values: Mapping[str, Floats]) -> tuple[Ints, Floats] | None:
         """The rules and rewards of `rows`, if these features had these values. None if one would not be finite."""
         derived = {name: node for name, node in self.rules.derived.items() if name not in values}
-        evaluator = Evaluator(derived, [(rule.condition, rule.value, rule.resting) for rule in self.rules.rules])
+        evaluator = Evaluator(derived, [(rule.condition, rule.value, rule.absorbing) for rule in self.rules.rules])
         columns = {name: self.columns[name][rows] for name in ("ended", *evaluator.needs) if name in self.columns}
         for name, value in values.items():
             after = f"next.{name}"  # it moves with the feature

@@ -14,7 +14,7 @@ from pbrl_tui.explain.words import listing
 from pbrl_tui.store.versions import Version
 
 SAMPLE = 4000
-MOST_VERSIONS = 40
+MAX_VERSIONS = 40
 """A figure over time shows this many of the learner's versions, evenly spread, and all of a person's."""
 MOSTLY = 0.8
 
@@ -54,9 +54,9 @@ def snapshot(evidence: Evidence, version: Version, rows: Ints | None = None) -> 
 
 
 def timeline(evidence: Evidence, versions: Sequence[Version], rows: Ints | None = None) -> list[Snapshot]:
-    spread = np.linspace(0, len(versions) - 1, MOST_VERSIONS).round()
+    spread = np.linspace(0, len(versions) - 1, MAX_VERSIONS).round()
     shown = [each for i, each in enumerate(versions) if i in spread or each.author == "person"]
-    return [found for each in shown[-2 * MOST_VERSIONS :] if (found := snapshot(evidence, each, rows))]
+    return [found for each in shown[-2 * MAX_VERSIONS :] if (found := snapshot(evidence, each, rows))]
 
 
 def lineage(old: Snapshot, new: Snapshot) -> Lineage:

@@ -61,9 +61,9 @@ def reward_map(reading: Reading, x: str, y: str, width: int, height: int, ended:
     """
     rules = reading.rules.rules
     if ended is None:
-        moving, resting = ({x, y} & set(mentioned(r for r in rules if r.resting == side)) for side in (False, True))
-        ended = bool(resting and not moving)
-    ended = ended and bool(reading.evidence.steps.rests.any())
+        moving, absorbing = ({x, y} & set(mentioned(r for r in rules if r.absorbing == side)) for side in (False, True))
+        ended = bool(absorbing and not moving)
+    ended = ended and bool(reading.evidence.steps.absorbing_steps.any())
     (left, right), (bottom, top) = _range(reading.columns[x]), _range(reading.columns[y])
     across = left + (np.arange(width) + 0.5) * (right - left) / width
     down = top - (np.arange(height) + 0.5) * (top - bottom) / height

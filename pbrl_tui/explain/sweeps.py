@@ -17,7 +17,7 @@ from pbrl_tui.store.run import Run, find_runs
 RESULTS = "results.json"
 FORMAT = 1
 POINTS = 25
-MOST_CURVES = 8
+MAX_CURVES = 8
 
 
 def read_results(folder: Path) -> dict[str, Any]:
@@ -56,7 +56,7 @@ def sweep_charts(folder: Path, results: Mapping[str, Any], *, reveal: bool) -> I
             run.database.close()
     for step, settings in curves.items():
         note = "The true return while training: the mean over seeds, and one standard deviation to either side."
-        drawn = [_over_seeds(name, seeds) for name, seeds in list(settings.items())[:MOST_CURVES]]
+        drawn = [_over_seeds(name, seeds) for name, seeds in list(settings.items())[:MAX_CURVES]]
         yield Plot(f"Learning curves of {step}", note, "step", "true return", drawn)
 
 

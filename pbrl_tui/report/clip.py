@@ -8,7 +8,7 @@ from typing import NamedTuple
 from PIL import Image
 
 from pbrl_tui.agents.load import Predictor, load_policy
-from pbrl_tui.envs.copies import RemotePlayer
+from pbrl_tui.envs.copies import RemoteRecorder
 from pbrl_tui.envs.frames import Frame, NoPicture
 from pbrl_tui.envs.probe import describe, try_rendering
 from pbrl_tui.envs.replay import frames
@@ -17,8 +17,8 @@ from pbrl_tui.explain.study import Study
 from pbrl_tui.store.trust import trusted_environment
 
 SIDE = 360
-MOST_STEPS = 500
-MOST_FPS = 25
+MAX_STEPS = 500
+MAX_FPS = 25
 
 
 class Film(NamedTuple):
@@ -38,42 +38,46 @@ def film(study: Study) -> Film:
     if alone and not filmed:
         raise NoPicture("No episode was filmed, and the environment has no second copy to play one in.")
     fps = run.get("fps", 30)
-    stride = max(round(fps / MOST_FPS), 1)
+    stride = max(round(fps / MAX_FPS), 1)
     with ExitStack() as stack:
         if filmed:
-            shots = frames(None, run.episodes[filmed[-1]], range(0, MOST_STEPS, stride))
+            shots = frames(None, run.episodes[filmed[-1]], range(0, MAX_STEPS, stride))
             title, note = f"Episode {study.evidence.name(filmed[-1])}", "The last episode that was filmed."
         else:
-            player = stack.enter_context(closing(RemotePlayer(describe(trusted_environment(run)), render=True)))
-            shots, title, note = _played(study, player, stride)
+            recorder = stack.enter_context(closing(RemoteRecorder(describe(trusted_environment(run)), render=True)))
+            shots, title, note = _played(study, recorder, stride)
         first, *rest = map(_fitted, shots)
     file = io.BytesIO()
     first.save(file, "WEBP", save_all=True, append_images=rest, duration=round(1000 * stride / fps), method=0)
     return Film(file.getvalue(), title, note)
 
 
-def _played(study: Study, player: RemotePlayer, stride: int) -> tuple[Iterator[Frame], str, str]:
+def _played(study: Study, recorder: RemoteRecorder, stride: int) -> tuple[Iterator[Frame], str, str]:
     run = study.run
-    if (problem := player.call(try_rendering).problem) is not None:
-        raise NoPicture(problem or f"{player.task.id} draws no pictures.")
+    if (problem := recorder.call(try_rendering).problem) is not None:
+        raise NoPicture(problem or f"{recorder.task.id} draws no pictures.")
     try:
-        return _acted(player, load_policy(run.folder), stride), "The agent", "On an episode that it has not trained on."
+        return (
+            _acted(recorder, load_policy(run.folder), stride),
+            "The agent",
+            "On an episode that it has not trained on.",
+        )
     except InputError:
         if not (study.reading and len(study.reading.returns)):
             raise NoPicture("The run has no agent.") from None
     best = int(study.reading.returns.argmax())
-    shots = frames(player, run.episodes[best], range(0, MOST_STEPS, stride), run.features.columns)
+    shots = frames(recorder, run.episodes[best], range(0, MAX_STEPS, stride), run.features.columns)
     return shots, f"Episode {study.evidence.name(best)}", "The recorded episode that the rules rate highest."
 
 
-def _acted(player: RemotePlayer, policy: Predictor, stride: int) -> Iterator[Frame]:
-    player.reset(0)
-    for step in range(MOST_STEPS):
+def _acted(recorder: RemoteRecorder, policy: Predictor, stride: int) -> Iterator[Frame]:
+    recorder.reset(0)
+    for step in range(MAX_STEPS):
         if step % stride == 0:
-            yield player.frame()
-        if player.step(policy.predict(player.observation)[0]) is not None:
+            yield recorder.frame()
+        if recorder.step(policy.predict(recorder.observation)[0]) is not None:
             break
-    yield player.frame()
+    yield recorder.frame()
 
 
 def _fitted(frame: Frame) -> Image.Image:

@@ -24,8 +24,8 @@ from pbrl_tui.store.run import Run, is_run
 
 MAP_CELLS = 120
 LAST_EPISODES = 10
-MOST_LABELS = 10
-MOST_RUNS = 4
+MAX_LABELS = 10
+MAX_RUNS = 4
 
 
 def write_report(folder: Path, out: Path, *, reveal: bool = False) -> None:
@@ -69,7 +69,7 @@ def _run(run: Run, reveal: bool) -> Iterator[Html]:
                     *map(words.figure, (d.left_return, d.right_return)),
                     d.rater,
                 )
-                for d in study.contradicted[:MOST_LABELS]
+                for d in study.contradicted[:MAX_LABELS]
             ),
         )
 
@@ -151,5 +151,5 @@ def _script(folder: Path, reveal: bool) -> Iterator[Html]:
         )
     yield from (tag("h2", "Script"), code(results["script"]))
     first_cell = next(filter(None, (cell_runs(folder, cell) for cell in cells)), [])
-    for each in list(dict.fromkeys([*first_cell, *filter(is_run, sorted(folder.iterdir()))]))[:MOST_RUNS]:
+    for each in list(dict.fromkeys([*first_cell, *filter(is_run, sorted(folder.iterdir()))]))[:MAX_RUNS]:
         yield tag("article", tag("h1", str(each.relative_to(folder))), *_run(Run(each), reveal))

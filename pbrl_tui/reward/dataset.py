@@ -12,7 +12,7 @@ from pbrl_tui.data.feedback import Clip, Label
 from pbrl_tui.data.steps import Steps
 from pbrl_tui.reward.tree import Split
 
-MOST_ACTIONS = 32
+MAX_ACTIONS = 32
 
 
 class Axis(NamedTuple):
@@ -49,7 +49,7 @@ def axes_of(columns: Mapping[str, Floats], features: Sequence[str], actions: Col
         if not len(column) or column.min() == column.max():
             continue
         discrete = (name in actions or name.split("_")[0] == "action") and np.array_equal(column, column.round())
-        if discrete and len(levels := np.unique(column).tolist()) <= MOST_ACTIONS:
+        if discrete and len(levels := np.unique(column).tolist()) <= MAX_ACTIONS:
             axes += [Axis(name, level) for level in (levels[1:] if len(levels) == 2 else levels)]
         else:
             axes.append(Axis(name))
@@ -65,14 +65,16 @@ class Segments:
     first: Ints
     stop: Ints
     """(clips,) a clip holds the segments from `first` up to `stop`, and this share of segment `stop`:"""
-    resting: Floats
+    absorbing: Floats
 
     @classmethod
     def cut(cls, steps: Steps, clips: Sequence[Clip]) -> Self:
-        first, stop, resting = steps.spans(clips)
-        cuts = np.unique(np.r_[0, first, stop, stop + (resting > 0), len(steps)])
-        rests = steps.rests[[clip.episode for clip in clips]]
-        return cls(cuts, np.searchsorted(cuts, first), np.searchsorted(cuts, stop), resting / np.maximum(rests, 1))
+        first, stop, absorbing = steps.spans(clips)
+        cuts = np.unique(np.r_[0, first, stop, stop + (absorbing > 0), len(steps)])
+        absorbing_steps = steps.absorbing_steps[[clip.episode for clip in clips]]
+        return cls(
+            cuts, np.searchsorted(cuts, first), np.searchsorted(cuts, stop), absorbing / np.maximum(absorbing_steps, 1)
+        )
 
     def __len__(self) -> int:
         return len(self.cuts) - 1
@@ -82,19 +84,19 @@ class Segments:
         running = np.zeros((len(self) + 1, *values.shape[1:]))
         np.cumsum(values, axis=0, out=running[1:])
         totals = running[self.stop] - running[self.first]
-        rests = np.flatnonzero(self.resting)
-        totals[rests] += (values[self.stop[rests]].T * self.resting[rests]).T
+        absorbing_steps = np.flatnonzero(self.absorbing)
+        totals[absorbing_steps] += (values[self.stop[absorbing_steps]].T * self.absorbing[absorbing_steps]).T
         return totals
 
     def cover(self, values: Floats) -> Floats:
         """For each segment, sum (clips,) `values` over the clips that hold it: the transpose of `totals`."""
         size = len(self) + 1
         changes = np.bincount(self.first, values, size) - np.bincount(self.stop, values, size)
-        return (np.cumsum(changes) + np.bincount(self.stop, values * self.resting, size))[:-1].astype(np.float64)
+        return (np.cumsum(changes) + np.bincount(self.stop, values * self.absorbing, size))[:-1].astype(np.float64)
 
 
 @dataclass(frozen=True)
-class Problem:
+class PreferenceDataset:
     """The rows whose reward is to be learnt, and the labels that bear on them."""
 
     axes: list[Axis]

@@ -13,7 +13,7 @@ from pbrl_tui.data.steps import Steps
 from pbrl_tui.errors import InputError, suggest
 from pbrl_tui.reward import normalise as finish
 from pbrl_tui.reward import paper
-from pbrl_tui.reward.dataset import Problem, axes_of
+from pbrl_tui.reward.dataset import PreferenceDataset, axes_of
 from pbrl_tui.reward.editing.constraints import Constraints, not_finite
 from pbrl_tui.reward.smooth import learner as smooth
 from pbrl_tui.reward.smooth import potential as merit
@@ -26,7 +26,7 @@ _THREADS = ThreadpoolController()  # sums split between threads would depend on 
 
 
 @dataclass(frozen=True)
-class Fitted:
+class FitResult:
     tree: Tree
     record: dict[str, Any]
     """Plain data: the `tree`, the `curve` of loss with 1, 2, ... leaves, the tree's `loss`, and the `scale`."""
@@ -54,10 +54,10 @@ class Fitted:
         mean, covariance = self.model.utilities(problem)
         return mean + scale["unit"] * (problem.known + scale["level"] * problem.totals()), covariance
 
-    def _unpinned(self, steps: Steps, clips: Sequence[Clip]) -> Problem:
+    def _unpinned(self, steps: Steps, clips: Sequence[Clip]) -> PreferenceDataset:
         """The steps of `clips` that no pin decides, and what pins add to each. `steps` may be newer than the fit."""
         steps = _derive(steps, self.constraints)
-        problem = Problem.of(steps, [], [], clips)
+        problem = PreferenceDataset.of(steps, [], [], clips)
         pinned, values = _pins(steps, self.constraints)
         return replace(problem, columns=steps.columns, known=problem.totals(values)).only(~pinned & problem.shown)
 
@@ -70,7 +70,7 @@ def fit(
     constraints: Constraints | None = None,
     actions: Collection[str] = (),
     previous: Mapping[str, Any] | None = None,
-) -> Fitted:
+) -> FitResult:
     """Learn a tree. `actions` names the features that are actions; `previous` is the last fit's record."""
     constraints = (constraints or Constraints()).without_learnt()
     constraints.rules.require(steps.columns)
@@ -113,7 +113,7 @@ def fit(
         "loss": curve[min(len(tree.leaves), len(curve)) - 1] if curve else None,
         "scale": {"origin": origin, "unit": unit, "level": level, "episodes": reference},
     }
-    return Fitted(tree, record, recorded.features, constraints, model)
+    return FitResult(tree, record, recorded.features, constraints, model)
 
 
 def _open_to_merit(settings: Learning, constraints: Constraints) -> bool:
@@ -127,22 +127,24 @@ def _open_to_merit(settings: Learning, constraints: Constraints) -> bool:
 
 def _posed(
     steps: Steps, labels: Sequence[Label], settings: Learning, constraints: Constraints, actions: Collection[str]
-) -> tuple[Steps, Problem]:
+) -> tuple[Steps, PreferenceDataset]:
     """`steps` with the derived features, and the problem that they pose."""
     steps = _derive(steps, constraints)
-    return steps, Problem.of(steps, axes_of(steps.columns, _allowed(steps, settings, constraints), actions), labels)
+    return steps, PreferenceDataset.of(
+        steps, axes_of(steps.columns, _allowed(steps, settings, constraints), actions), labels
+    )
 
 
-def _learn(problem: Problem, settings: Learning, existing: Tree) -> tuple[Tree, list[float], Model | None]:
+def _learn(problem: PreferenceDataset, settings: Learning, existing: Tree) -> tuple[Tree, list[float], Model | None]:
     if not (problem.shown & ~problem.ended).any():
         return flat(), [], None
     if settings.learner == "paper":
-        most = settings.max_rules or paper.MOST_RULES
+        most = settings.max_rules or paper.MAX_RULES
         return *paper.learn(problem, existing, most, settings.epsilon, settings.alpha), None
-    return smooth.learn(problem, settings.max_rules or smooth.MOST_RULES, getattr(settings, "gamma", Training.gamma))
+    return smooth.learn(problem, settings.max_rules or smooth.MAX_RULES, getattr(settings, "gamma", Training.gamma))
 
 
-def _moments(tree: Tree, problem: Problem) -> tuple[float, float]:
+def _moments(tree: Tree, problem: PreferenceDataset) -> tuple[float, float]:
     rewards = tree.rewards(problem.columns)
     return (float(rewards.mean()), float(rewards.std())) if len(rewards) else (0.0, 0.0)
 

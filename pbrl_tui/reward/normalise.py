@@ -5,17 +5,17 @@ from dataclasses import replace
 import numpy as np
 
 from pbrl_tui.data.arrays import Floats
-from pbrl_tui.reward.dataset import Problem
+from pbrl_tui.reward.dataset import PreferenceDataset
 from pbrl_tui.reward.tree import ENDED, Leaf, Tree
 
 
-def counts(tree: Tree, problem: Problem) -> Floats:
+def counts(tree: Tree, problem: PreferenceDataset) -> Floats:
     """(clips, leaves) each clip's steps in each leaf, in the order of `tree.leaves`: the paper's Nᵀ."""
     rows = tree.rows(problem.columns)
     return np.array([problem.totals(rows=rows[node]) for node in tree.leaves]).T
 
 
-def scale(tree: Tree, problem: Problem, episodes: int) -> tuple[float, float]:
+def scale(tree: Tree, problem: PreferenceDataset, episodes: int) -> tuple[float, float]:
     """The origin and unit that standardise the rewards of the first `episodes`, and change no pair's order.
 
     Where episodes terminate, resting is worth 0 on average, and going on is worth what the labels say.
@@ -24,14 +24,16 @@ def scale(tree: Tree, problem: Problem, episodes: int) -> tuple[float, float]:
     rewards, ended = tree.rewards(problem.columns)[early], problem.ended[early]
     if ended.all():
         return 0.0, 1.0
-    rests = ENDED in tree.splits and ended.any()
+    absorbing_steps = ENDED in tree.splits and ended.any()
     uneven = np.abs(problem.differences(problem.totals())).max(initial=0) > 0.5
-    origin = 0.0 if uneven else float(rewards[ended if rests else ~ended].mean())  # uneven clips fix it themselves
-    unit = float(np.sqrt(np.mean((rewards[~ended] - origin) ** 2) + (rewards[ended].var() if rests else 0)))
+    origin = (
+        0.0 if uneven else float(rewards[ended if absorbing_steps else ~ended].mean())
+    )  # uneven clips fix it themselves
+    unit = float(np.sqrt(np.mean((rewards[~ended] - origin) ** 2) + (rewards[ended].var() if absorbing_steps else 0)))
     return origin, unit if unit > 1e-12 else 1.0
 
 
-def shortened(tree: Tree, problem: Problem) -> Tree:
+def shortened(tree: Tree, problem: PreferenceDataset) -> Tree:
     """`tree` with the fewest decimals that keep each value within 0.005, and the labels' gaps within 0.5%."""
     values = np.array([leaf.value for leaf in tree.leaves.values()])
     gaps = problem.differences(counts(tree, problem))
@@ -45,7 +47,7 @@ def shortened(tree: Tree, problem: Problem) -> Tree:
     return replace(tree, leaves=leaves)
 
 
-def numbered(tree: Tree, problem: Problem, steps: float, first: int | None) -> Tree:
+def numbered(tree: Tree, problem: PreferenceDataset, steps: float, first: int | None) -> Tree:
     """`tree` with its evidence, and rule numbers from `first`: endings, then the best leaves, and the busiest last."""
     rows = tree.rows(problem.columns)
     labels = np.sum(np.abs(problem.differences(counts(tree, problem))) > 0.5, axis=0).tolist()
@@ -53,7 +55,7 @@ def numbered(tree: Tree, problem: Problem, steps: float, first: int | None) -> T
         node: leaf._replace(share=float(problem.weights[rows[node]].sum() / max(steps, 1)), labels=each)
         for (node, leaf), each in zip(tree.leaves.items(), labels, strict=True)
     }
-    busiest = max((node for node in leaves if not tree.rests(node)), key=lambda node: leaves[node].share)
-    order = sorted(leaves, key=lambda node: (node == busiest, not tree.rests(node), -leaves[node].value))
+    busiest = max((node for node in leaves if not tree.is_absorbing(node)), key=lambda node: leaves[node].share)
+    order = sorted(leaves, key=lambda node: (node == busiest, not tree.is_absorbing(node), -leaves[node].value))
     numbers = {node: first + place if first else 0 for place, node in enumerate(order)}
     return replace(tree, leaves={node: leaves[node]._replace(rule=number) for node, number in numbers.items()})

@@ -7,11 +7,11 @@ from statistics import NormalDist
 import numpy as np
 
 from pbrl_tui.data.arrays import Floats, Ints, Mask
-from pbrl_tui.reward.dataset import Problem
+from pbrl_tui.reward.dataset import PreferenceDataset
 from pbrl_tui.reward.decimals import shortest
 from pbrl_tui.reward.tree import ENDED, Leaf, Split, Tree, children
 
-MOST_RULES = 100
+MAX_RULES = 100
 ROUNDING = 1e-9  # sums of thousands of terms agree only to about this
 
 
@@ -62,7 +62,7 @@ def best_threshold(values: Floats, weights: Floats, sums: Floats) -> tuple[float
     return float(gains.max()), shortest(float(values[cut]), float(values[cut + 1]))
 
 
-def grow(problem: Problem, rates: Floats, existing: Tree, most: int) -> tuple[list[Split], list[Floats]]:
+def grow(problem: PreferenceDataset, rates: Floats, existing: Tree, most: int) -> tuple[list[Split], list[Floats]]:
     """Grow `existing` to `most` leaves by equation 11. Returns the splits, and each clip's steps in each node."""
     terminates = problem.ended.any()
     problem = problem.only(problem.shown)
@@ -111,7 +111,9 @@ def grow(problem: Problem, rates: Floats, existing: Tree, most: int) -> tuple[li
     return splits, counts
 
 
-def learn(problem: Problem, existing: Tree, most: int, epsilon: float, alpha: float) -> tuple[Tree, list[float]]:
+def learn(
+    problem: PreferenceDataset, existing: Tree, most: int, epsilon: float, alpha: float
+) -> tuple[Tree, list[float]]:
     """Sections 4.2 to 4.4. Returns the tree, and the pruning sweep: loss plus αm for m = 1, 2, ... leaves."""
     targets = probits(problem.preference, epsilon)
     unexplained = targets - problem.differences(problem.known)

@@ -15,7 +15,7 @@ MEANINGS: dict[Verdict, str] = {
 }
 
 
-class Progress(NamedTuple):
+class LabelProgress(NamedTuple):
     judged: int
     """How many labels chose a side when there were rules to predict it."""
     agreement: float | None
@@ -32,7 +32,7 @@ class Progress(NamedTuple):
         return MEANINGS[self.verdict] + " Pairs are chosen to be close, so about 50% is normal." * expected
 
 
-def progress(history: Iterable[tuple[float | None, float]], *, hard: bool = False) -> Progress:
+def progress(history: Iterable[tuple[float | None, float]], *, hard: bool = False) -> LabelProgress:
     """`history` has, oldest first, the preference that the rules predicted (None without rules) and the label given.
 
     On `hard` pairs even good rules are right half the time, so low or level agreement says nothing against the labels.
@@ -55,7 +55,7 @@ def progress(history: Iterable[tuple[float | None, float]], *, hard: bool = Fals
         verdict = "no information" if len(hits) >= 2 * WINDOW else "too early"
     elif lately >= 0.95 or (not hard and len(hits) >= 3 * WINDOW and lately <= before):
         verdict = "stopped helping"
-    return Progress(len(hits), agreement if hits else None, lately if hits else None, verdict, hard)
+    return LabelProgress(len(hits), agreement if hits else None, lately if hits else None, verdict, hard)
 
 
 def _guessing(hits: list[float]) -> bool:

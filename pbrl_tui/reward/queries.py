@@ -13,7 +13,7 @@ from pbrl_tui.reward.paper import pair_probabilities
 from pbrl_tui.reward.smooth.differences import Pairs
 
 if TYPE_CHECKING:
-    from pbrl_tui.reward.learners import Fitted
+    from pbrl_tui.reward.learners import FitResult
 
 Pair = tuple[Clip, Clip]
 SHORTLIST = 2000
@@ -24,7 +24,7 @@ FOCUS = 1.5
 
 def choose(
     how: str,
-    fitted: "Fitted | None",
+    fitted: "FitResult | None",
     steps: Steps,
     candidates: Sequence[Clip],
     asked: Sequence[Pair],

@@ -13,7 +13,7 @@ def condition(tree: Tree, node: int) -> str:
     tests = [(split, passed) for split, passed in tree.path(node) if split.equal]
     settled = {split.feature for split, passed in tests if passed}
     return " and ".join(
-        ["ended"] * tree.rests(node)
+        ["ended"] * tree.is_absorbing(node)
         + [interval.describe(name) for name, interval in _intervals(tree, node).items()]
         + [
             f"{split.feature} {'==' if passed else '!='} {_number(split.threshold)}"

@@ -69,7 +69,7 @@ class Tree:
             node = self.splits[index].node
         return path[::-1]
 
-    def rests(self, node: int) -> bool:
+    def is_absorbing(self, node: int) -> bool:
         """Whether `node` holds resting steps."""
         return (ENDED, True) in self.path(node)
 

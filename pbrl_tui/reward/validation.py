@@ -14,7 +14,7 @@ from pbrl_tui.data.arrays import Floats, Ints
 from pbrl_tui.data.feedback import Label
 from pbrl_tui.data.steps import Steps
 from pbrl_tui.reward import learners
-from pbrl_tui.reward.dataset import Problem
+from pbrl_tui.reward.dataset import PreferenceDataset
 from pbrl_tui.reward.editing.constraints import Constraints
 from pbrl_tui.settings import Learning
 
@@ -43,7 +43,7 @@ class HeldOut:
 
 def cross_validate(steps: Steps, labels: Sequence[Label], learner: Learner) -> HeldOut:
     """Predict each label by rules that were learnt without any label on the same two clips."""
-    fold, problem = folds(labels), Problem.of(steps, [], labels)
+    fold, problem = folds(labels), PreferenceDataset.of(steps, [], labels)
     hits, rules = np.full(len(labels), np.nan), list[Rules]()
     for held in range(fold.max() + 1 if fold.any() else 0):  # a single pair leaves nothing to learn from
         rules.append(learner(steps, [label for label, at in zip(labels, fold, strict=True) if at != held]))
@@ -69,13 +69,13 @@ def folds(labels: Sequence[Label]) -> Ints:
     return shuffled[numbers] % (FOLDS if len(labels) < MANY_LABELS else 2)
 
 
-def return_differences(problem: Problem, reward: Floats) -> Floats:
+def return_differences(problem: PreferenceDataset, reward: Floats) -> Floats:
     """(labels,) the left clip's return less the right's, by a (rows,) reward. Exactly 0 for a tie."""
     differences = problem.differences(problem.totals(reward))
     return np.where(np.abs(differences) > ROUNDING * (np.abs(reward) @ problem.weights), differences, 0.0)
 
 
-def matches(problem: Problem, reward: Floats) -> Floats:
+def matches(problem: PreferenceDataset, reward: Floats) -> Floats:
     """(labels,) 1 where the reward prefers the chosen clip, 0 the other, and ½ neither. NaN if none was chosen."""
     sides = np.sign(problem.preference - 0.5)
     return np.where(sides != 0, (1 + sides * np.sign(return_differences(problem, reward))) / 2, np.nan)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from pbrl_tui.settings.declare import Seeded, setting
 
-MOST_STEPS = 200_000
+MAX_STEPS = 200_000
 SLOWEST, FASTEST = 0.25, 32.0
 
 
@@ -13,7 +13,7 @@ class Coach(Seeded):
     algo: str = setting("eager", "How cues change the policy.", choices=("eager", "deep-coach", "coach", "tamer"))
     teacher: str = setting("human", "Who gives the cues.", choices=("human", "oracle", "mistake"))
     cues: int = setting(100, "Stop after this many cues.", low=1, high=10_000)
-    steps: int | None = setting(None, "Stop after this many steps.", low=1, high=MOST_STEPS)
+    steps: int | None = setting(None, "Stop after this many steps.", low=1, high=MAX_STEPS)
     pace: float = setting(2.0, "Steps a second, until you change the speed.", low=SLOWEST, high=FASTEST)
     delay: float = setting(0.5, "Your reaction time in seconds, from seeing an action to the key.", low=0.01, high=2)
     levels: int = setting(3, "Evenly spaced values that each dimension of a Box action may take.", low=2, high=64)

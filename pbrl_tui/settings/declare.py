@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeVar, get_args, get_origin
 from pbrl_tui.errors import InputError, suggest
 
 T = TypeVar("T")
-Source = Literal["rules", "episodes", "labels", "policy"]
+InputKind = Literal["rules", "episodes", "labels", "policy"]
 _KINDS = {int: "a whole number", float: "a number", bool: "true or false", str: "text", tuple: "a list of names"}
 
 
@@ -23,7 +23,7 @@ class Setting:
     low: float = -math.inf
     high: float = math.inf
     choices: tuple[str, ...] = ()
-    source: Source | None = None
+    source: InputKind | None = None
     """If set, the value may be a path: to a file of this sort, or to a run folder that holds one."""
 
     def convert(self, value: object) -> Any:

@@ -6,8 +6,8 @@ from typing import Any
 from pbrl_tui.settings.declare import Seeded, Settings, setting
 from pbrl_tui.settings.learning import Learning
 
-MOST_LABELS = 100_000
-LONGEST_HORIZON = 1_000_000
+MAX_LABELS = 100_000
+MAX_HORIZON = 1_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,7 +19,7 @@ class Environment(Settings):
     folder: str = "."
     """Where to look for the module or file that `id` names."""
     horizon: int | None = setting(
-        None, "The most steps in an episode: the environment's own limit, or else 500.", low=1, high=LONGEST_HORIZON
+        None, "The most steps in an episode: the environment's own limit, or else 500.", low=1, high=MAX_HORIZON
     )
     names: tuple[str, ...] = setting((), "Names for the observation's values, then optionally the action's.")
     info: tuple[str, ...] = setting((), "Keys of `info` to use as features, each named info_KEY.")
@@ -62,13 +62,13 @@ class Teach(Training, Learning):
         "Who labels the pairs: you, or a simulated teacher.",
         choices=("human", "oracle", "noisy", "mistake", "myopic", "skip", "equal"),
     )
-    labels: int = setting(100, "How many pairs to label.", low=1, high=MOST_LABELS)
+    labels: int = setting(100, "How many pairs to label.", low=1, high=MAX_LABELS)
     from_: str | None = setting(None, "Recorded episodes to label, in place of an agent's.", source="episodes")
     truth: str | None = setting(
         None, "Rules that a simulated teacher judges by, and that score the agent.", source="rules"
     )
     clip: int | None = setting(
-        None, "Steps in a clip: whole episodes up to 500 steps, else 200.", low=1, high=LONGEST_HORIZON
+        None, "Steps in a clip: whole episodes up to 500 steps, else 200.", low=1, high=MAX_HORIZON
     )
     choice: str | None = setting(
         None,
@@ -79,7 +79,7 @@ class Teach(Training, Learning):
     batch_episodes: int = setting(10, "paper: new episodes between batches of labels, f_l.", low=2, high=100_000)
     label_episodes: int = setting(100, "paper: episodes over which the labels are spread, n_max.", low=2, high=100_000)
     refit_every: int | None = setting(
-        None, "paper: labels between refits, f_u; one refit a batch.", low=1, high=MOST_LABELS
+        None, "paper: labels between refits, f_u; one refit a batch.", low=1, high=MAX_LABELS
     )
     idle: float = setting(1800.0, "Seconds to wait for a label before saving and exiting.", low=0.1)
 

@@ -21,7 +21,7 @@ State = dict[str, Array]
 
 
 @dataclass(frozen=True)
-class Step:
+class CoachedStep:
     """All that a learner may know of a step."""
 
     episode: int
@@ -63,10 +63,10 @@ class CueLog:
         return [Cue(sign, seen, tuple(json.loads(credit))) for sign, seen, credit in rows]
 
     @_decoding()
-    def steps(self) -> list[Step]:
+    def steps(self) -> list[CoachedStep]:
         rows = self._database.query("SELECT episode, seconds, action, features, probabilities FROM steps ORDER BY id")
         return [
-            Step(episode, seconds, action, np.frombuffer(features, "<f4"), np.frombuffer(probabilities, "<f4"))
+            CoachedStep(episode, seconds, action, np.frombuffer(features, "<f4"), np.frombuffer(probabilities, "<f4"))
             for episode, seconds, action, features, probabilities in rows
         ]
 
@@ -97,7 +97,7 @@ class CueLog:
         rows = self._database.query("SELECT seen, credit, undone FROM cues WHERE undone IS NOT NULL")
         return [range(seen + 1 - len(json.loads(credit)), undone) for seen, credit, undone in rows]
 
-    def save(self, first: int, steps: Sequence[Step], outcomes: Sequence[Outcome], state: State) -> None:
+    def save(self, first: int, steps: Sequence[CoachedStep], outcomes: Sequence[Outcome], state: State) -> None:
         """Add steps, numbered from `first`, together with the learner as it stands after them."""
         rows = []
         for number, (step, outcome) in enumerate(zip(steps, outcomes, strict=True), first):

@@ -22,7 +22,7 @@ from pbrl_tui.envs.spaces import Actions, Observations
 from pbrl_tui.errors import InputError, PbrlError, RunError
 
 FORMAT = 1
-MOST_STEPS = 10_000_000
+MAX_STEPS = 10_000_000
 _METADATA = "metadata.json"
 
 
@@ -38,8 +38,8 @@ def read_minari(folder: Path, horizon: int | None = None) -> Recording:
         metadata = json.loads((folder / _METADATA).read_bytes())
         if not {"observation_space", "action_space"} <= metadata.keys():  # Minari would import whatever it names
             raise InputError(f"{folder} does not state its spaces. Save it again with a recent Minari.")
-        if metadata["total_steps"] > MOST_STEPS:
-            raise InputError(f"{folder} has {metadata['total_steps']:,} steps; the limit is {MOST_STEPS:,}.")
+        if metadata["total_steps"] > MAX_STEPS:
+            raise InputError(f"{folder} has {metadata['total_steps']:,} steps; the limit is {MAX_STEPS:,}.")
         return _recording(minari.MinariDataset(folder), metadata, horizon, folder)
     except PbrlError:
         raise

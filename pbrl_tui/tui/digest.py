@@ -8,20 +8,20 @@ from pbrl_dsl import Rules
 from pbrl_tui.data.episodes import Episode
 from pbrl_tui.data.recording import Recording, rewards
 from pbrl_tui.errors import RunError
-from pbrl_tui.reward.progress import Progress, progress
+from pbrl_tui.reward.progress import LabelProgress, progress
 from pbrl_tui.settings import Teach
 from pbrl_tui.store.labels import Pair
 from pbrl_tui.store.run import Run
 
-_MOST_EPISODES = 400
-_MOST_STEPS = 100_000
+_MAX_EPISODES = 400
+_MAX_STEPS = 100_000
 _POINTS = 40
 
 
 @dataclass(frozen=True)
 class Digest:
     rules: Rules | None
-    progress: Progress
+    progress: LabelProgress
     latest: Pair | None
     """The newest labelled pair."""
     newest_episode: int | None
@@ -53,7 +53,7 @@ class Digester:
         run, ended_at = self._run, self._run.episodes.ended_at()
         if not any(ended_at):
             return [], []
-        while len(ended_at) > self._stride * max(min(_MOST_EPISODES, _MOST_STEPS * len(ended_at) // max(ended_at)), 8):
+        while len(ended_at) > self._stride * max(min(_MAX_EPISODES, _MAX_STEPS * len(ended_at) // max(ended_at)), 8):
             self._stride *= 2
         numbers = range(0, len(ended_at), self._stride)
         self._sample = {n: self._sample.get(n) or replace(run.episodes[n], film=()) for n in numbers}

@@ -4,8 +4,8 @@ import pytest
 from pbrl_dsl import Rules
 from pbrl_tui.agents.policy import Policy, Standardiser
 from pbrl_tui.agents.rl.agent import Agent
-from pbrl_tui.agents.rl.collector import Arena
-from pbrl_tui.agents.rl.exploration import Wanderer
+from pbrl_tui.agents.rl.collector import RolloutCollector
+from pbrl_tui.agents.rl.exploration import EzGreedy
 from pbrl_tui.envs.copies import Copies
 from pbrl_tui.envs.probe import Profile
 from pbrl_tui.envs.task import Task
@@ -23,10 +23,13 @@ def rules(*lines):
 def new_agent(name, reward, seed=0, **settings):
     task, rng = Task(Environment(id=name)), np.random.default_rng(seed)
     copies = Copies(task, Profile(1e-5, True, "process"))
-    arena, wanderer = Arena(copies, rng, own_reward=False), Wanderer(task.actions, rng, task.horizon, COPIES)
-    steps = [arena.step(wanderer.alone()) for _ in range(40)]
+    collector, exploration = (
+        RolloutCollector(copies, rng, own_reward=False),
+        EzGreedy(task.actions, rng, task.horizon, COPIES),
+    )
+    steps = [collector.step(exploration.alone()) for _ in range(40)]
     standardise = Standardiser.of(np.concatenate([step.inputs for step in steps]))
-    agent = Agent(arena, wanderer, standardise, Training(**settings), rng)
+    agent = Agent(collector, exploration, standardise, Training(**settings), rng)
     agent.remember(steps)
     agent.follow(reward)
     return agent
@@ -95,7 +98,7 @@ def test_a_sparse_reward_trains_alike_at_any_scale_and_after_a_resume(dense):
     for size in (1, 1000):
         sparse = rules(f"when theta_dot > 100 -> {size}", f"otherwise -> {size * dense} * cos_theta")
         agent = new_agent("pendulum", sparse)
-        step = agent._arena.step(np.zeros((COPIES, 1)))
+        step = agent._collector.step(np.zeros((COPIES, 1)))
         step.rows[0, 2] = 101
         agent.remember([step])
         largest.append(agent.memory.sample(5000).rewards.max().item())

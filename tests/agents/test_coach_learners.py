@@ -12,14 +12,16 @@ from pbrl_tui.agents.coach.eager import Eager, log_likelihood, log_steadiness
 from pbrl_tui.agents.coach.published import DeepCoach, DeepTamer, LinearCoach
 from pbrl_tui.data.feedback import Cue
 from pbrl_tui.settings import Coach
-from pbrl_tui.store.cues import Step
+from pbrl_tui.store.cues import CoachedStep
 
 PAPER = Coach()
 
 
 def history(count, rng):
     """Steps half a second apart, taken under arbitrary earlier policies."""
-    return [Step(0, t / 2, int(rng.integers(3)), rng.normal(size=5), rng.dirichlet([5, 5, 5])) for t in range(count)]
+    return [
+        CoachedStep(0, t / 2, int(rng.integers(3)), rng.normal(size=5), rng.dirichlet([5, 5, 5])) for t in range(count)
+    ]
 
 
 def in_torch(state):
@@ -89,7 +91,7 @@ def test_linear_coach_follows_one_running_trace():
     expected = flat(learner.state)
     for t in range(30):
         features = rng.normal(size=5)
-        steps.append(Step(0, t, int(rng.integers(3)), features, learner.probabilities(features)))
+        steps.append(CoachedStep(0, t, int(rng.integers(3)), features, learner.probabilities(features)))
         layers, scores = in_torch({"layer0": learner.state["layer0"].astype(float)})
         trace = PAPER.decay * trace + gradient(scores(features).log_softmax(0)[steps[t].action], layers)
         if t % 4 == 3:
@@ -152,7 +154,7 @@ def test_eagers_prior_against_dithering_has_the_slope_that_it_claims():
 
 def test_eager_will_not_learn_to_undo_its_own_step_from_slight_evidence():
     here, there = np.eye(2)
-    steps = [Step(0, 0, 1, here, np.full(3, 1 / 3)), Step(0, 1, 2, there, np.full(3, 1 / 3))]
+    steps = [CoachedStep(0, 0, 1, here, np.full(3, 1 / 3)), CoachedStep(0, 1, 2, there, np.full(3, 1 / 3))]
 
     def taught(reversals):
         learner = Eager(PAPER, steps, 2, 3)
@@ -167,19 +169,19 @@ def test_eager_will_not_learn_to_undo_its_own_step_from_slight_evidence():
 
 def test_one_bad_cue_changes_what_eager_does():
     features = np.array([1.0, -2, 0.5, 0, 1])
-    steps = [Step(0, 0, 0, features, np.full(3, 1 / 3))]
+    steps = [CoachedStep(0, 0, 0, features, np.full(3, 1 / 3))]
     learner, tried = Eager(PAPER, steps, 5, 3), [0]
     for t in (1, 2):
         learner.hear(Cue(-1, t - 1, (1.0,)))
         tried.append(int(learner.probabilities(features).argmax()))
-        steps.append(Step(0, t, tried[-1], features, np.full(3, 1 / 3)))
+        steps.append(CoachedStep(0, t, tried[-1], features, np.full(3, 1 / 3)))
     assert all(before != after for before, after in pairwise(tried))
     assert set(tried) == {0, 1, 2}
 
 
 def test_silence_counts_only_where_the_coach_could_have_spoken():
     steps = history(20, np.random.default_rng(3))
-    steps[15] = Step(0, 7.5, 0, steps[13].features, steps[13].probabilities)
+    steps[15] = CoachedStep(0, 7.5, 0, steps[13].features, steps[13].probabilities)
     learner = Eager(PAPER, steps, 5, 3)
     learner.cues, learner.undone = [Cue(-1, 3, (1.0,))], [range(7, 12)]
     assert learner.silent() == [0, 1, 5, 6, 12, 14, 16, 17]

@@ -145,8 +145,8 @@ def test_export_then_fit_sees_exactly_the_runs_data(command):
     assert command("export run --rules r.pbrl --episodes e.csv --labels l.csv").status == 0
     recording = read_episodes("e.csv")
     steps = recording.steps()
-    assert seen.rests.any()
-    assert (steps.features, steps.rests.tolist()) == (seen.features, seen.rests.tolist())
+    assert seen.absorbing_steps.any()
+    assert (steps.features, steps.absorbing_steps.tolist()) == (seen.features, seen.absorbing_steps.tolist())
     assert all(np.array_equal(steps.columns[name], values) for name, values in seen.columns.items())
     assert read_labels("l.csv", recording) == labels
     assert Path("r.pbrl").read_text() == run.versions.latest().text == command("export run").out

@@ -109,7 +109,7 @@ def test_only_rules_that_mention_ended_see_resting_steps():
     rules = rules_of(
         "when x > 5 -> 9", "when crashed -> -3", "otherwise -> 1", above="feature crashed = ended and x > 0"
     )
-    assert [rule.resting for rule in rules.rules] == [False, True, False]
+    assert [rule.absorbing for rule in rules.rules] == [False, True, False]
     assert evaluate(rules, x=[6, 6, -1, -1], ended=[0, 1, 1, 0]) == ([0, 1, -1, 2], [9, -3, 0, 1])
     assert evaluate(rules, x=[1]) == ([2], [1])
 

@@ -14,12 +14,12 @@ from pbrl_tui import load_policy
 from pbrl_tui.agents.coach import autoencoder
 from pbrl_tui.agents.coach.actions import menu
 from pbrl_tui.agents.coach.encoder import Encoder
-from pbrl_tui.agents.coach.extractor import SENSES, Senses
-from pbrl_tui.agents.coach.preprocessing import survey
-from pbrl_tui.engine.coaching.session import Practice
+from pbrl_tui.agents.coach.extractor import EXTRACTOR, FeatureExtractor
+from pbrl_tui.agents.coach.preprocessing import preprocess
+from pbrl_tui.engine.coaching.session import CoachingSession
 from pbrl_tui.engine.runs import create, execute
 from pbrl_tui.engine.session import Session
-from pbrl_tui.envs.copies import RemotePlayer
+from pbrl_tui.envs.copies import RemoteRecorder
 from pbrl_tui.envs.probe import probe
 from pbrl_tui.envs.spaces import Actions
 from pbrl_tui.errors import InputError, RunError
@@ -36,9 +36,9 @@ def corridor(folder, args=None, **settings):
     return create(Coach(**QUICK | settings), Environment(id=CORRIDOR, args=args or {}), folder)
 
 
-def practice(run):
+def coaching(run):
     session = Session(Run(run.folder))
-    return Practice(session, Senses.load(run.folder / SENSES), RemotePlayer(session.task))
+    return CoachingSession(session, FeatureExtractor.load(run.folder / EXTRACTOR), RemoteRecorder(session.task))
 
 
 def same(first, second):
@@ -58,7 +58,7 @@ def test_every_learner_learns_from_cues_alone(tmp_path, algo):
 def test_any_observation_and_action(tmp_path, args):
     run = corridor(tmp_path, args, steps=100)
     assert execute(run)["return"] == 10
-    assert (load_policy(tmp_path).senses.encoder is not None) == (args.get("sight") in ("colour", "grey", "stack"))
+    assert (load_policy(tmp_path).extractor.encoder is not None) == (args.get("sight") in ("colour", "grey", "stack"))
 
 
 def test_cartpole_is_balanced_from_the_command_line(command):
@@ -86,8 +86,8 @@ def test_box_actions_become_a_grid_or_one_move_at_a_time():
 def test_reversals_are_found_only_where_actions_cancel():
     def pairs(name, **args):
         task, profile, *_ = probe(Environment(id=name, args=args))
-        with closing(RemotePlayer(task)) as player:
-            found = survey(player, profile, Coach(), print).reversals
+        with closing(RemoteRecorder(task)) as recorder:
+            found = preprocess(recorder, profile, Coach(), print).reversals
         return set() if found is None else set(zip(*found[..., -1].tolist(), strict=True))
 
     assert pairs("FrozenLake-v1", is_slippery=False, desc=["SFF", "FFF", "FFF"]) == {(0, 2), (2, 0), (1, 3), (3, 1)}
@@ -131,10 +131,10 @@ def test_a_seed_repeats_exactly(tmp_path):
 @pytest.mark.parametrize("algo", ALGOS)
 def test_a_resumed_run_goes_on_exactly_as_one_that_never_stopped(tmp_path, algo):
     execute(run := corridor(tmp_path, algo=algo, steps=25))
-    unbroken = practice(run)
+    unbroken = coaching(run)
     unbroken.advance(0.5)
     unbroken.cue(-1, len(unbroken.steps) - 1, 0.2)
-    resumed = practice(run)
+    resumed = coaching(run)
     for each in (unbroken, resumed):
         for _ in range(30):
             each.advance(0.5)
@@ -145,21 +145,21 @@ def test_a_resumed_run_goes_on_exactly_as_one_that_never_stopped(tmp_path, algo)
 @pytest.mark.parametrize("algo", ALGOS)
 def test_undo_takes_back_a_cue_and_all_it_taught(tmp_path, algo):
     execute(run := corridor(tmp_path, algo=algo, cues=5))
-    agent = practice(run)
+    agent = coaching(run)
     before, cues = dict(agent.learner.state), list(agent.cues)
     for sign in (1, -1):
         agent.cue(sign, len(agent.steps) - 1, None)
         agent.advance(0.5)
     assert not same(agent.learner.state, before)
     agent.rewind(5)
-    for each in (agent, practice(run)):
+    for each in (agent, coaching(run)):
         assert same(each.learner.state, before)
         assert each.cues == cues
 
 
 def test_a_cue_goes_to_the_step_seen_one_reaction_earlier(tmp_path):
     execute(run := corridor(tmp_path, algo="deep-coach", steps=1))
-    agent = practice(run)
+    agent = coaching(run)
     for _ in range(8):
         agent.advance(0.1)
     assert agent.cue(1, seen=7, reaction=0.02).step == 2

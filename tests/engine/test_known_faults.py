@@ -11,7 +11,7 @@ from own_envs import Pixels, Slider
 from pbrl_dsl import Rules
 from pbrl_tui import RuleReward
 from pbrl_tui.engine.runs import create, execute
-from pbrl_tui.envs.recorder import Player
+from pbrl_tui.envs.recorder import EpisodeRecorder
 from pbrl_tui.envs.replay import frames
 from pbrl_tui.envs.task import Task
 from pbrl_tui.errors import RunError
@@ -118,13 +118,13 @@ def test_every_pair_offered_can_be_played_as_it_happened(tmp_path, name):
     environment = Environment(id=f"own_envs:{name}", horizon=12, info=("x",))
     run = create(Teach(labels=12, steps=3000, idle=0.1, evaluation=0, width=8), environment, tmp_path / "run")
     shown, painter = 0, Pixels()
-    with closing(Player(Task(run.environment), render=True)) as player:
+    with closing(EpisodeRecorder(Task(run.environment), render=True)) as recorder:
         while run.labels.used < 12:
             with pytest.raises(RunError, match="No label came"):
                 execute(run)
             for pair in run.labels.waiting():
                 for episode in (run.episodes[clip.episode] for clip in (pair.left, pair.right)):
-                    pictures = list(frames(player, episode))
+                    pictures = list(frames(recorder, episode))
                     assert len(pictures) == len(episode) + 1
                     for picture, painter.x in zip(
                         pictures[1:], run.features.named(episode.rows)["info_x"], strict=True

@@ -3,13 +3,15 @@ import itertools
 import pytest
 
 from pbrl_tui.engine.preferences.gatherer import starts
-from pbrl_tui.engine.preferences.schedule import Round, rounds
+from pbrl_tui.engine.preferences.schedule import FeedbackSession, rounds
 from pbrl_tui.settings import Teach
 
 
 @pytest.mark.parametrize("learner", ["smooth", "paper"])
 def test_the_rounds_spend_exactly_the_budget_within_the_steps(learner):
-    for labels, steps, start in itertools.product((1, 2, 7, 100, 601), (0, 900, 10**6), (Round(0, 0), Round(400, 30))):
+    for labels, steps, start in itertools.product(
+        (1, 2, 7, 100, 601), (0, 900, 10**6), (FeedbackSession(0, 0), FeedbackSession(400, 30))
+    ):
         settings = Teach(learner=learner, labels=start.labels + labels, steps=start.step + steps)
         plan = [start, *rounds(settings, 200, start)]
         assert plan[-1].labels == settings.labels
@@ -20,16 +22,16 @@ def test_the_rounds_spend_exactly_the_budget_within_the_steps(learner):
 def test_the_papers_batches_follow_equation_14_with_a_refit_every_few_labels():
     # With f_l = 2 and n_max = 4, the batches have 2/12 and 10/12 of the labels.
     settings = Teach(learner="paper", labels=12, batch_episodes=2, label_episodes=4, refit_every=4)
-    assert rounds(settings, 100, Round(0, 0)) == [
-        Round(200, 2, 2, True),
-        Round(400, 6, 4, True),
-        Round(400, 10, 4, False),
-        Round(400, 12, 4, False),
+    assert rounds(settings, 100, FeedbackSession(0, 0)) == [
+        FeedbackSession(200, 2, 2, True),
+        FeedbackSession(400, 6, 4, True),
+        FeedbackSession(400, 10, 4, False),
+        FeedbackSession(400, 12, 4, False),
     ]
 
 
 @pytest.mark.parametrize(
-    ("taken", "rests", "expected"),
+    ("taken", "absorbing_steps", "expected"),
     [
         (1000, 0, [0, 200, 400, 600, 800]),
         (450, 550, [0, 150, 350]),  # the last has 100 steps and 100 of rest
@@ -38,5 +40,5 @@ def test_the_papers_batches_follow_equation_14_with_a_refit_every_few_labels():
         (980, 20, [0, 200, 400, 600, 800]),  # the horizon cuts the rest short
     ],
 )
-def test_clips_are_laid_back_from_the_ending(taken, rests, expected):
-    assert starts(taken, rests, 200) == expected
+def test_clips_are_laid_back_from_the_ending(taken, absorbing_steps, expected):
+    assert starts(taken, absorbing_steps, 200) == expected

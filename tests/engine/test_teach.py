@@ -9,9 +9,9 @@ import pytest
 from own_envs import Slider
 
 from pbrl_tui.agents.policy import Policy
-from pbrl_tui.engine.evaluate import returns, rollouts, trial_seeds
+from pbrl_tui.engine.evaluate import returns, rollouts, validation_seeds
 from pbrl_tui.engine.runs import create, execute
-from pbrl_tui.engine.trainer import TRIAL_EPISODES
+from pbrl_tui.engine.trainer import VALIDATION_EPISODES
 from pbrl_tui.envs.copies import Copies
 from pbrl_tui.envs.probe import probe
 from pbrl_tui.errors import RunError
@@ -90,7 +90,7 @@ def test_the_policy_kept_is_the_best_by_the_final_rules(tmp_path):
     assert len(trials) > 2
     assert min(step for step, _ in trials) >= run.versions.latest().step
     with closing(Copies(task, profile)) as copies:
-        episodes = rollouts(copies, Policy.load(tmp_path / "policy.npz"), trial_seeds(TRIAL_EPISODES))
+        episodes = rollouts(copies, Policy.load(tmp_path / "policy.npz"), validation_seeds(VALIDATION_EPISODES))
     assert returns(task, episodes, run.versions.latest().rules).mean() == max(value for _, value in trials)
 
 

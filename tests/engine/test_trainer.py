@@ -7,7 +7,7 @@ import pytest
 
 from pbrl_tui.agents.coach.actions import meanings, menu
 from pbrl_tui.engine import train, trainer
-from pbrl_tui.engine.evaluate import fresh_seeds, trial_seeds
+from pbrl_tui.engine.evaluate import fresh_seeds, validation_seeds
 from pbrl_tui.envs.task import Task
 from pbrl_tui.settings import Environment
 from pbrl_tui.store.run import Run
@@ -43,7 +43,7 @@ def test_a_summary_counts_the_gradient_steps_of_every_sitting(command):
 def test_each_seed_is_scored_on_episodes_of_its_own():
     blocks = [{*fresh_seeds(seed, 100)} for seed in (*range(0, 2000, 10), 2**32 - 1)]
     assert len(set().union(*blocks)) == 100 * len(blocks)
-    assert max(map(max, blocks)) + 100_000 < min(trial_seeds(trainer.TRIAL_EPISODES))
+    assert max(map(max, blocks)) + 100_000 < min(validation_seeds(trainer.VALIDATION_EPISODES))
 
 
 def test_acrobots_captions_say_which_way_its_joint_turns():

@@ -11,7 +11,7 @@ from terminal import PBRL, Terminal
 
 from pbrl_tui import RuleReward, load_policy
 from pbrl_tui.data.recording import rewards
-from pbrl_tui.envs.recorder import Player
+from pbrl_tui.envs.recorder import EpisodeRecorder
 from pbrl_tui.envs.task import Task
 from pbrl_tui.errors import InputError
 from pbrl_tui.settings import Environment
@@ -65,8 +65,8 @@ def test_spaces_keep_their_names_and_random_actions_cover_them(name, features):
 
 
 def test_discrete_features_are_the_numbers_that_the_environment_uses():
-    with closing(Player(Task(Environment(id="own_envs:Offset", horizon=9)))) as player:
-        assert player.play(lambda _: 7, seed=0).rows[-1].tolist() == [14, 7, 14]
+    with closing(EpisodeRecorder(Task(Environment(id="own_envs:Offset", horizon=9)))) as recorder:
+        assert recorder.play(lambda _: 7, seed=0).rows[-1].tolist() == [14, 7, 14]
 
 
 @pytest.mark.parametrize(

@@ -10,9 +10,9 @@ import pytest
 
 from pbrl_tui.data.episodes import Episode
 from pbrl_tui.envs import headless
-from pbrl_tui.envs.copies import RemotePlayer
+from pbrl_tui.envs.copies import RemoteRecorder
 from pbrl_tui.envs.probe import probe, probe_rendering
-from pbrl_tui.envs.recorder import Player
+from pbrl_tui.envs.recorder import EpisodeRecorder
 from pbrl_tui.envs.replay import frames
 from pbrl_tui.envs.task import Task
 from pbrl_tui.settings import Environment
@@ -74,9 +74,9 @@ def test_copies_that_only_ignore_their_seed_are_not_taken_for_one_robot():
 
 @pytest.mark.parametrize("style", ["reused", "fractions", "floats", "one channel", "grey", "channels first", "alpha"])
 def test_a_clip_shows_the_true_picture(style):
-    with closing(Player(Task(named("Painter", style=style)), render=True)) as player:
-        episode = player.play(lambda _: np.float32([0.5]), seed=1)
-        shown = list(frames(player, episode))
+    with closing(EpisodeRecorder(Task(named("Painter", style=style)), render=True)) as recorder:
+        episode = recorder.play(lambda _: np.float32([0.5]), seed=1)
+        shown = list(frames(recorder, episode))
     assert np.array_equal(shown[1:], [awkward_envs.picture(x) for x in episode.rows[:, -1]])
 
 
@@ -87,9 +87,9 @@ def test_a_blank_picture_is_no_video():
 
 def test_copies_with_global_noise_replay_side_by_side():
     task = Task(named("GlobalNoise"))
-    with closing(Player(task)) as player:
-        episodes = [player.play(lambda _: np.float32([0]), seed) for seed in (1, 2)]
-    with closing(RemotePlayer(task, render=True)) as left, closing(RemotePlayer(task, render=True)) as right:
+    with closing(EpisodeRecorder(task)) as recorder:
+        episodes = [recorder.play(lambda _: np.float32([0]), seed) for seed in (1, 2)]
+    with closing(RemoteRecorder(task, render=True)) as left, closing(RemoteRecorder(task, render=True)) as right:
         assert len(list(zip(frames(left, episodes[0]), frames(right, episodes[1]), strict=True))) == 21
 
 

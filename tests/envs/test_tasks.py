@@ -6,7 +6,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 from pbrl_tui.envs.frames import NoPicture
-from pbrl_tui.envs.recorder import Player
+from pbrl_tui.envs.recorder import EpisodeRecorder
 from pbrl_tui.envs.replay import frames
 from pbrl_tui.envs.task import Task
 from pbrl_tui.settings import Environment
@@ -45,10 +45,10 @@ def test_steering_by_the_bearing_brings_robocar_to_its_goal():
         *_, speed, distance, bearing = seen
         return np.float32([np.clip(distance - speed, -1, 1), np.clip(3 * bearing, -1, 1)])
 
-    player = Player(task("robocar"))
+    recorder = EpisodeRecorder(task("robocar"))
     for seed in range(5):
-        episode = player.play(drive, seed)
-        distance = player.task.features.named(episode.rows)["distance"]
+        episode = recorder.play(drive, seed)
+        distance = recorder.task.features.named(episode.rows)["distance"]
         assert 5.5 <= distance[0] <= 9.5
         assert distance.min() < 1
         assert episode.rewards == pytest.approx((distance < 1) - distance / 10, abs=1e-5)
@@ -69,16 +69,16 @@ def test_features_have_readable_names(name, features, horizon):
 
 
 def test_a_horizon_may_exceed_the_time_limit():
-    assert len(Player(task("pendulum", horizon=230)).play(lambda _: np.float32([0]), 0)) == 230
+    assert len(EpisodeRecorder(task("pendulum", horizon=230)).play(lambda _: np.float32([0]), 0)) == 230
 
 
 def test_a_replay_shows_the_episode_or_refuses():
     lava = task("foodlava", horizon=10)
-    episode = Player(lava, film=False).play(lambda _: np.float32([1, 0.5]), 3)
-    shown = list(frames(Player(lava, render=True), episode))
+    episode = EpisodeRecorder(lava, film=False).play(lambda _: np.float32([1, 0.5]), 3)
+    shown = list(frames(EpisodeRecorder(lava, render=True), episode))
     assert len(shown) == 11
     assert not np.array_equal(shown[0], shown[-1])
-    assert np.array_equal(next(frames(Player(lava, render=True), episode, range(4, 6))), shown[4])
+    assert np.array_equal(next(frames(EpisodeRecorder(lava, render=True), episode, range(4, 6))), shown[4])
     episode.rows[5:, 0] += 1
     with pytest.raises(NoPicture, match="step 5"):
-        list(frames(Player(lava, render=True), episode))
+        list(frames(EpisodeRecorder(lava, render=True), episode))

@@ -5,7 +5,7 @@ from pbrl_dsl.script.plan import Inline
 from pbrl_tui.engine.script_text import experiment_text
 from pbrl_tui.errors import InputError
 from pbrl_tui.experiments.check import examine
-from pbrl_tui.experiments.steps import Step
+from pbrl_tui.experiments.steps import ScriptStep
 from pbrl_tui.settings import STEPS, Environment, Teach, resolve
 
 ABOVE = 'env "Pendulum-v1"\nlet budget = 10\nlogs = collect()\nscore = evaluate(random)\n'
@@ -151,7 +151,7 @@ def test_a_step_stored_by_the_first_release_is_not_done_again():
         "fit": "7e59248125ec1d01",
     }
     environment = {"id": "Pendulum-v1", "args": {}, "folder": "."}
-    assert {verb: Step("x", verb, {}, environment).fingerprint() for verb in stored} == stored
+    assert {verb: ScriptStep("x", verb, {}, environment).fingerprint() for verb in stored} == stored
 
 
 def test_copies_and_timeout_are_settings_of_the_environment_and_still_free_as_names(examined):

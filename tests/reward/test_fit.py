@@ -12,7 +12,7 @@ from pytest import approx
 from pbrl_dsl import Rules, SourceError, format_source
 from pbrl_tui.data.feedback import Clip, Label
 from pbrl_tui.errors import InputError
-from pbrl_tui.reward.dataset import Problem
+from pbrl_tui.reward.dataset import PreferenceDataset
 from pbrl_tui.reward.decimals import shortest
 from pbrl_tui.reward.editing.constraints import Constraints
 from pbrl_tui.reward.learners import fit
@@ -42,11 +42,11 @@ def messy(seed):
     """A few uneven episodes, some of which rest, with awkward features and arbitrary clips."""
     rng = np.random.default_rng(seed)
     lengths = rng.integers(1, 12, rng.integers(1, 15))
-    rests = (12 - lengths) * (rng.random(len(lengths)) < rng.choice([0, 0.5, 1]))
-    rows = int(lengths.sum() + np.count_nonzero(rests))
+    absorbing_steps = (12 - lengths) * (rng.random(len(lengths)) < rng.choice([0, 0.5, 1]))
+    rows = int(lengths.sum() + np.count_nonzero(absorbing_steps))
     steps = table(
         lengths,
-        rests,
+        absorbing_steps,
         x=rng.normal(size=rows) * 10.0 ** rng.integers(-9, 9),
         close=0.7 + rng.integers(3, size=rows) * np.spacing(0.7),
         action=rng.integers(-1, 3, rows),
@@ -87,7 +87,7 @@ def test_the_rules_give_exactly_the_rewards_of_the_tree_even_on_its_thresholds(s
 def test_sums_over_segments_are_sums_over_clips(seed):
     steps, clips, _ = messy(seed)
     clips, values = list(dict.fromkeys(clips)), np.random.default_rng(seed).random(len(steps))
-    problem = Problem.of(steps, [], [], clips)
+    problem = PreferenceDataset.of(steps, [], [], clips)
     assert problem.totals(values) == approx(steps.totals(values, clips))
     cover = problem.segments.cover(np.ones(len(clips)))[problem.segment]
     assert cover * problem.weights @ values == approx(steps.totals(values, clips).sum())

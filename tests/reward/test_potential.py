@@ -153,8 +153,8 @@ def test_an_ending_at_exactly_zero_is_told_from_one_that_is_merely_near(seed):
     ended, x = steps.columns["ended"] > 0, steps.columns["x"]
     x[ended] *= 0.01 * (np.arange(steps.episodes) % 6 > 0)
     rules = learnt(steps, teach(steps, 0.3 * steps.columns["y"] * ~ended + (ended & (x == 0)), 50, seed))
-    rests = {"x": np.array([0, 0.002, -0.002]), "y": np.zeros(3), "noise": np.zeros(3), "ended": np.ones(3)}
-    at_zero, *near = rules.evaluate(rests)[1]
+    absorbing_steps = {"x": np.array([0, 0.002, -0.002]), "y": np.zeros(3), "noise": np.zeros(3), "ended": np.ones(3)}
+    at_zero, *near = rules.evaluate(absorbing_steps)[1]
     assert at_zero > max(near) + 1
 
 

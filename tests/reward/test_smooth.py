@@ -9,7 +9,7 @@ from labelled import match, table, teach, wander
 from pytest import approx
 
 from pbrl_tui.data.feedback import Clip, Label
-from pbrl_tui.reward.dataset import Axis, Problem
+from pbrl_tui.reward.dataset import Axis, PreferenceDataset
 from pbrl_tui.reward.learners import fit
 from pbrl_tui.reward.smooth import learner as smooth
 from pbrl_tui.reward.smooth.differences import Matrix, Pairs
@@ -66,7 +66,7 @@ def test_a_tree_is_distilled_into_itself():
     x, y = STEPS.columns["x"], STEPS.columns["y"]
     reward = np.where(x >= 0.2, np.where(y >= -0.5, 3.0, 1.0), -1.0)
     grid = Grid({Axis(name): np.arange(-10, 11) / 10 for name in STEPS.features})
-    problem = Problem.of(STEPS, list(grid.edges), teach(STEPS, reward, 5))
+    problem = PreferenceDataset.of(STEPS, list(grid.edges), teach(STEPS, reward, 5))
     trees, curve, _ = distil(Binned.of(problem, grid), reward, 12, doubt=0)
     assert trees[-1].splits == (Split(0, "x", 0.2), Split(2, "y", -0.5))
     assert trees[-1].rewards(STEPS.columns) == approx(reward) and curve[-1] == approx(0, abs=1e-9)
@@ -80,7 +80,7 @@ def test_thresholds_are_short_and_reach_the_tails():
 
 def test_an_empty_margin_of_the_best_leaf_is_worth_less():
     x = np.r_[np.zeros(100), np.linspace(2, 9, 10), np.linspace(9, 10, 90)]
-    problem = Problem.of(table([200], x=x), [Axis("x")], [])
+    problem = PreferenceDataset.of(table([200], x=x), [Axis("x")], [])
     tree = Tree((Split(0, "x", 2),), {1: Leaf(0), 2: Leaf(1)})
     at = {"x": np.array([0, 3, 9.5]), "ended": np.zeros(3)}
     assert cautious([tree], problem, 3, 0.25).rewards(at).tolist() == [0, 0.75, 1]
@@ -142,7 +142,7 @@ def test_a_feature_may_be_in_any_units(unit, origin):
 
 
 def test_a_sample_stands_for_many_unlabelled_steps(monkeypatch):
-    monkeypatch.setattr(smooth, "MOST_UNLABELLED", 200)
+    monkeypatch.setattr(smooth, "MAX_UNLABELLED", 200)
     labels = teach(STEPS, STEPS.columns["x"], 60, clips=[Clip(episode) for episode in range(20)])
     assert match(fit(STEPS, labels, Learning()), FRESH, FRESH.columns["x"]) > 0.9
 
@@ -160,12 +160,12 @@ def test_an_ending_counts_for_the_discounts_effective_horizon(gamma, steps):
 
 def test_a_far_sighted_agents_tree_spends_its_split_on_the_endings_and_a_myopic_ones_does_not():
     steps = table([20, 20], [500, 500], x=[*[0, 1] * 10, 0, *[0, 1] * 10, 1])
-    problem = Problem.of(steps, [Axis("x")], [Label(Clip(0), Clip(1), 1.0)])
+    problem = PreferenceDataset.of(steps, [Axis("x")], [Label(Clip(0), Clip(1), 1.0)])
     rows = Binned.of(problem, Grid({Axis("x"): edges_of(steps.columns["x"], 4)}))
     reward = steps.columns["x"] * np.where(problem.ended, 0.5, 1)
 
     def splits_an_ending(gamma):
         tree = distil(rows, reward, 3, 1, gamma).trees[-1]
-        return sum(map(tree.rests, tree.leaves)) == 2
+        return sum(map(tree.absorbing_steps, tree.leaves)) == 2
 
     assert (splits_an_ending(0.999), splits_an_ending(0.5)) == (True, False)

@@ -6,7 +6,7 @@ from labelled import table, teach, wander
 
 from pbrl_dsl import Rules
 from pbrl_tui.data.feedback import Clip, Label
-from pbrl_tui.reward.dataset import Problem
+from pbrl_tui.reward.dataset import PreferenceDataset
 from pbrl_tui.reward.editing.constraints import Constraints
 from pbrl_tui.reward.validation import MANY_LABELS, cross_validate, folds, learner_for, matches, mean_hit
 from pbrl_tui.settings import Learning
@@ -46,7 +46,7 @@ def test_random_labels_give_a_half_though_the_rules_fit_them_and_each_is_repeate
         labels = teach(steps, steps.columns["x"], 30, seed, mistakes=0.5) * 2
         held.append(cross_validate(steps, labels, learner).agreement)
         reward = learner(steps, labels).evaluate(steps.columns)[1]
-        fitted.append(mean_hit(matches(Problem.of(steps, [], labels), reward)))
+        fitted.append(mean_hit(matches(PreferenceDataset.of(steps, [], labels), reward)))
     assert np.mean(fitted) > 0.85
     assert np.mean(held) == pytest.approx(0.5, abs=0.1)
 

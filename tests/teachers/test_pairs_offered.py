@@ -2,7 +2,7 @@ import numpy as np
 
 from pbrl_tui.data.episodes import Episode
 from pbrl_tui.data.features import Features
-from pbrl_tui.engine.preferences.gatherer import Lesson
+from pbrl_tui.engine.preferences.gatherer import PreferenceGatherer
 from pbrl_tui.engine.session import Session
 from pbrl_tui.settings import Teach
 from pbrl_tui.store.run import Run
@@ -12,8 +12,8 @@ def test_whole_episodes_are_cut_to_the_one_truncated_sooner_and_offered_once(tmp
     run = Run.create(tmp_path, Teach(), None, Features(("x",), ()), horizon=10)
     ends = [(2, True), (4, False), (10, False)]
     run.episodes.add([Episode(np.full((steps, 2), float(steps)), ended) for steps, ended in ends], [0] * 3)
-    lesson = Lesson(Session(run))
-    lesson.offer()
-    lesson.offer()
+    gatherer = PreferenceGatherer(Session(run))
+    gatherer.offer()
+    gatherer.offer()
     offered = [(*sorted(clip.episode for clip in pair.clips), pair.left.length) for pair in run.labels.offered()]
     assert sorted(offered) == [(0, 1, 4), (0, 2, None), (1, 2, 4)]

@@ -7,11 +7,11 @@ from rich.color import Color
 from pbrl_tui.data.episodes import Episode
 from pbrl_tui.data.features import Features
 from pbrl_tui.data.feedback import Clip
-from pbrl_tui.tui.render import Shot, camera
+from pbrl_tui.tui.render import RenderRequest, camera
 from pbrl_tui.tui.terminal.video import cells
 from pbrl_tui.tui.terminal.video.palette import palette, pens
 from pbrl_tui.tui.theme import TEXT
-from pbrl_tui.tui.widgets.captions import Dials, Track
+from pbrl_tui.tui.widgets.captions import Gauges, Track
 
 QUADRANTS = " ▘▝▀▖▌▞▛▗▚▐▜▄▙▟█"
 TRUECOLOR = palette("truecolor", False)
@@ -78,7 +78,7 @@ def test_the_close_view_keeps_a_small_moving_thing_large_and_in_sight():
         picture[100 + 4 * step :, 60 + 8 * step :][:30, :30] = (0, 255, 0)
 
     def sizes(close):
-        film = camera.film(pictures, Shot(0, 0, 60, 1, 16, 38, close), "Anything-v0")
+        film = camera.film(pictures, RenderRequest(0, 0, 60, 1, 16, 38, close), "Anything-v0")
         return np.array([(frame[..., 1].astype(int) - frame[..., 0] > 128).sum() for frame in film])
 
     assert sizes(True).min() > 3 * sizes(False).max() > 0
@@ -94,7 +94,7 @@ def test_a_clip_that_ends_early_holds_its_last_state_and_says_so():
     short = Episode(np.array([[0, 1, 1], [1, 1, 2], [2, 1, 3.0]]), terminated=True)
     long = Episode(np.zeros((9, 3)))
     tracks = [Track.of(Clip(0, 1, 200), short, features), Track.of(Clip(1), long, features)]
-    dials = Dials(tracks, features.names)
+    dials = Gauges(tracks, features.names)
     assert tracks[0].values[:, 0].tolist() == [1, 2, 3]
     assert dials.steps == 9
     assert text(dials.timeline(tracks[0], 1, 38, TEXT, exact=True)).endswith("1/9")
@@ -107,7 +107,7 @@ def test_a_clip_that_ends_early_holds_its_last_state_and_says_so():
 def test_every_feature_is_plotted_on_some_page(count, rows):
     names = [f"f{i}" for i in range(count)]
     track = Track(0, 0, np.random.default_rng(0).normal(size=(30, count)), False)
-    dials = Dials([track], names)
+    dials = Gauges([track], names)
     pages = [dials.plots(track, 5, rows, 38, TEXT, page) for page in range(dials.pages(rows))]
     assert {len(page) for page in pages} == {rows}
     assert [word for page in pages for line in page for word in text(line).split() if word in names] == names

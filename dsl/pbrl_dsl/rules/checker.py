@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection, Iterable
 
-from pbrl_dsl.diagnostics import MOST_DIAGNOSTICS, Diagnostic, Span, did_you_mean
+from pbrl_dsl.diagnostics import MAX_DIAGNOSTICS, Diagnostic, Span, did_you_mean
 from pbrl_dsl.rules.evaluator import CONSTANTS, FUNCTIONS, constant, is_condition
 from pbrl_dsl.rules.ranges import TooIntricate, boxes
 from pbrl_dsl.rules.unreachable import shadowed
@@ -23,7 +23,7 @@ class Checker:
         self.derived: dict[str, s.Expression] = {}
         self.flags = {"ended", "true", "false"}
         """Names that are both a condition and the number 0 or 1."""
-        self.resting = {"ended"}
+        self.absorbing = {"ended"}
         """`ended`, and the derived features that read it."""
         self._present = {"ended"}  # names that have no `next.`
         self._undefined: dict[str, Span] = {}
@@ -64,7 +64,7 @@ class Checker:
                     last = rule
                 before = len(self.found)
                 self._rule(rule)
-                if len(self.found) == before < MOST_DIAGNOSTICS:
+                if len(self.found) == before < MAX_DIAGNOSTICS:
                     self._sound_rules.append(rule)
             elif not isinstance(rule, s.Broken):
                 self.error("misplaced", rule, "a reward block holds only rules", "Move this line above the block.")
@@ -79,7 +79,7 @@ class Checker:
 
     def sees_rests(self, rule: s.When) -> bool:
         nodes = filter(None, (rule.condition, rule.value))
-        return any(name.text in self.resting for node in nodes for name in node.names())
+        return any(name.text in self.absorbing for node in nodes for name in node.names())
 
     def _feature(self, feature: s.Feature) -> None:
         name, value = feature.name.text, feature.value
@@ -95,8 +95,8 @@ class Checker:
             reads = {each.text for each in value.names()}
             if is_flag:
                 self.flags |= {name, f"next.{name}"}
-            if reads & self.resting:
-                self.resting.add(name)
+            if reads & self.absorbing:
+                self.absorbing.add(name)
             if reads & self._present or any(each.startswith("next.") for each in reads):
                 self._present.add(name)
 
@@ -119,7 +119,7 @@ class Checker:
     def _sound(self, node: s.Expression, condition: bool) -> bool:
         """Check that `node` is a condition, or a number, and say whether it is free of mistakes."""
         before = len(self.found)
-        if before >= MOST_DIAGNOSTICS:
+        if before >= MAX_DIAGNOSTICS:
             return False
         if isinstance(node, s.Text | s.Items | s.Table | s.Through | s.Keyword):
             hint = "Write a range as 0 <= x <= 4." if isinstance(node, s.Through) else "Rules compute with numbers."

@@ -230,7 +230,9 @@ class Evaluator:
     ) -> None:
         self._terms = terms = Terms(derived, (node for rule in rules for node in rule[:2] if node))
         self._conditions = [condition for condition, _, _ in rules]
-        self._branches = [(terms.test(test, True) if test else lambda _: True, rests) for test, _, rests in rules]
+        self._branches = [
+            (terms.test(test, True) if test else lambda _: True, absorbing_steps) for test, _, absorbing_steps in rules
+        ]
         self._values = [terms.number(value) for _, value, _ in rules]
         fixed = [constant(value) for _, value, _ in rules]
         self._varying = {rule for rule, value in enumerate(fixed) if value is None}
@@ -272,9 +274,9 @@ class Evaluator:
     def _first(self, frame: Frame, row: int) -> tuple[int, float]:
         for key, compute in self._terms.computed.items():
             frame[key] = float(compute(frame))
-        resting, has_nan = frame["ended"], math.isnan(sum(frame.values()))
-        for rule, (holds, rests) in enumerate(self._branches):
-            if resting and not rests:
+        absorbing, has_nan = frame["ended"], math.isnan(sum(frame.values()))
+        for rule, (holds, absorbing_steps) in enumerate(self._branches):
+            if absorbing and not absorbing_steps:
                 continue
             if holds(frame):
                 reward = float(self._values[rule](frame))
@@ -294,8 +296,8 @@ class Evaluator:
         unmatched, undecided = np.ones(len(moving), bool), np.zeros(len(moving), bool)
         passed = np.zeros(len(moving), np.min_scalar_type(len(self._branches)))
         matches = []
-        for rule, (holds, rests) in enumerate(self._branches):
-            open_ = unmatched & moving if some_rest and not rests else unmatched
+        for rule, (holds, absorbing_steps) in enumerate(self._branches):
+            open_ = unmatched & moving if some_rest and not absorbing_steps else unmatched
             hit = open_ & holds(frame)
             if has_nan:
                 undecided |= (open_ ^ hit) > self._fails[rule](frame)

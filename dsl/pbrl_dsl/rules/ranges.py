@@ -7,7 +7,7 @@ from typing import NamedTuple
 from pbrl_dsl.rules.evaluator import MIRRORED, OPERATORS, OPPOSITE, constant
 from pbrl_dsl.syntax import nodes as s
 
-MOST_BOXES = 256
+MAX_BOXES = 256
 
 
 class Interval(NamedTuple):
@@ -142,7 +142,7 @@ def _union(parts: Iterable[Iterable[Box]]) -> list[Box]:
     for part in parts:
         for box in part:
             found.append(box)
-            if len(found) > MOST_BOXES:
+            if len(found) > MAX_BOXES:
                 raise TooIntricate
     return found
 
@@ -151,6 +151,6 @@ def _intersection(parts: list[list[Box]]) -> list[Box]:
     found: list[Box] = [{}]
     for part in parts:
         found = _union([(both for box in found for other in part if (both := overlap(box, other)) is not None)])
-        if found and len(found[0]) > MOST_BOXES:
+        if found and len(found[0]) > MAX_BOXES:
             raise TooIntricate
     return found

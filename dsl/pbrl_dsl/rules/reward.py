@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pbrl_dsl.diagnostics import MOST_DIAGNOSTICS, Diagnostic, RewardError, SourceError, Span, in_order
+from pbrl_dsl.diagnostics import MAX_DIAGNOSTICS, Diagnostic, RewardError, SourceError, Span, in_order
 from pbrl_dsl.rules.checker import Checker, unknown_feature
 from pbrl_dsl.rules.evaluator import Evaluator, Floats, NotFinite, Terms, constant
 from pbrl_dsl.rules.ranges import Box, TooIntricate, boxes
@@ -27,7 +27,7 @@ class Rule:
     spread: float | None
     line: int
     comment: str
-    resting: bool
+    absorbing: bool
     """Whether the rule mentions `ended`, and so applies to resting steps."""
 
     @property
@@ -105,7 +105,7 @@ class Rules:
 
     @cached_property
     def _evaluator(self) -> Evaluator:
-        return Evaluator(self.derived, [(rule.condition, rule.value, rule.resting) for rule in self.rules])
+        return Evaluator(self.derived, [(rule.condition, rule.value, rule.absorbing) for rule in self.rules])
 
     @property
     def needs(self) -> tuple[str, ...]:
@@ -125,7 +125,7 @@ class Rules:
         for name in (name for node in nodes for name in node.names()):
             places.setdefault(name.text, name.span)
         found = []
-        for need in missing[:MOST_DIAGNOSTICS]:
+        for need in missing[:MAX_DIAGNOSTICS]:
             now = need.removeprefix("next.")
             span = places.get(need) or places[now]
             if now in names:

@@ -12,13 +12,13 @@ from pbrl_dsl.rules.ranges import NO, Box, Interval, TooIntricate, boxes, overla
 from pbrl_dsl.syntax import nodes as s
 
 _INDEXED_AXES = 64
-_MOST_CUTS = 20_000
+_MAX_CUTS = 20_000
 
 
 class BoxIndex:
     """Finds the boxes that meet a given one, without trying each in turn."""
 
-    def __init__(self, held: Sequence[Box], cuts: int = _MOST_CUTS) -> None:
+    def __init__(self, held: Sequence[Box], cuts: int = _MAX_CUTS) -> None:
         """`cuts` bounds the work of all calls to `uncovered`, which can grow exponentially with the features."""
         self.held, self._cuts = held, cuts
         axes = Counter(name for box in held for name in box).most_common(_INDEXED_AXES)
@@ -75,7 +75,7 @@ def shadowed(rules: Sequence[s.When], sees_rests: Callable[[s.When], bool]) -> I
             matched = region(rule.condition, sees_rests(rule))
         except TooIntricate:
             continue
-        if rule.condition and matched and len(held) < _MOST_CUTS:
+        if rule.condition and matched and len(held) < _MAX_CUTS:
             tested.append((rule, rule.condition.span, matched, len(held)))
             held += matched
             owners += [rule] * len(matched)

@@ -8,7 +8,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from pbrl_dsl.diagnostics import MOST_DIAGNOSTICS, Diagnostic, Span, did_you_mean, in_order
+from pbrl_dsl.diagnostics import MAX_DIAGNOSTICS, Diagnostic, Span, did_you_mean, in_order
 from pbrl_dsl.rules.checker import Checker, unknown_feature
 from pbrl_dsl.rules.reward import declared_features
 from pbrl_dsl.script import plan as p
@@ -17,7 +17,7 @@ from pbrl_dsl.script.overrides import Overrides
 from pbrl_dsl.script.stage import Stage, filled_in, names_read
 from pbrl_dsl.script.values import (
     LITERALS,
-    LONGEST_LIST,
+    MAX_LIST,
     UNKNOWABLE,
     Mistake,
     Word,
@@ -79,7 +79,7 @@ class _Planner:
     def block(self, statements: list[s.Statement]) -> list[p.Action]:
         actions = []
         for statement in statements:
-            if len(self.found) >= MOST_DIAGNOSTICS:
+            if len(self.found) >= MAX_DIAGNOSTICS:
                 break
             with self.noting():
                 if action := self.statement(statement):
@@ -310,8 +310,8 @@ class _Planner:
             axes[name.text] = [UNKNOWABLE]
             with self.noting():
                 axes[name.text] = self.axis(name, node)
-        if (count := math.prod(map(len, axes.values()))) > LONGEST_LIST:
-            raise mistake("too-large", block, f"this sweep has {count:,} cells", f"The limit is {LONGEST_LIST:,}.")
+        if (count := math.prod(map(len, axes.values()))) > MAX_LIST:
+            raise mistake("too-large", block, f"this sweep has {count:,} cells", f"The limit is {MAX_LIST:,}.")
         cells, read, clean = [], set(), len(self.found)
         self.in_sweep = True
         for values in product(*axes.values()):

@@ -15,9 +15,9 @@ from pbrl_dsl.script.plan import Stored
 from pbrl_dsl.syntax import nodes as s
 from pbrl_dsl.syntax.parser import DEEPEST_NESTING
 
-LONGEST_LIST = 10_000
+MAX_LIST = 10_000
 LITERALS = {"true": True, "false": False, "none": None, "pi": math.pi, "inf": math.inf}
-_LONGEST_TEXT = 100_000
+_MAX_TEXT = 100_000
 _EXACT = 2**53
 _WHOLE = ("abs", "min", "max", "clip", "floor", "ceil", "round", "sign")
 
@@ -180,8 +180,8 @@ class Scope:
         first, last = (self.number(each) for each in node.operands)
         if not (float(first).is_integer() and float(last).is_integer()):
             raise mistake("type", node, "a range runs between whole numbers", "List other numbers: [0.1, 0.2].")
-        if not 0 <= last - first < LONGEST_LIST:
-            hint = f"It includes both ends, goes upwards, and holds up to {LONGEST_LIST:,} numbers."
+        if not 0 <= last - first < MAX_LIST:
+            hint = f"It includes both ends, goes upwards, and holds up to {MAX_LIST:,} numbers."
             raise mistake("range", node, f"this range is {'empty' if last < first else 'too long'}", hint)
         return list(range(int(first), int(last) + 1))
 
@@ -195,8 +195,8 @@ class Scope:
         return all(OPERATORS[symbol](a, b) for a, symbol, b in zip(values, node.operators, values[1:], strict=False))
 
     def _bounded(self, node: s.Expression, value: Any) -> Any:
-        if _depth(value) > DEEPEST_NESTING or len(str(value)) > _LONGEST_TEXT:
-            hint = f"The limits are {_LONGEST_TEXT:,} characters, and {DEEPEST_NESTING} levels."
+        if _depth(value) > DEEPEST_NESTING or len(str(value)) > _MAX_TEXT:
+            hint = f"The limits are {_MAX_TEXT:,} characters, and {DEEPEST_NESTING} levels."
             raise mistake("too-large", node, "this value is too large", hint)
         return value
 

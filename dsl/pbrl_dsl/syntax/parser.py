@@ -10,7 +10,7 @@ from typing import Any
 
 from lark import Lark, Transformer, UnexpectedToken, v_args
 
-from pbrl_dsl.diagnostics import MOST_DIAGNOSTICS, Diagnostic, SourceError, Span, source_lines
+from pbrl_dsl.diagnostics import MAX_DIAGNOSTICS, Diagnostic, SourceError, Span, source_lines
 from pbrl_dsl.syntax import nodes as s
 from pbrl_dsl.syntax.hints import explain
 from pbrl_dsl.syntax.tokens import RESERVED, Token, tokenize
@@ -116,7 +116,7 @@ def _nest(source: Source) -> None:
     for written in split_statements(source.text):
         if not (tokens := [token for token in written if token.type != "COMMENT"]):
             continue
-        if len(source.diagnostics) >= MOST_DIAGNOSTICS:
+        if len(source.diagnostics) >= MAX_DIAGNOSTICS:
             return
         if tokens[0].text == "}":
             if blocks:

@@ -9,8 +9,8 @@ from pbrl_tui.data.arrays import Floats
 from pbrl_tui.envs.spaces import Actions
 from pbrl_tui.errors import InputError
 
-LONGEST_GRID = 64
-LONGEST_MENU = 256
+MAX_GRID = 64
+MAX_MENU = 256
 
 _MEANINGS = {
     "AcrobotEnv": ("clockwise", "coast", "anticlockwise"),
@@ -27,10 +27,10 @@ def menu(actions: Actions, levels: int) -> Floats:
     of them; beyond that, the middle of the space and each move from it along one dimension.
     """
     spans = [high - low + 1 if actions.whole else levels for low, high in zip(actions.low, actions.high, strict=True)]
-    if sum(spans) - len(spans) >= LONGEST_MENU:
-        raise InputError(f"There are too many actions to coach. Wrap the environment to offer {LONGEST_MENU} at most.")
+    if sum(spans) - len(spans) >= MAX_MENU:
+        raise InputError(f"There are too many actions to coach. Wrap the environment to offer {MAX_MENU} at most.")
     axes = [np.linspace(low, high, int(span)) for low, high, span in zip(actions.low, actions.high, spans, strict=True)]
-    if np.prod(spans, dtype=float) <= LONGEST_GRID or len(axes) == 1:
+    if np.prod(spans, dtype=float) <= MAX_GRID or len(axes) == 1:
         return np.array(list(itertools.product(*axes)))
     middle = np.add(actions.low, actions.high) / 2
     middle = np.floor(middle) if actions.whole else middle

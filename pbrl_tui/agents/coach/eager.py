@@ -36,7 +36,7 @@ STEADINESS = 0.8
 """The weight of each known reversal."""
 GREED = 2
 """Sharpens π at reversals: it is the best action that dithers, however small its lead."""
-RECENT, MOST_SILENT, ITERATIONS = 3000, 600, 25
+RECENT, MAX_SILENT, ITERATIONS = 3000, 600, 25
 """These keep a refit within a few milliseconds."""
 
 
@@ -109,7 +109,7 @@ class Eager(Learner):
             and self.steps[step].seconds <= newest
             and not any(step in span for span in self.undone)
         ]
-        return silent[:: 1 + len(silent) // MOST_SILENT]
+        return silent[:: 1 + len(silent) // MAX_SILENT]
 
 
 def log_likelihood(accepted: Array, signs: NDArray[Any], owners: NDArray[Any], shares: Array) -> tuple[float, Array]:

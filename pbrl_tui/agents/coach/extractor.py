@@ -12,16 +12,16 @@ from pbrl_tui.data.arrays import Array, Floats
 from pbrl_tui.envs.spaces import Actions, Observations, Part, dump_spaces, load_spaces
 from pbrl_tui.store.files import load_arrays, save_arrays
 
-SENSES = "senses.npz"
+EXTRACTOR = "senses.npz"
 LENGTH = 3.0
 """The root-mean-square length of the features under a random policy, whatever their number."""
 _ARRAYS = ("menu", "brightest", "centre", "scale", "waves", "reversals")
-_LEAST_SIDE, _MOST_CHANNELS = 16, 12
+_MIN_SIDE, _MAX_CHANNELS = 16, 12
 _WAVES, _WAVE_REACH, _WAVE_WEIGHT = 64, 1.5, 1.2
 
 
 @dataclass(frozen=True)
-class Senses:
+class FeatureExtractor:
     """The first picture in an observation goes through the encoder. All its other numbers are used as they are."""
 
     observations: Observations
@@ -49,7 +49,7 @@ class Senses:
         if self._camera is None:
             return None
         pixels = np.atleast_3d(self._camera.pick(observation))
-        if pixels.shape[2] > _MOST_CHANNELS:
+        if pixels.shape[2] > _MAX_CHANNELS:
             pixels = np.moveaxis(pixels, 0, 2)
         if pixels.dtype != np.uint8 or self.brightest != 255:
             pixels = (pixels * (255 / self.brightest)).clip(0, 255).astype(np.uint8)
@@ -66,7 +66,7 @@ class Senses:
             features = np.concatenate([features, height * np.cos(phases), height * np.sin(phases)])
         return np.asarray(features, np.float32)
 
-    def with_waves(self) -> "Senses":
+    def with_waves(self) -> "FeatureExtractor":
         """Give half the weight to random Fourier features, through which a linear policy can make exceptions."""
         frequencies = np.random.default_rng(0).normal(0, 1 / _WAVE_REACH, (self.size, _WAVES))
         return replace(self, scale=2 * self.scale, waves=frequencies.astype(np.float32))
@@ -77,7 +77,7 @@ class Senses:
         save_arrays(path, {"spaces": spaces, **arrays, **(self.encoder.weights if self.encoder else {})})
 
     @classmethod
-    def load(cls, path: Path) -> "Senses":
+    def load(cls, path: Path) -> "FeatureExtractor":
         arrays = load_arrays(path)
         observations, actions = load_spaces(arrays.pop("spaces").item())
         own: dict[str, Any] = {name: arrays.pop(name, None) for name in _ARRAYS}
@@ -92,6 +92,6 @@ def camera(observations: Observations) -> Part | None:
     """The first image of at least 16x16 pixels, with its channels first, last or absent."""
     for part in observations.parts:
         shapes = [(*part.shape, 1)] if len(part.shape) == 2 else [part.shape, (*part.shape[1:], *part.shape[:1])]
-        if part.image and any(len(s) == 3 and min(s[:2]) >= _LEAST_SIDE and s[2] <= _MOST_CHANNELS for s in shapes):
+        if part.image and any(len(s) == 3 and min(s[:2]) >= _MIN_SIDE and s[2] <= _MAX_CHANNELS for s in shapes):
             return part
     return None

@@ -9,7 +9,7 @@ from pbrl_tui.agents.coach.network import forward, log_softmax
 from pbrl_tui.data.arrays import Array
 from pbrl_tui.data.feedback import Cue
 from pbrl_tui.settings import Coach
-from pbrl_tui.store.cues import State, Step
+from pbrl_tui.store.cues import CoachedStep, State
 
 
 class Learner(ABC):
@@ -19,13 +19,13 @@ class Learner(ABC):
     a checkpoint. The replay buffer follows from the steps and the cues.
     """
 
-    def __init__(self, settings: Coach, steps: Sequence[Step], inputs: int, actions: int) -> None:
+    def __init__(self, settings: Coach, steps: Sequence[CoachedStep], inputs: int, actions: int) -> None:
         self.settings, self.steps, self.actions = settings, steps, actions
         self.cues: list[Cue] = []
         self.undone: list[range] = []
         """Steps on which the coach gave cues and took them back."""
         self.reversals: Array | None = None
-        """As in `Senses`."""
+        """As in `FeatureExtractor`."""
         self.state = self.initial(inputs, np.random.default_rng(settings.seed))
 
     @abstractmethod

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pbrl_tui.agents.coach.extractor import SENSES, Senses
+from pbrl_tui.agents.coach.extractor import EXTRACTOR, FeatureExtractor
 from pbrl_tui.agents.coach.network import forward
 from pbrl_tui.errors import InputError
 from pbrl_tui.store.cues import CueLog, State
@@ -15,7 +15,7 @@ from pbrl_tui.store.run import Run
 
 @dataclass(frozen=True)
 class CoachedPolicy:
-    senses: Senses
+    extractor: FeatureExtractor
     state: State
     rng: np.random.Generator = field(default_factory=np.random.default_rng, compare=False)
 
@@ -28,16 +28,16 @@ class CoachedPolicy:
         action_masks: Any = None,
     ) -> tuple[Any, None]:
         """The action for an observation, or actions for a batch of them, with Stable-Baselines3's signature."""
-        part = self.senses.observations.parts[0]
+        part = self.extractor.observations.parts[0]
         if np.ndim(values := part.pick(observation)) > len(part.shape):
             rows = (_row(observation, index) for index in range(len(values)))
             masks = zip(rows, [None] * len(values) if action_masks is None else action_masks, strict=True)
             return np.array([self.predict(row, None, None, deterministic, mask)[0] for row, mask in masks]), None
-        scores = forward(self.state, self.senses.read(observation))[-1]
+        scores = forward(self.state, self.extractor.read(observation))[-1]
         if not deterministic:
             scores = scores + self.rng.gumbel(size=len(scores))  # a draw from their softmax
-        action = self.senses.action(int(scores.argmax()))
-        return (action if action_masks is None else self.senses.actions.nearest_allowed(action, action_masks)), None
+        action = self.extractor.action(int(scores.argmax()))
+        return (action if action_masks is None else self.extractor.actions.nearest_allowed(action, action_masks)), None
 
 
 def load(folder: Path, cues: int | None = None) -> CoachedPolicy:
@@ -46,7 +46,7 @@ def load(folder: Path, cues: int | None = None) -> CoachedPolicy:
     state = CueLog(run).state(cues)
     if state is None:
         raise InputError(f"{folder} has no policy yet. Coach it with `{run.reopen}`.")
-    return CoachedPolicy(Senses.load(folder / SENSES), state)
+    return CoachedPolicy(FeatureExtractor.load(folder / EXTRACTOR), state)
 
 
 def _row(batch: Any, index: int) -> Any:

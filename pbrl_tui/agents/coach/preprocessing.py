@@ -14,12 +14,12 @@ import numpy as np
 
 from pbrl_tui.agents.coach.actions import menu
 from pbrl_tui.agents.coach.encoder import CODE, Encoder, Picture, resized
-from pbrl_tui.agents.coach.extractor import LENGTH, Senses, camera
+from pbrl_tui.agents.coach.extractor import LENGTH, FeatureExtractor, camera
 from pbrl_tui.agents.coach.reversals import STEPS, reversals
 from pbrl_tui.agents.policy import Standardiser
-from pbrl_tui.envs.copies import RemotePlayer
+from pbrl_tui.envs.copies import RemoteRecorder
 from pbrl_tui.envs.probe import Profile
-from pbrl_tui.envs.recorder import Player
+from pbrl_tui.envs.recorder import EpisodeRecorder
 from pbrl_tui.envs.spaces import Part
 from pbrl_tui.errors import PbrlError
 from pbrl_tui.settings import Coach
@@ -30,62 +30,62 @@ _SECONDS = 20.0
 """The longest that a slow environment is played for each of the two samples."""
 
 
-def survey(player: RemotePlayer, profile: Profile, settings: Coach, progress: Progress) -> Senses:
+def preprocess(recorder: RemoteRecorder, profile: Profile, settings: Coach, progress: Progress) -> FeatureExtractor:
     """The result does not depend on the run's seed: as in the paper, one encoder serves every run."""
     progress("Surveying the environment")
-    task = player.task
-    bare, cache = Senses(task.observations, task.actions, menu(task.actions, settings.levels)), None
+    task = recorder.task
+    bare, cache = FeatureExtractor(task.observations, task.actions, menu(task.actions, settings.levels)), None
     if part := camera(task.observations):
-        high = player.call(_brightest, part)
+        high = recorder.call(_brightest, part)
         bare = replace(bare, brightest=high if 0 < high < np.inf else 1.0)
-        cache = _cache(player, bare, settings)
+        cache = _cache(recorder, bare, settings)
 
-    def plain() -> Senses:
-        encoder = _train(player, bare, settings, progress) if part else None
-        return player.call(_standardised, replace(bare, encoder=encoder), profile.affordable(4 * _SAMPLE, _SECONDS))
+    def plain() -> FeatureExtractor:
+        encoder = _train(recorder, bare, settings, progress) if part else None
+        return recorder.call(_standardised, replace(bare, encoder=encoder), profile.affordable(4 * _SAMPLE, _SECONDS))
 
-    def eager() -> Senses:
-        wavy = senses.with_waves()
-        return replace(wavy, reversals=player.call(reversals, wavy, profile.affordable(STEPS, _SECONDS)))
+    def eager() -> FeatureExtractor:
+        wavy = extractor.with_waves()
+        return replace(wavy, reversals=recorder.call(reversals, wavy, profile.affordable(STEPS, _SECONDS)))
 
-    senses = replace(_cached(cache, plain), actions=bare.actions, menu=bare.menu)
+    extractor = replace(_cached(cache, plain), actions=bare.actions, menu=bare.menu)
     if settings.algo != "eager":
-        return senses
+        return extractor
     return _cached(cache and cache.with_stem(f"{cache.stem}-{_digest(repr(bare.actions), bare.menu.tolist())}"), eager)
 
 
-def _cached(path: Path | None, make: Callable[[], Senses]) -> Senses:
+def _cached(path: Path | None, make: Callable[[], FeatureExtractor]) -> FeatureExtractor:
     if path is None:
         return make()
     with suppress(PbrlError):  # missing or damaged: make it again
-        return Senses.load(path)
-    senses = make()
+        return FeatureExtractor.load(path)
+    extractor = make()
     with suppress(PbrlError, OSError):  # with no cache, the next run only starts more slowly
         path.parent.mkdir(parents=True, exist_ok=True)
-        senses.save(path)
-    return senses
+        extractor.save(path)
+    return extractor
 
 
-def _brightest(player: Player, part: Part) -> float:
-    return float(np.max(getattr(part.pick(player.env.observation_space), "high", 1)))
+def _brightest(recorder: EpisodeRecorder, part: Part) -> float:
+    return float(np.max(getattr(part.pick(recorder.env.observation_space), "high", 1)))
 
 
-def _wander(player: Player | RemotePlayer) -> Iterator[Any]:
+def _wander(recorder: EpisodeRecorder | RemoteRecorder) -> Iterator[Any]:
     """The observations of a uniformly random policy, without end."""
     rng = np.random.default_rng(0)
     for seed in count():
-        player.reset(seed)
-        yield player.observation
-        while player.step(player.task.random_action(rng)) is None:
-            yield player.observation
+        recorder.reset(seed)
+        yield recorder.observation
+        while recorder.step(recorder.task.random_action(rng)) is None:
+            yield recorder.observation
 
 
-def _train(player: RemotePlayer, senses: Senses, settings: Coach, progress: Progress) -> Encoder:
+def _train(recorder: RemoteRecorder, extractor: FeatureExtractor, settings: Coach, progress: Progress) -> Encoder:
     frames, batches = settings.encoder_frames, settings.encoder_batches
     pictures: list[Picture] = []
-    for observation in islice(_wander(player), frames):
+    for observation in islice(_wander(recorder), frames):
         progress(f"Collecting frames for the encoder: {len(pictures) / frames:.0%}")
-        picture = senses.picture(observation)
+        picture = extractor.picture(observation)
         assert picture is not None
         pictures.append(resized(picture).copy())
 
@@ -97,22 +97,22 @@ def _train(player: RemotePlayer, senses: Senses, settings: Coach, progress: Prog
     return Encoder(train(np.array(pictures), batches, np.random.default_rng(0), trained))
 
 
-def _standardised(player: Player, senses: Senses, steps: int) -> Senses:
+def _standardised(recorder: EpisodeRecorder, extractor: FeatureExtractor, steps: int) -> FeatureExtractor:
     """Centre the features, and bring them to a common size. A code keeps its shape: whitening would amplify noise."""
-    features = np.array([senses.read(observation) for observation in islice(_wander(player), 0, steps, 4)])
+    features = np.array([extractor.read(observation) for observation in islice(_wander(recorder), 0, steps, 4)])
     standard = Standardiser.of(features)
     scale = standard.scale.copy()
-    if senses.encoder:
+    if extractor.encoder:
         scale[:CODE] = np.sqrt(features[:, :CODE].var(axis=0).mean()) or 1
     length = np.sqrt(((features - standard.centre) / scale).var(axis=0).sum()) or 1
-    return replace(senses, centre=standard.centre, scale=scale * length / LENGTH)
+    return replace(extractor, centre=standard.centre, scale=scale * length / LENGTH)
 
 
-def _cache(player: RemotePlayer, senses: Senses, settings: Coach) -> Path:
+def _cache(recorder: RemoteRecorder, extractor: FeatureExtractor, settings: Coach) -> Path:
     """The key takes in the first picture, if that is always the same, so an environment that is redrawn starts anew."""
-    first, again = (senses.picture(next(_wander(player))) for _ in range(2))
+    first, again = (extractor.picture(next(_wander(recorder))) for _ in range(2))
     assert first is not None and again is not None
-    task, environment = player.task, player.task.environment
+    task, environment = recorder.task, recorder.task.environment
     key = [environment.id, environment.args, task.limit, settings.encoder_frames, settings.encoder_batches]
     digest = _digest(*key, str(task.observations), data=first.tobytes() if np.array_equal(first, again) else b"")
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "pbrl" / "encoders" / f"{digest}.npz"

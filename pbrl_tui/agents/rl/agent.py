@@ -17,29 +17,34 @@ from stable_baselines3.common.vec_env import DummyVecEnv
 
 from pbrl_dsl import Rules
 from pbrl_tui.agents.policy import FURTHEST_INPUT, Policy, Standardiser
-from pbrl_tui.agents.rl.collector import Arena, Transitions
+from pbrl_tui.agents.rl.collector import RolloutCollector, Transitions
 from pbrl_tui.agents.rl.double_dqn import DoubleDQN
-from pbrl_tui.agents.rl.exploration import Wanderer
-from pbrl_tui.agents.rl.replay_buffer import Memory
+from pbrl_tui.agents.rl.exploration import EzGreedy
+from pbrl_tui.agents.rl.replay_buffer import RelabellingBuffer
 from pbrl_tui.settings import Training
 
 BATCH = 256
 FIRST_ENTROPY_WEIGHT = 0.2
-MOST_BUFFER_BYTES = 2**30
+MAX_BUFFER_BYTES = 2**30
 
 
 class Agent:
     def __init__(
-        self, arena: Arena, wanderer: Wanderer, standardise: Standardiser, settings: Training, rng: np.random.Generator
+        self,
+        collector: RolloutCollector,
+        exploration: EzGreedy,
+        standardise: Standardiser,
+        settings: Training,
+        rng: np.random.Generator,
     ) -> None:
         torch.set_num_threads(1)  # these networks are too small to share out
         torch.distributions.Distribution.set_default_validate_args(False)
-        self._arena, self._wanderer, self._standardise, self._rng = arena, wanderer, standardise, rng
-        self._updates = settings.updates * arena.stride // (5 if arena.task.actions.choices else 10)
+        self._collector, self._exploration, self._standardise, self._rng = collector, exploration, standardise, rng
+        self._updates = settings.updates * collector.stride // (5 if collector.task.actions.choices else 10)
         self.gradient_steps = 0
-        self.model = _model(arena, settings, int(rng.integers(2**31)))
+        self.model = _model(collector, settings, int(rng.integers(2**31)))
         self.model.set_logger(Logger(None, []))
-        assert isinstance(self.model.replay_buffer, Memory)
+        assert isinstance(self.model.replay_buffer, RelabellingBuffer)
         self.memory = self.model.replay_buffer
 
     def remember(self, steps: Sequence[Transitions]) -> None:
@@ -53,13 +58,13 @@ class Agent:
     def advance(self) -> None:
         """Take a stride of steps, then learn."""
         policy = self.policy()
-        for _ in range(self._arena.stride // self._arena.copies.count):
-            chosen = policy.outputs(self._standardise(self._arena.inputs), self._rng)
-            outputs = self._wanderer.alone() if self.memory.flat else self._wanderer.disturb(chosen)
+        for _ in range(self._collector.stride // self._collector.copies.count):
+            chosen = policy.outputs(self._standardise(self._collector.inputs), self._rng)
+            outputs = self._exploration.alone() if self.memory.flat else self._exploration.disturb(chosen)
             if policy.actions.choices:  # as in Watkins's Q(λ), a return stops short of an exploring action
                 self.memory.cut(outputs != chosen)
-            step = self._arena.step(outputs)
-            self._wanderer.next_episodes(step.ended)
+            step = self._collector.step(outputs)
+            self._exploration.next_episodes(step.ended)
             self.remember([step])
         self.model.train(self._updates, BATCH)
         self.gradient_steps += self._updates
@@ -73,7 +78,7 @@ class Agent:
             tensors = [*actor.latent_pi.parameters(), *(torch.cat(pair) for pair in heads)]
         else:
             tensors = list(self.model.q_net_target.parameters())  # a running average, so steadier
-        task = self._arena.task
+        task = self._collector.task
         return Policy(task.observations, task.actions, self._standardise, [t.detach().numpy().copy() for t in tensors])
 
     def state(self) -> dict[str, Any]:
@@ -117,28 +122,28 @@ class Agent:
 class _Spaces(gymnasium.Env[Any, Any]):
     """Tells SB3 the shapes of the network's inputs and outputs. It is never stepped."""
 
-    def __init__(self, arena: Arena) -> None:
-        actions = arena.task.actions
-        self.observation_space = Box(-FURTHEST_INPUT, FURTHEST_INPUT, arena.inputs.shape[1:])
+    def __init__(self, collector: RolloutCollector) -> None:
+        actions = collector.task.actions
+        self.observation_space = Box(-FURTHEST_INPUT, FURTHEST_INPUT, collector.inputs.shape[1:])
         self.action_space = Discrete(actions.choices) if actions.choices else Box(-1, 1, (len(actions.low),))
 
 
-def _model(arena: Arena, settings: Training, seed: int) -> SAC | DoubleDQN:
-    features = arena.task.features
-    step_bytes = 8 * (arena.inputs.shape[1] + len(features.columns))
+def _model(collector: RolloutCollector, settings: Training, seed: int) -> SAC | DoubleDQN:
+    features = collector.task.features
+    step_bytes = 8 * (collector.inputs.shape[1] + len(features.columns))
     memory = {"features": features, "gamma": settings.gamma}
     shared: dict[str, Any] = {
         "policy": "MlpPolicy",
-        "env": DummyVecEnv([lambda: _Spaces(arena)] * arena.copies.count),
+        "env": DummyVecEnv([lambda: _Spaces(collector)] * collector.copies.count),
         "learning_rate": settings.learning_rate,
         "gamma": settings.gamma,
-        "buffer_size": min(settings.buffer, MOST_BUFFER_BYTES // step_bytes),
-        "replay_buffer_class": Memory,
+        "buffer_size": min(settings.buffer, MAX_BUFFER_BYTES // step_bytes),
+        "replay_buffer_class": RelabellingBuffer,
         "policy_kwargs": {"net_arch": [settings.width] * 2, "optimizer_kwargs": {"fused": True}},
         "seed": seed,
         "device": "cpu",
     }
-    if arena.task.actions.choices:
+    if collector.task.actions.choices:
         # Small rewards keep DQN's errors where its Huber loss is still quadratic, so that rare endings count in full.
         return DoubleDQN(**shared, tau=0.01, replay_buffer_kwargs=memory | {"n_steps": 8, "spread": 0.1})
     entropy = f"auto_{FIRST_ENTROPY_WEIGHT}"

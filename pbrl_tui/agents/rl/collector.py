@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pbrl_tui.data.arrays import Floats, Singles
 from pbrl_tui.data.episodes import Episode
 from pbrl_tui.envs.copies import Copies
-from pbrl_tui.envs.recorder import Player
+from pbrl_tui.envs.recorder import EpisodeRecorder
 
 STRIDE = 50
 """About this many steps pass between an agent's bouts of learning."""
@@ -31,7 +31,7 @@ class Transitions(NamedTuple):
     """The environment's reward for a declared baseline; otherwise zero."""
 
 
-class Arena:
+class RolloutCollector:
     def __init__(self, copies: Copies, rng: np.random.Generator, *, own_reward: bool, film: bool = False) -> None:
         """With `film`, episodes are filmed as they are played, until `filmed` is lowered."""
         self.task, self.copies, self._rng, self._own_reward = copies.task, copies, rng, own_reward
@@ -66,19 +66,19 @@ class Arena:
         return np.array([inputs for share in shares for inputs in share])
 
 
-def _step(players: list[Player], outputs: NDArray[Any]) -> tuple[list[Episode | None], Singles, Floats]:
+def _step(recorders: list[EpisodeRecorder], outputs: NDArray[Any]) -> tuple[list[Episode | None], Singles, Floats]:
     """Any episodes that ended, the next inputs, and the steps' rows, each with its reward at the end."""
-    task, players = players[0].task, players[: len(outputs)]
-    episodes = [player.step(task.actions.decode(output)) for player, output in zip(players, outputs, strict=True)]
-    inputs = np.array([task.observations.encode(player.observation) for player in players])
-    return episodes, inputs, np.column_stack([[p.rows[-1] for p in players], [p.rewards[-1] for p in players]])
+    task, recorders = recorders[0].task, recorders[: len(outputs)]
+    episodes = [recorder.step(task.actions.decode(output)) for recorder, output in zip(recorders, outputs, strict=True)]
+    inputs = np.array([task.observations.encode(recorder.observation) for recorder in recorders])
+    return episodes, inputs, np.column_stack([[p.rows[-1] for p in recorders], [p.rewards[-1] for p in recorders]])
 
 
-def _reset(players: list[Player], seeds: Sequence[int | None], film: Sequence[bool]) -> list[Singles]:
+def _reset(recorders: list[EpisodeRecorder], seeds: Sequence[int | None], film: Sequence[bool]) -> list[Singles]:
     inputs = []
-    for player, seed, filming in zip(players, seeds, film, strict=False):
+    for recorder, seed, filming in zip(recorders, seeds, film, strict=False):
         if seed is not None:
-            player.filming = filming
-            player.reset(seed)
-            inputs.append(player.task.observations.encode(player.observation))
+            recorder.filming = filming
+            recorder.reset(seed)
+            inputs.append(recorder.task.observations.encode(recorder.observation))
     return inputs

@@ -13,7 +13,7 @@ WANDER_STEPS = np.array([1, 50, 50, 50, 1])
 """The longest that each holds a random action. Machines need it held, but on a grid that only turns on the spot."""
 
 
-class Wanderer:
+class EzGreedy:
     """Exploration that goes somewhere: now and then a random action, held for a heavy-tailed number of steps.
 
     This is the εz-greedy rule of Dabney, Ostrovski and Barreto. Fresh noise at every step would cancel itself out.

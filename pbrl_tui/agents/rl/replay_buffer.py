@@ -19,7 +19,7 @@ _ROUNDING = 1e-6  # as near as float32 can tell
 _ARRAYS = ("observations", "next_observations", "actions", "rewards", "dones", "timeouts", "rows")
 
 
-class Memory(NStepReplayBuffer):
+class RelabellingBuffer(NStepReplayBuffer):
     """Keeps each step's features, in the environment's own units, so that new rules can score it again.
 
     `rewards` holds just what the rules give. Batches are shifted and scaled as they are drawn, resting steps included,
@@ -95,9 +95,9 @@ class Memory(NStepReplayBuffer):
         try:
             rewards = rules.evaluate(self.features.named(rows))[1]
             if terminated.any():
-                rested = self.features.resting(rows[terminated])
-                resting = rules.evaluate(self.features.named(rested) | {"ended": np.ones(len(rested))})[1]
-                rewards[terminated] += self.gamma / (1 - self.gamma) * resting
+                absorbed = self.features.absorbing(rows[terminated])
+                absorbing = rules.evaluate(self.features.named(absorbed) | {"ended": np.ones(len(absorbed))})[1]
+                rewards[terminated] += self.gamma / (1 - self.gamma) * absorbing
         except RewardError as error:
             raise RunError(f"By step {(self.size() + 1) * self.n_envs:,} of training: {error}") from error
         return rewards

@@ -18,7 +18,7 @@ from pbrl_tui.errors import RunError
 
 Picture = NDArray[np.uint8]
 Verb = Literal["cue", "undo", "rewind", "play", "pause", "step", "pace", "restart"]
-LONGEST_LINE = 2**23
+MAX_LINE = 2**23
 STRIP = 160
 """How many recent steps a scene describes."""
 _PATIENCE = 5.0  # seconds for which a screen may leave the socket full before it counts as gone

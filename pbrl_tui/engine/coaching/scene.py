@@ -6,48 +6,48 @@ from PIL import Image
 from pbrl_tui.agents.coach.actions import meanings
 from pbrl_tui.data.arrays import Floats
 from pbrl_tui.engine.coaching.link import STRIP, Picture, Scene
-from pbrl_tui.engine.coaching.session import Practice
-from pbrl_tui.envs.recorder import Player
+from pbrl_tui.engine.coaching.session import CoachingSession
+from pbrl_tui.envs.recorder import EpisodeRecorder
 
-_LONGEST_SIDE = 300
-_MOST_READINGS = 60
+_MAX_SIDE = 300
+_MAX_READINGS = 60
 
 
-def scene(practice: Practice, pace: float, *, paused: bool, news: str = "") -> Scene:
-    player, steps = practice.player, practice.steps
+def scene(coaching: CoachingSession, pace: float, *, paused: bool, news: str = "") -> Scene:
+    recorder, steps = coaching.recorder, coaching.steps
     recent = range(len(steps))[-STRIP:]
     credit = dict.fromkeys(recent, 0.0)
-    for cue in practice.cues[-STRIP:]:
+    for cue in coaching.cues[-STRIP:]:
         for step, share in zip(cue.steps, cue.credit, strict=True):
             if step in credit:
                 credit[step] += cue.sign * share
-    names, other = player.call(_shown, practice.senses.menu, practice.renders)
-    picture, overview = _pictures(practice.senses.picture(player.observation), other)
-    values = player.task.observations.read(player.observation).tolist() if picture is None else []
+    names, other = recorder.call(_shown, coaching.extractor.menu, coaching.renders)
+    picture, overview = _pictures(coaching.extractor.picture(recorder.observation), other)
+    values = recorder.task.observations.read(recorder.observation).tolist() if picture is None else []
     return Scene(
-        frame=practice.frame,
+        frame=coaching.frame,
         step=len(steps) - 1,
-        episode=practice.episode,
+        episode=coaching.episode,
         paused=paused,
         pace=pace,
         actions=names,
-        probabilities=steps[-1].probabilities.tolist() if player.rewards else [],
+        probabilities=steps[-1].probabilities.tolist() if recorder.rewards else [],
         recent=[steps[step].action for step in recent],
         credit=list(credit.values()),
-        cues=[(cue.sign, cue.step) for cue in practice.cues],
+        cues=[(cue.sign, cue.step) for cue in coaching.cues],
         picture=picture,
         overview=overview,
-        readings=list(zip(player.task.features.observed, values[:_MOST_READINGS], strict=False)),
+        readings=list(zip(recorder.task.features.observed, values[:_MAX_READINGS], strict=False)),
         news=news,
     )
 
 
-def _shown(player: Player, menu: Floats, renders: bool) -> tuple[list[str], Picture | None]:
+def _shown(recorder: EpisodeRecorder, menu: Floats, renders: bool) -> tuple[list[str], Picture | None]:
     """The actions' names, and the environment's map or else its own rendering."""
-    names = meanings(player.env.unwrapped, menu)
-    if player.env.has_wrapper_attr("render_map"):
-        return names, player.env.get_wrapper_attr("render_map")()
-    return names, _shrunk(player.frame()) if renders else None
+    names = meanings(recorder.env.unwrapped, menu)
+    if recorder.env.has_wrapper_attr("render_map"):
+        return names, recorder.env.get_wrapper_attr("render_map")()
+    return names, _shrunk(recorder.frame()) if renders else None
 
 
 def _pictures(seen: Picture | None, other: Picture | None) -> tuple[Picture | None, Picture | None]:
@@ -59,4 +59,4 @@ def _pictures(seen: Picture | None, other: Picture | None) -> tuple[Picture | No
 
 
 def _shrunk(picture: Picture) -> Picture:
-    return np.asarray(Image.fromarray(picture).reduce(-(-max(picture.shape) // _LONGEST_SIDE)))
+    return np.asarray(Image.fromarray(picture).reduce(-(-max(picture.shape) // _MAX_SIDE)))

@@ -3,34 +3,34 @@
 import numpy as np
 
 from pbrl_tui.agents.coach.eager import Eager
-from pbrl_tui.agents.coach.extractor import Senses
+from pbrl_tui.agents.coach.extractor import FeatureExtractor
 from pbrl_tui.agents.coach.learner import Learner
 from pbrl_tui.agents.coach.policy import CoachedPolicy
 from pbrl_tui.agents.coach.published import DeepCoach, DeepTamer, LinearCoach
 from pbrl_tui.agents.rl.collector import FIRST_TRAINING_SEED
 from pbrl_tui.data.feedback import Cue
 from pbrl_tui.engine.session import Session
-from pbrl_tui.envs.copies import RemotePlayer
+from pbrl_tui.envs.copies import RemoteRecorder
 from pbrl_tui.settings import Coach
-from pbrl_tui.settings.coaching import MOST_STEPS
-from pbrl_tui.store.cues import CueLog, Outcome, Step
+from pbrl_tui.settings.coaching import MAX_STEPS
+from pbrl_tui.store.cues import CoachedStep, CueLog, Outcome
 
 LEARNERS: dict[str, type[Learner]] = {"eager": Eager, "deep-coach": DeepCoach, "coach": LinearCoach, "tamer": DeepTamer}
 _CANDIDATES = 128  # steps that a cue may be meant for: four seconds at the fastest pace
 
 
-class Practice:
+class CoachingSession:
     """Picks up where the run left off. Time is counted in frames: one for each step, and one as an episode begins."""
 
-    def __init__(self, session: Session, senses: Senses, player: RemotePlayer) -> None:
+    def __init__(self, session: Session, extractor: FeatureExtractor, recorder: RemoteRecorder) -> None:
         self.settings: Coach = session.run.settings
-        self.senses, self.player = senses, player
+        self.extractor, self.recorder = extractor, recorder
         self.renders = session.renders
         self._session, self._log = session, CueLog(session.run)
         self.steps = self._log.steps()
-        self.learner = LEARNERS[self.settings.algo](self.settings, self.steps, senses.size, len(senses.menu))
+        self.learner = LEARNERS[self.settings.algo](self.settings, self.steps, extractor.size, len(extractor.menu))
         self.learner.cues, self.learner.undone = self._log.cues(), self._log.undone()
-        self.learner.reversals = senses.reversals
+        self.learner.reversals = extractor.reversals
         self.learner.state = self._log.state() or self.learner.state
         self.episode, self.clock = (self.steps[-1].episode, self.steps[-1].seconds) if self.steps else (0, 0.0)
         self.frame, self.ended = 0, False
@@ -39,7 +39,7 @@ class Practice:
         self._begin()
         for step in self.steps:
             if step.episode == self.episode and not self.ended:
-                self.ended = player.step(senses.action(step.action)) is not None
+                self.ended = recorder.step(extractor.action(step.action)) is not None
 
     @property
     def cues(self) -> list[Cue]:
@@ -48,11 +48,11 @@ class Practice:
     @property
     def spent(self) -> bool:
         """Whether the run has had all its cues, or all its steps."""
-        return len(self.cues) >= self.settings.cues or len(self.steps) >= (self.settings.steps or MOST_STEPS)
+        return len(self.cues) >= self.settings.cues or len(self.steps) >= (self.settings.steps or MAX_STEPS)
 
     @property
     def policy(self) -> CoachedPolicy:
-        return CoachedPolicy(self.senses, dict(self.learner.state))
+        return CoachedPolicy(self.extractor, dict(self.learner.state))
 
     def advance(self, seconds: float) -> None:
         """Go on to the next frame, `seconds` after the last."""
@@ -62,17 +62,17 @@ class Practice:
             return
         if self.steps:
             self.learner.tick(np.random.default_rng([self.settings.seed, len(self.steps)]))
-        features = self.senses.read(self.player.observation)
+        features = self.extractor.read(self.recorder.observation)
         probabilities = self.learner.probabilities(features)
         action = int(probabilities.argmax())
-        self.ended = self.player.step(self.senses.action(action)) is not None
+        self.ended = self.recorder.step(self.extractor.action(action)) is not None
         self.frame += 1
-        self.steps.append(Step(self.episode, self.clock, action, features, probabilities))
+        self.steps.append(CoachedStep(self.episode, self.clock, action, features, probabilities))
         self._unsaved.append(
-            Outcome(self.player.rewards[-1], {key: round(value, 4) for key, value in self.player.measures.items()})
+            Outcome(self.recorder.rewards[-1], {key: round(value, 4) for key, value in self.recorder.measures.items()})
         )
         if self.ended:
-            self._returns.append((len(self.steps), sum(self.player.rewards)))
+            self._returns.append((len(self.steps), sum(self.recorder.rewards)))
 
     def restart(self) -> None:
         self.episode += 1
@@ -113,6 +113,6 @@ class Practice:
 
     def _begin(self) -> None:
         seeds = np.random.default_rng([self.settings.seed, self.episode, 2])
-        self.player.reset(int(seeds.integers(FIRST_TRAINING_SEED, 2**31)))
+        self.recorder.reset(int(seeds.integers(FIRST_TRAINING_SEED, 2**31)))
         self.frame += 1
         self.ended = False

@@ -10,23 +10,23 @@ from pbrl_tui.data.recording import rewards
 from pbrl_tui.data.steps import Steps
 from pbrl_tui.engine.fit import learn, refit
 from pbrl_tui.engine.session import Session, Stopped
-from pbrl_tui.reward.learners import Fitted
+from pbrl_tui.reward.learners import FitResult
 from pbrl_tui.reward.queries import choose
 from pbrl_tui.reward.smooth.distil import effective_horizon
 from pbrl_tui.settings import Teach
 from pbrl_tui.store.edits import current, needs_refit
 from pbrl_tui.teachers.teacher import teacher_of
 
-LONGEST_WHOLE_EPISODE = 500
+MAX_WHOLE_EPISODE = 500
 DEFAULT_CLIP = 200
 NEWEST_CANDIDATES = 100
 OTHER_CANDIDATES = 200
-MOST_SKIPS = 4
+MAX_SKIPS = 4
 """A simulated teacher that cannot tell is shown at most this many more pairs for each label of the budget."""
 POLL = 0.1
 
 
-class Lesson:
+class PreferenceGatherer:
     def __init__(self, session: Session, *, filmed_only: bool = False) -> None:
         """With `filmed_only`, episodes that cannot be shown are never offered."""
         self._session, self._run, self._filmed_only = session, session.run, filmed_only
@@ -35,14 +35,14 @@ class Lesson:
         self.fresh_from = 0
         """The first episode of the newest batch."""
         self.step = 0
-        self._fitted: Fitted | None = None
+        self._fitted: FitResult | None = None
         self._steps: Steps | None = None
         self._steps_of = (0, 0)
         """The number of episodes and the horizon that `_steps` was made for."""
 
     @property
     def _clip(self) -> int | None:
-        return self._settings.clip or (DEFAULT_CLIP if self._run.horizon > LONGEST_WHOLE_EPISODE else None)
+        return self._settings.clip or (DEFAULT_CLIP if self._run.horizon > MAX_WHOLE_EPISODE else None)
 
     def offer(self, labels: int = 0) -> bool:
         """Queue pairs enough to reach `labels` labels, or to keep a person busy. False if nothing waits even so."""
@@ -55,7 +55,7 @@ class Lesson:
         asked = [(pair.left, pair.right) for pair in log.offered()]
         if not self._clip:  # whole episodes may have been cut to one length
             asked = [(Clip(left.episode), Clip(right.episode)) for left, right in asked]
-        if not self.teacher.ahead and len(asked) >= (1 + MOST_SKIPS) * budget:
+        if not self.teacher.ahead and len(asked) >= (1 + MAX_SKIPS) * budget:
             return False
         steps, rng = self._current_steps(), np.random.default_rng([self._settings.seed, len(asked)])
         candidates = self._candidates(steps, rng)
@@ -119,9 +119,13 @@ class Lesson:
         episodes = self._run.episodes.filmed() if self._filmed_only else range(steps.episodes)
         clips = [Clip(episode) for episode in episodes]
         if length := self._clip:
-            taken, rests = steps.lengths.tolist(), steps.rests.tolist()
+            taken, absorbing_steps = steps.lengths.tolist(), steps.absorbing_steps.tolist()
             gamma = self._settings.gamma
-            clips = [Clip(e, start, length) for e in episodes for start in starts(taken[e], rests[e], length, gamma)]
+            clips = [
+                Clip(e, start, length)
+                for e in episodes
+                for start in starts(taken[e], absorbing_steps[e], length, gamma)
+            ]
         newest = 0 if self._settings.from_ else NEWEST_CANDIDATES
         older = max(len(clips) - newest, 0)
         sample = rng.permutation(older)[: NEWEST_CANDIDATES + OTHER_CANDIDATES - newest]
@@ -130,14 +134,16 @@ class Lesson:
 
 def equally_long(steps: Steps, left: Clip, right: Clip) -> tuple[Clip, Clip]:
     """Two whole episodes are cut to the shorter, so that neither gains or loses by where the other was truncated."""
-    shorter, longer = sorted(int(steps.lengths[clip.episode] + steps.rests[clip.episode]) for clip in (left, right))
+    shorter, longer = sorted(
+        int(steps.lengths[clip.episode] + steps.absorbing_steps[clip.episode]) for clip in (left, right)
+    )
     if left.length or shorter == longer:
         return left, right
     return Clip(left.episode, 0, shorter), Clip(right.episode, 0, shorter)
 
 
-def starts(taken: int, rests: int, length: int, gamma: float = 0.99) -> list[int]:
+def starts(taken: int, absorbing_steps: int, length: int, gamma: float = 0.99) -> list[int]:
     """Where an episode's clips start. Every ending is followed by the same rest, so that endings can be compared."""
-    end = taken + min(rests, length // 2, effective_horizon(gamma))
+    end = taken + min(absorbing_steps, length // 2, effective_horizon(gamma))
     found = range(end - length, -1, -length)[::-1]
     return sorted({0, *found}) if taken >= length or not found else list(found)

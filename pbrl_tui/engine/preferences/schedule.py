@@ -9,8 +9,8 @@ from pbrl_tui.reward.paper import batch_sizes
 from pbrl_tui.settings import Teach
 
 EPISODES_PER_LABEL = 2
-MOST_STEPS_PER_LABEL = 1000
-LEAST_STEPS = 16_000
+MAX_STEPS_PER_LABEL = 1000
+MIN_STEPS = 16_000
 LABELLED_SHARE = 0.8
 """The last label comes this far through training, so some are left for behaviour that the agent finds late."""
 FIRST_SHARE = 0.2
@@ -18,7 +18,7 @@ FIRST_SHARE = 0.2
 FIRST_LABELS = (4, 20)
 
 
-class Round(NamedTuple):
+class FeedbackSession(NamedTuple):
     """At `step`, with at least this many `episodes`, have `labels` labels in all; then refit."""
 
     step: int
@@ -28,17 +28,17 @@ class Round(NamedTuple):
     """False for a later part of one of the paper's batches."""
 
 
-def planned_steps(settings: Teach, horizon: int, start: Round) -> int:
+def planned_steps(settings: Teach, horizon: int, start: FeedbackSession) -> int:
     """How long a run that goes on from `start` trains, unless it is still improving then."""
     if settings.steps is not None:
         return settings.steps
     if settings.learner == "paper":
         return start.step + 2 * settings.label_episodes * horizon
-    per_label = min(EPISODES_PER_LABEL * horizon, MOST_STEPS_PER_LABEL)
-    return start.step + max(per_label * (settings.labels - start.labels), LEAST_STEPS)
+    per_label = min(EPISODES_PER_LABEL * horizon, MAX_STEPS_PER_LABEL)
+    return start.step + max(per_label * (settings.labels - start.labels), MIN_STEPS)
 
 
-def rounds(settings: Teach, horizon: int, start: Round) -> list[Round]:
+def rounds(settings: Teach, horizon: int, start: FeedbackSession) -> list[FeedbackSession]:
     """The rounds that spend the rest of the budget, from `start`."""
     budget = settings.labels - start.labels
     if budget <= 0:
@@ -48,15 +48,17 @@ def rounds(settings: Teach, horizon: int, start: Round) -> list[Round]:
     return [each._replace(step=start.step + each.step, labels=start.labels + each.labels) for each in plan]
 
 
-def _steady(budget: int, span: int) -> list[Round]:
+def _steady(budget: int, span: int) -> list[FeedbackSession]:
     """Even rounds. Their number grows as the root of the budget, so refits never take over the time."""
     first = min(int(np.clip(math.ceil(FIRST_SHARE * budget), *FIRST_LABELS)), budget)
     count = min(round(1.5 * math.sqrt(budget)), budget - first)
     steps = np.linspace(0, LABELLED_SHARE * span, count + 1)
-    return [Round(int(s), round(n)) for s, n in zip(steps, np.linspace(first, budget, count + 1), strict=True)]
+    return [
+        FeedbackSession(int(s), round(n)) for s, n in zip(steps, np.linspace(first, budget, count + 1), strict=True)
+    ]
 
 
-def _paper(settings: Teach, budget: int, horizon: int, span: int) -> list[Round]:
+def _paper(settings: Teach, budget: int, horizon: int, span: int) -> list[FeedbackSession]:
     """Section 4.5: a batch every f_l episodes, of the size in equation 14, with a refit every f_u labels.
 
     Offline there is one batch. Where `steps` is too short for n_max episodes, the batches come closer together.
@@ -69,6 +71,8 @@ def _paper(settings: Teach, budget: int, horizon: int, span: int) -> list[Round]
         step = min(episodes * horizon, span * batch // len(sizes))
         every = settings.refit_every or (math.ceil(budget / 10) if settings.from_ else budget)
         for done in range(0, size, every):
-            plan.append(Round(step, total + min(done + every, int(size)), episodes * fits, new_batch=not done))
+            plan.append(
+                FeedbackSession(step, total + min(done + every, int(size)), episodes * fits, new_batch=not done)
+            )
         total += int(size)
     return plan

@@ -1,7 +1,7 @@
 """`teach`: learn rules from pair preferences, while an agent trains on them or from recorded episodes."""
 
-from pbrl_tui.engine.preferences.gatherer import Lesson
-from pbrl_tui.engine.preferences.schedule import Round, planned_steps, rounds
+from pbrl_tui.engine.preferences.gatherer import PreferenceGatherer
+from pbrl_tui.engine.preferences.schedule import FeedbackSession, planned_steps, rounds
 from pbrl_tui.engine.session import Session, Summary
 from pbrl_tui.engine.trainer import Trainer
 from pbrl_tui.settings import Teach
@@ -11,35 +11,35 @@ def teach(session: Session) -> Summary:
     run = session.run
     settings: Teach = run.settings
     if run.get("trained"):  # an edit or a changed label is refitted, and the agent trains on only when asked
-        return _offline(session, [Round(0, settings.labels)]) | dict(run.get("summary", {}))
-    start = Round(**run.get("extended", {"step": 0, "labels": 0}))
+        return _offline(session, [FeedbackSession(0, settings.labels)]) | dict(run.get("summary", {}))
+    start = FeedbackSession(**run.get("extended", {"step": 0, "labels": 0}))
     plan, planned = rounds(settings, run.horizon, start), planned_steps(settings, run.horizon, start)
     return _offline(session, plan) if settings.from_ else _online(session, plan, planned)
 
 
-def _offline(session: Session, plan: list[Round]) -> Summary:
-    lesson = Lesson(session)
-    lesson.step = session.status.step
+def _offline(session: Session, plan: list[FeedbackSession]) -> Summary:
+    gatherer = PreferenceGatherer(session)
+    gatherer.step = session.status.step
     for each in plan:
-        lesson.ask(each.labels, while_waiting=lambda: None)
+        gatherer.ask(each.labels, while_waiting=lambda: None)
         session.report("Learning rules")
-        lesson.refit()
-    lesson.refit()
+        gatherer.refit()
+    gatherer.refit()
     return {}
 
 
-def _online(session: Session, plan: list[Round], planned: int) -> Summary:
+def _online(session: Session, plan: list[FeedbackSession], planned: int) -> Summary:
     run = session.run
     film = run.settings.teacher == "human" and session.must_film
-    lesson, seen = Lesson(session, filmed_only=film), 0
+    gatherer, seen = PreferenceGatherer(session, filmed_only=film), 0
     with Trainer(session, film=film) as trainer:
 
         def attend() -> None:
-            lesson.step = trainer.step
-            lesson.attend()
+            gatherer.step = trainer.step
+            gatherer.attend()
 
         def attend_to_the_end() -> None:
-            lesson.ask(run.settings.labels, while_waiting)  # in case the last label has been undone
+            gatherer.ask(run.settings.labels, while_waiting)  # in case the last label has been undone
             attend()
 
         def while_waiting() -> None:
@@ -52,12 +52,12 @@ def _online(session: Session, plan: list[Round], planned: int) -> Summary:
             if len(run.versions):  # until then there is no reward to train on
                 trainer.train(each.step, each.episodes)
             if each.new_batch and len(run.episodes) > seen:
-                lesson.fresh_from, seen = seen, len(run.episodes)
-            lesson.step = trainer.step
-            lesson.ask(each.labels, while_waiting)
-            lesson.refit()
+                gatherer.fresh_from, seen = seen, len(run.episodes)
+            gatherer.step = trainer.step
+            gatherer.ask(each.labels, while_waiting)
+            gatherer.refit()
             session.record("labels", trainer.step, run.labels.used)
-        lesson.refit()
-        if lesson.teacher.ahead:
+        gatherer.refit()
+        if gatherer.teacher.ahead:
             trainer.on_tend = attend_to_the_end
         return trainer.finish(planned)

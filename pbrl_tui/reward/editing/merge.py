@@ -144,7 +144,7 @@ class _Edit:
             why = f"{unused[0]} is ignored" if unused else "other rules cover its steps"
             self.notes.append(f"Deleted: {_plain(rule)}. It needs no pin while {why}.")
             return
-        value = Number(rule.value.span, "0") if rule.resting else otherwise.value
+        value = Number(rule.value.span, "0") if rule.absorbing else otherwise.value
         why = f"holds the place of a rule that you deleted: it gave {rule.then}"
         self._hold(replace(rule, value=value), learnt, why)
         self.notes.append(f"Deleted: {_plain(rule)}. A pin keeps its steps at {value}, so that it cannot come back.")

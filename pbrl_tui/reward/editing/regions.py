@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import cast
 
 from pbrl_dsl import Interval, Rule, is_name
-from pbrl_dsl.rules.ranges import ANYTHING, MOST_BOXES, Box, TooIntricate, overlap, subtract
+from pbrl_dsl.rules.ranges import ANYTHING, MAX_BOXES, Box, TooIntricate, overlap, subtract
 from pbrl_dsl.rules.unreachable import region
 from pbrl_dsl.syntax import nodes as s
 from pbrl_dsl.syntax.parser import parse
@@ -43,8 +43,10 @@ def excluding(rule: Rule, others: Sequence[Rule], pins: Sequence[Rule], flags: C
         tests += [interval.describe(name) for name, interval in bounds.items()]
     elif others:
         # A rule applies to absorbing states only if it mentions `ended`, so joining two kinds must spell that out.
-        tests += ["not ended"] * (not rule.resting and any(other.resting for other in others))
-        theirs = (f"not ended and ({each.when})" if rule.resting and not each.resting else each.when for each in others)
+        tests += ["not ended"] * (not rule.absorbing and any(other.absorbing for other in others))
+        theirs = (
+            f"not ended and ({each.when})" if rule.absorbing and not each.absorbing else each.when for each in others
+        )
         tests.append(f"not ({' or '.join(theirs)})")
     block = cast(s.Reward, parse(f"reward {{\nwhen {' and '.join(tests) or 'true'} -> 0\n}}", "").statements[0])
     return replace(rule, condition=cast(s.When, block.body[0]).condition)
@@ -61,13 +63,13 @@ def _bounds(rule: Rule, others: Sequence[Rule], pins: Sequence[Rule], flags: Col
                 start = ANYTHING.start if new.start == old.start else new.start
                 bounds[name] = Interval.between(start, ANYTHING.stop if new.stop == old.stop else new.stop)
         inside = [part for box in whole if (part := overlap(box, bounds)) is not None]
-        if all(other.resting == rule.resting and not _meet(inside, _region(other)) for other in others):
+        if all(other.absorbing == rule.absorbing and not _meet(inside, _region(other)) for other in others):
             return bounds
     return {}
 
 
 def _region(rule: Rule) -> list[Box]:
-    return region(rule.condition, rule.resting)
+    return region(rule.condition, rule.absorbing)
 
 
 def _meet(first: Sequence[Box], second: Sequence[Box]) -> bool:
@@ -78,7 +80,7 @@ def _remainder(rule: Rule, others: Sequence[Rule]) -> list[Box]:
     boxes = _region(rule)
     for hole in (hole for other in others for hole in _region(other)):
         boxes = [piece for box in boxes for piece in subtract(box, hole)]
-        if len(boxes) > MOST_BOXES:
+        if len(boxes) > MAX_BOXES:
             raise TooIntricate
     return boxes
 

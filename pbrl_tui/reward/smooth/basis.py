@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from pbrl_tui.data.arrays import Floats, Ints, Mask
-from pbrl_tui.reward.dataset import Axis, Problem
+from pbrl_tui.reward.dataset import Axis, PreferenceDataset
 from pbrl_tui.reward.smooth.grid import Binned, Grid
 
 # The variance that we expect of each shape, beside that of a straight line.
@@ -30,7 +30,7 @@ class Box(NamedTuple):
     ended: bool
     sides: tuple[Side, ...] = ()
 
-    def holds(self, problem: Problem) -> Mask:
+    def holds(self, problem: PreferenceDataset) -> Mask:
         inside = problem.ended == self.ended
         for axis, threshold, above in self.sides:
             inside &= (axis.read(problem.columns) >= threshold) == above
@@ -120,9 +120,9 @@ class Basis:
 
     def rewards(self, rows: Binned, weights: Floats) -> Floats:
         """(rows,) the weighted sum of the functions."""
-        live, resting = self.profiles(weights)
+        live, absorbing = self.profiles(weights)
         rewards, ended = rows.look_up(live), rows.problem.ended
-        rewards[ended] = rows.only(ended).look_up(resting)
+        rewards[ended] = rows.only(ended).look_up(absorbing)
         for box, weight in zip(self.boxes, weights[len(weights) - len(self.boxes) :], strict=True):
             rewards += weight * box.holds(rows.problem)
         return rewards

@@ -8,16 +8,16 @@ from typing import NamedTuple
 import numpy as np
 
 from pbrl_tui.data.arrays import Floats, Ints, Mask
-from pbrl_tui.reward.dataset import Problem
+from pbrl_tui.reward.dataset import PreferenceDataset
 from pbrl_tui.reward.smooth.basis import Box, Side
 from pbrl_tui.reward.smooth.grid import Binned
 from pbrl_tui.reward.tree import ENDED, Leaf, Split, Tree, children
 from pbrl_tui.settings import Training
 
-MOST_STRETCHES = 200
+MAX_STRETCHES = 200
 ORDER = 1.0
 """The weight of errors in order, beside errors in the step reward."""
-LEAST_GAIN, DOUBTFUL_GAIN = 0.0005, 0.05
+MIN_GAIN, DOUBTFUL_GAIN = 0.0005, 0.05
 """A split must remove this share of the error, and this much more for each unit of doubt about the reward."""
 FINEST, DOUBTFUL_FINEST = 0.3, 5.0
 """Likewise, returns closer than this many standard deviations are not worth putting in order."""
@@ -52,11 +52,11 @@ def effective_horizon(gamma: float) -> int:
     return round(1 / (1 - gamma))
 
 
-def stretches(problem: Problem) -> tuple[Ints, int]:
+def stretches(problem: PreferenceDataset) -> tuple[Ints, int]:
     """Each row's stretch, and their number. They are the episodes, cut where clips are, and joined if too many."""
     cut = (np.diff(problem.segment, prepend=-1) > 0) & ~problem.ended
     stretch = np.cumsum(cut | (np.diff(problem.episode, prepend=-1) > 0)) - 1
-    count = min(int(stretch[-1]) + 1, MOST_STRETCHES)
+    count = min(int(stretch[-1]) + 1, MAX_STRETCHES)
     return stretch * count // (stretch[-1] + 1), count
 
 
@@ -125,7 +125,7 @@ def distil(rows: Binned, reward: Floats, most: int, doubt: float, gamma: float =
             divides = np.minimum(share, shares[index] - share) > weights.min() / 2
             gains.append(np.where(divides, slope**2 / np.maximum(novelty, 1e-15), 0))
         index, cut = divmod(int(np.argmax(gains)), len(grid))
-        if gains[index][cut] <= total * (LEAST_GAIN + DOUBTFUL_GAIN * min(doubt, 1)):
+        if gains[index][cut] <= total * (MIN_GAIN + DOUBTFUL_GAIN * min(doubt, 1)):
             break
 
         node, (axis, threshold) = list(cells)[index], grid.floors[cut]

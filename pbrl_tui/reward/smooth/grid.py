@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pbrl_tui.data.arrays import Floats, Ints, Mask
-from pbrl_tui.reward.dataset import Axis, Problem
+from pbrl_tui.reward.dataset import Axis, PreferenceDataset
 from pbrl_tui.reward.decimals import shortest
 
 SAMPLE = 20_000
@@ -60,13 +60,13 @@ class Grid:
 class Binned:
     """A problem's rows on a grid."""
 
-    problem: Problem
+    problem: PreferenceDataset
     grid: Grid
     bins: dict[Axis, NDArray[np.uint8]]
     """(rows,) each row's bin, counted from its axis's lowest."""
 
     @classmethod
-    def of(cls, problem: Problem, grid: Grid) -> Self:
+    def of(cls, problem: PreferenceDataset, grid: Grid) -> Self:
         return cls(problem, Grid({}), {}).on(grid)
 
     def on(self, grid: Grid) -> Self:

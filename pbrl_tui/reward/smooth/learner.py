@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from pbrl_tui.data.arrays import Floats
-from pbrl_tui.reward.dataset import Axis, Problem
+from pbrl_tui.reward.dataset import Axis, PreferenceDataset
 from pbrl_tui.reward.smooth.basis import Basis
 from pbrl_tui.reward.smooth.boxes import score, sharpen
 from pbrl_tui.reward.smooth.distil import distil
@@ -15,24 +15,24 @@ from pbrl_tui.reward.smooth.model import Model
 from pbrl_tui.reward.smooth.pessimism import cautious
 from pbrl_tui.reward.tree import Leaf, Tree, flat
 
-MOST_RULES = 12
+MAX_RULES = 12
 LABELS_PER_RULE = 4
 """Beyond the first split. A label is worth a bit at most, and a rule needs a feature, a threshold and a value."""
-BINS, MOST_THRESHOLDS = 96, 800
-MOST_UNLABELLED = 20_000
+BINS, MAX_THRESHOLDS = 96, 800
+MAX_UNLABELLED = 20_000
 SHARP_LABELS = 60
 """Fewer labels than this cannot tell an edge from a slope."""
 TELLING_LABELS = 40
 """Fewer choices than this cannot be told from a coin's."""
 SHAKY, HOPELESS = 0.1, 20.0
 """With more doubt than the first, the reward may be noise; with more than the second, it is."""
-CAUTION, LEAST_CAUTION, MOST_CAUTION = 3.0, 0.05, 0.25
+CAUTION, MIN_CAUTION, MAX_CAUTION = 3.0, 0.05, 0.25
 """The discount on the best leaf's margins, in the reward's standard deviations: per root of doubt, and its limits."""
 TEMPERATURE = 5.0
 """A model that falls this many nats behind the best has 1/e of its say."""
 
 
-def learn(problem: Problem, most: int, gamma: float) -> tuple[Tree, list[float], Model | None]:
+def learn(problem: PreferenceDataset, most: int, gamma: float) -> tuple[Tree, list[float], Model | None]:
     """The tree, its error at each size, and the model. Labels that say nothing give a flat tree."""
     if (problem.preference == 0.5).all():
         return flat(), [], None
@@ -52,12 +52,12 @@ def learn(problem: Problem, most: int, gamma: float) -> tuple[Tree, list[float],
     if np.ptp(reward) <= 1e-9:
         return Tree((), {0: Leaf(float(reward[0]))}), [], model
     trees, curve, _ = distil(fine, reward, most, doubt, gamma)
-    discount = min(CAUTION * np.sqrt(doubt), MOST_CAUTION)
-    tree = cautious(trees, problem, most, float(discount * reward.std())) if discount > LEAST_CAUTION else trees[-1]
+    discount = min(CAUTION * np.sqrt(doubt), MAX_CAUTION)
+    tree = cautious(trees, problem, most, float(discount * reward.std())) if discount > MIN_CAUTION else trees[-1]
     return _with_spreads(tree, model, rows), curve, model
 
 
-def _stops(problem: Problem) -> Iterator[Axis]:
+def _stops(problem: PreferenceDataset) -> Iterator[Axis]:
     """Whether a measure is exactly 0, if it is at some endings. Stopped or used up is no small amount, but a kind."""
     for axis in problem.axes:
         final = axis.read(problem.columns)[problem.ended]
@@ -82,10 +82,10 @@ def _averaged(models: list[Model], rows: Binned) -> tuple[Model, Floats]:
     return models[scores.argmax()], odds / odds.sum() * sizes[scores.argmax()] / sizes @ rewards
 
 
-def _thinned(problem: Problem) -> Problem:
+def _thinned(problem: PreferenceDataset) -> PreferenceDataset:
     """`problem` with an even sample of its unlabelled steps, each standing for those left out."""
     spare = np.flatnonzero(~problem.shown & ~problem.ended)
-    stride = len(spare) // MOST_UNLABELLED + 1
+    stride = len(spare) // MAX_UNLABELLED + 1
     if stride == 1:
         return problem
     weights = problem.weights.copy()
@@ -105,7 +105,7 @@ def _thresholds(model: Model, rows: Binned) -> Grid:
         edges[axis], folded = rows.grid.edges[axis], axis._replace(folded=True)
         if axis.straddles(problem.columns) and len(edges[axis]) > 2:
             edges[folded] = edges_of(folded.read(problem.columns), BINS // 2)
-        if sum(map(len, edges.values())) >= MOST_THRESHOLDS:
+        if sum(map(len, edges.values())) >= MAX_THRESHOLDS:
             break
     return Grid(edges)
 

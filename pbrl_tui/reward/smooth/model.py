@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from pbrl_tui.data.arrays import Floats
-from pbrl_tui.reward.dataset import Problem
+from pbrl_tui.reward.dataset import PreferenceDataset
 from pbrl_tui.reward.smooth.basis import Basis, Box
 from pbrl_tui.reward.smooth.differences import Matrix, Pairs
 from pbrl_tui.reward.smooth.grid import Binned
@@ -18,7 +18,7 @@ SPARSITY = 3.0
 ENDING = 1.0
 """How much of a gap we expect the way an episode ends to explain, beside all its other steps."""
 OWN_SHARE, OWN_CONCENTRATION = 0.02, 0.2
-MOST_OWN = 300
+MAX_OWN = 300
 """Up to this many clips, if they recur, each has a weight of its own for the worth that no function captures."""
 BOX_SHARE, BOX_CONCENTRATION = 0.1, 1.0
 SET_BACK = 0.03
@@ -36,7 +36,7 @@ def features(basis: Basis, rows: Binned) -> Floats:
 class Model:
     """Weights are in units of the rater's noise. In the prior, the clips' own come first, as group 0."""
 
-    problem: Problem
+    problem: PreferenceDataset
     basis: Basis
     features: Floats
     posterior: Posterior
@@ -54,7 +54,7 @@ class Model:
             scale = np.where(ending, ENDING * power[~ending].sum() / power[ending].sum(), 1)
             expected, power = expected * scale, power * scale
 
-        own = len(sums) if len(sums) < min(len(problem.left), MOST_OWN) else 0
+        own = len(sums) if len(sums) < min(len(problem.left), MAX_OWN) else 0
         even = np.full(len(expected), 1 / len(expected))
         prior = Prior(
             group=np.r_[np.zeros(own, np.int64), group + 1],
@@ -123,13 +123,13 @@ class Model:
         )
         return _infer(self.problem, np.c_[self.features, sums], prior, self.posterior.sites, LATER_SWEEPS)
 
-    def utilities(self, problem: Problem) -> tuple[Floats, Floats]:
+    def utilities(self, problem: PreferenceDataset) -> tuple[Floats, Floats]:
         """The mean and covariance of the utilities of another problem's clips."""
         sums = features(self.basis, Binned.of(problem, self.basis.grid))
         return sums @ self.mean, sums @ self.posterior.covariance @ sums.T
 
 
-def _infer(problem: Problem, sums: Floats, prior: Prior, sites: Sites, sweeps: int) -> Posterior:
+def _infer(problem: PreferenceDataset, sums: Floats, prior: Prior, sites: Sites, sweeps: int) -> Posterior:
     """Factor the gaps through the fewest of clips, labels and weights."""
     (clips, weights), labels = sums.shape, len(problem.left)
     pairs, known = Pairs(problem.left, problem.right, clips), problem.differences(problem.known)

@@ -8,16 +8,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pbrl_tui.reward.dataset import Problem
+from pbrl_tui.reward.dataset import PreferenceDataset
 from pbrl_tui.reward.decimals import shortest
 from pbrl_tui.reward.tree import Split, Tree, children
 
 FEW_STEPS, WIDE = 0.15, 0.5
 """A margin holds at most this share of the leaf's steps, in at least this share of its width."""
-MOST_MARGINS = 2
+MAX_MARGINS = 2
 
 
-def cautious(trees: Sequence[Tree], problem: Problem, most: int, discount: float) -> Tree:
+def cautious(trees: Sequence[Tree], problem: PreferenceDataset, most: int, discount: float) -> Tree:
     """The largest of `trees` that has room for its margins within `most` leaves, with those worth `discount` less."""
     for tree in reversed(trees):
         trimmed = _trimmed(tree, problem, discount)
@@ -26,8 +26,8 @@ def cautious(trees: Sequence[Tree], problem: Problem, most: int, discount: float
     return trees[-1]
 
 
-def _trimmed(tree: Tree, problem: Problem, discount: float) -> Tree:
-    node = max((node for node in tree.leaves if not tree.rests(node)), key=lambda node: tree.leaves[node].value)
+def _trimmed(tree: Tree, problem: PreferenceDataset, discount: float) -> Tree:
+    node = max((node for node in tree.leaves if not tree.is_absorbing(node)), key=lambda node: tree.leaves[node].value)
     rows, margins = tree.rows(problem.columns)[node], []
     for feature, (low, high) in tree.ranges(node).items():
         values = Split(node, feature, low).read(problem.columns, rows)
@@ -38,7 +38,7 @@ def _trimmed(tree: Tree, problem: Problem, discount: float) -> Tree:
                 margins.append((share, feature, sign, sign * shortest(core - share * width / 5, core)))
 
     splits, leaves = list(tree.splits), dict(tree.leaves)
-    for _, feature, sign, threshold in sorted(margins, reverse=True)[:MOST_MARGINS]:
+    for _, feature, sign, threshold in sorted(margins, reverse=True)[:MAX_MARGINS]:
         leaf, (margin, inner) = leaves.pop(node), children(len(splits))[::sign]
         splits.append(Split(node, feature, threshold + 0.0))
         leaves |= {margin: leaf._replace(value=leaf.value - discount), inner: leaf}

@@ -9,37 +9,37 @@ import numpy as np
 
 from pbrl_tui.data.arrays import Floats
 from pbrl_tui.data.steps import Steps
-from pbrl_tui.reward.dataset import Axis, Problem
+from pbrl_tui.reward.dataset import Axis, PreferenceDataset
 from pbrl_tui.reward.smooth.model import Model
 from pbrl_tui.reward.text import change_in
 
-LEAST_LABELS = 30
-LEAST_SUPPORT, SUPPORT_PER_TERM = 4.0, 0.25
+MIN_LABELS = 30
+MIN_SUPPORT, SUPPORT_PER_TERM = 4.0, 0.25
 """The nats of evidence that merit must add to the model. Among many terms, some fit by chance."""
-LEAST_SHARE = 1 / 3
+MIN_SHARE = 1 / 3
 """And its part in the gaps between clips, by root mean square. A lesser one only patches what the model gets wrong."""
-LEAST_SCORE = 1.5
+MIN_SCORE = 1.5
 """A term stays if its weight is this many standard deviations from 0."""
-MOST_TERMS = 10
+MAX_TERMS = 10
 
 
-def find(model: Model, problem: Problem, steps: Steps) -> list[str]:
+def find(model: Model, problem: PreferenceDataset, steps: Steps) -> list[str]:
     """The lines that define merit and progress; or none, if the labels have no use for them.
 
     `model` was fitted to `problem`, which holds all of `steps`. Progress has a standard deviation of about 1.
     """
     terms = [axis for axis in problem.axes if axis.level is None and f"next.{axis.feature}" in steps.columns]
-    if not terms or len(problem.left) < LEAST_LABELS:
+    if not terms or len(problem.left) < MIN_LABELS:
         return []
     terms += [term._replace(folded=True) for term in terms if term.straddles(steps.columns)]
     sums = np.column_stack([problem.totals(_change(term, steps)) for term in terms])
     posterior, last = model.with_terms(sums), slice(-len(terms), None)
-    if posterior.joint_support(last) < max(LEAST_SUPPORT, SUPPORT_PER_TERM * len(terms)):
+    if posterior.joint_support(last) < max(MIN_SUPPORT, SUPPORT_PER_TERM * len(terms)):
         return []
     surest = sparse(posterior.mean[last], posterior.covariance[last, last])
     theirs = problem.differences(sums[:, list(surest)] @ np.array(list(surest.values())))
     gaps = problem.differences(np.c_[model.features, sums] @ posterior.mean)
-    if np.linalg.norm(theirs) <= LEAST_SHARE * np.linalg.norm(gaps):
+    if np.linalg.norm(theirs) <= MIN_SHARE * np.linalg.norm(gaps):
         return []
     weights = {terms[at]: weight for at, weight in surest.items()}
     parts = {term: weight * _change(term, steps) for term, weight in weights.items()}
@@ -59,7 +59,7 @@ def sparse(mean: Floats, covariance: Floats) -> dict[int, float]:
     while left:
         variances = np.maximum(covariance[left, left], 1e-300)
         scores = np.abs(mean[left]) / np.sqrt(variances)
-        if scores.min() >= LEAST_SCORE and len(left) <= MOST_TERMS:
+        if scores.min() >= MIN_SCORE and len(left) <= MAX_TERMS:
             break
         weakest = left.pop(place := int(scores.argmin()))
         slopes = covariance[weakest] / variances[place]

@@ -17,8 +17,8 @@ from pbrl_tui.data.episodes import Episode
 from pbrl_tui.data.features import Features, identifier
 from pbrl_tui.data.recording import Recording
 from pbrl_tui.errors import InputError
-from pbrl_tui.settings.steps import LONGEST_HORIZON
-from pbrl_tui.store.minari import MOST_STEPS, find_minari, read_minari
+from pbrl_tui.settings.steps import MAX_HORIZON
+from pbrl_tui.store.minari import MAX_STEPS, find_minari, read_minari
 from pbrl_tui.store.run import Run, is_run
 from pbrl_tui.store.tables.csv_file import read_csv
 from pbrl_tui.store.tables.sheet import THOUSANDS, Layout, Sheet, folded
@@ -36,7 +36,7 @@ EPISODES = Layout(
     },
     required=["episode"],
     texts=["episode", "seed"],  # a seed may have more digits than a float
-    max_rows=MOST_STEPS,
+    max_rows=MAX_STEPS,
 )
 
 _TOTAL = re.compile(r"\b((sub|grand)? ?totals?|sum|mean|average|avg)\b( for| of)?( episode)?")
@@ -100,16 +100,18 @@ def write_episodes(file: TextIO, recording: Recording) -> None:
     episodes = recording.episodes
     rewarded = all(episode.rewards is not None for episode in episodes)
     seeded = all(episode.seed is not None for episode in episodes) and "seed" not in recording.features.names
-    rests = any(episode.terminated for episode in episodes)
+    absorbing_steps = any(episode.terminated for episode in episodes)
 
     def rows() -> Iterator[list[object]]:
         for name, episode in zip(episode_ids(recording), episodes, strict=True):
             table = np.c_[episode.rows, episode.rewards] if rewarded else episode.rows
             for step, values in enumerate(table.tolist()):
-                ending = [int(episode.terminated and step == len(episode) - 1), recording.horizon] if rests else []
+                ending = (
+                    [int(episode.terminated and step == len(episode) - 1), recording.horizon] if absorbing_steps else []
+                )
                 yield [name, step, *values, *ending, *[episode.seed] * seeded]
 
-    extras = ["reward"] * rewarded + ["terminated", "horizon"] * rests + ["seed"] * seeded
+    extras = ["reward"] * rewarded + ["terminated", "horizon"] * absorbing_steps + ["seed"] * seeded
     write_rows(file, ["episode", "step", *recording.features.columns, *extras], rows())
 
 
@@ -258,8 +260,8 @@ def _check_bookkeeping(sheet: Sheet, given: dict[str, Floats], order: Ints, last
             fresh, lambda row: f"Episode {ids[row]} has step {step[row]:.0f} twice. Do two episodes share an id?"
         )
     if (horizon := given.get("horizon")) is not None:
-        sound = (horizon == horizon[0]) & (horizon % 1 == 0) & (horizon >= 1) & (horizon <= LONGEST_HORIZON)
-        sheet.check(sound, lambda _: f"horizon must be the same whole number, 1 to {LONGEST_HORIZON:,}, on every row.")
+        sound = (horizon == horizon[0]) & (horizon % 1 == 0) & (horizon >= 1) & (horizon <= MAX_HORIZON)
+        sheet.check(sound, lambda _: f"horizon must be the same whole number, 1 to {MAX_HORIZON:,}, on every row.")
     for name in ("terminated", "truncated"):
         if name in given:
             _check_ending(sheet, name, given[name], last)

@@ -15,7 +15,7 @@ from pbrl_tui.data.episodes import Episode
 from pbrl_tui.data.feedback import Clip, Label
 from pbrl_tui.data.recording import Recording
 from pbrl_tui.errors import InputError
-from pbrl_tui.settings.steps import LONGEST_HORIZON, MOST_LABELS
+from pbrl_tui.settings.steps import MAX_HORIZON, MAX_LABELS
 from pbrl_tui.store.run import Run, is_run
 from pbrl_tui.store.tables.csv_file import read_csv
 from pbrl_tui.store.tables.episodes import episode_id, episode_ids
@@ -34,7 +34,7 @@ LABELS = Layout(
     },
     required=["left", "right", "preference"],
     texts=["left", "right", "preference", "rater"],
-    max_rows=MOST_LABELS,
+    max_rows=MAX_LABELS,
 )
 
 _CLIP = ("left_start", "right_start", "length")
@@ -56,8 +56,8 @@ def read_labels(paths: Paths, recording: Recording) -> list[Label]:
     for path in sources:
         found = _from_run(Run(path), recording) if path.is_dir() else labels_in(read_csv(path, LABELS), recording)
         labels += [label._replace(rater=label.rater or str(path)) for label in found] if len(sources) > 1 else found
-    if len(labels) > MOST_LABELS:
-        raise InputError(f"There are {len(labels):,} labels; the limit is {MOST_LABELS:,}.")
+    if len(labels) > MAX_LABELS:
+        raise InputError(f"There are {len(labels):,} labels; the limit is {MAX_LABELS:,}.")
     return labels
 
 
@@ -226,7 +226,7 @@ def _clips(sheet: Sheet, side: str, recording: Recording) -> list[Clip]:
         lambda row: f"{side}_start is {start[row]:g}, but episode {cells[row]} has steps 0 to {steps[row] - 1}.",
     )
     sheet.check(
-        (length % 1 == 0) & (length >= 1) & (length <= LONGEST_HORIZON),
-        lambda row: f"length is {length[row]:g}. It must be a whole number from 1 to {LONGEST_HORIZON:,}.",
+        (length % 1 == 0) & (length >= 1) & (length <= MAX_HORIZON),
+        lambda row: f"length is {length[row]:g}. It must be a whole number from 1 to {MAX_HORIZON:,}.",
     )
     return [Clip(*row) for row in np.c_[episodes, start, length].astype(int).tolist()]

@@ -1,13 +1,13 @@
 """The process that draws clips for the interface. It keeps SDL, and whatever an environment prints, off the terminal.
 
-Each line on its input lists, as JSON, every `Shot` still wanted. Each line on its output is a JSON note: a `shot`
-with the `problem` that ended it, or with the `shape` of the RGB bytes that follow.
+Each line on its input lists, as JSON, every `RenderRequest` still wanted. Each line on its output is a JSON note: a
+`shot` with the `problem` that ended it, or with the `shape` of the RGB bytes that follow.
 """
 
 from typing import NamedTuple
 
 
-class Shot(NamedTuple):
+class RenderRequest(NamedTuple):
     """Some frames of an episode, as two by two samples for each cell of a pane."""
 
     episode: int

@@ -10,16 +10,16 @@ from queue import SimpleQueue
 from threading import Thread
 from typing import BinaryIO, TextIO
 
-from pbrl_tui.envs.copies import RemotePlayer
+from pbrl_tui.envs.copies import RemoteRecorder
 from pbrl_tui.envs.frames import Frame, NoPicture
 from pbrl_tui.envs.probe import describe, try_rendering
-from pbrl_tui.envs.recorder import Player
+from pbrl_tui.envs.recorder import EpisodeRecorder
 from pbrl_tui.envs.replay import frames
 from pbrl_tui.envs.task import Task
 from pbrl_tui.errors import PbrlError
 from pbrl_tui.store.run import Run
 from pbrl_tui.store.trust import trusted_environment
-from pbrl_tui.tui.render import Shot, camera
+from pbrl_tui.tui.render import RenderRequest, camera
 
 _OPENING = 12  # frames of each coming clip to draw before finishing those on screen
 
@@ -36,11 +36,13 @@ class _Take:
         return (0, self.drawn + _OPENING * self.rank) if self.drawn < 2 * _OPENING else (self.rank, self.drawn)
 
 
-class Studio:
+class RenderWorker:
     def __init__(self, run: Run, out: BinaryIO) -> None:
         self._run, self._out = run, out
         self._problem: str | None = None
-        self._idle: list[Player | RemotePlayer] = []  # never closed while others draw: that can shut pygame down
+        self._idle: list[
+            EpisodeRecorder | RemoteRecorder
+        ] = []  # never closed while others draw: that can shut pygame down
 
     @cached_property
     def _task(self) -> Task:
@@ -56,21 +58,21 @@ class Studio:
     def _sharing(self) -> str:
         return str(self._run.get("profile", {}).get("sharing", "machine"))
 
-    def _player(self) -> Player | RemotePlayer:
+    def _recorder(self) -> EpisodeRecorder | RemoteRecorder:
         if self._problem is not None:
             raise NoPicture(self._problem)
         if self._idle:
             return self._idle.pop()
         try:
-            player: Player | RemotePlayer
+            recorder: EpisodeRecorder | RemoteRecorder
             if self._sharing == "process":
-                self._problem = try_rendering(player := Player(self._task, render=True)).problem
+                self._problem = try_rendering(recorder := EpisodeRecorder(self._task, render=True)).problem
             else:
-                self._problem = (player := RemotePlayer(self._task, render=True)).call(try_rendering).problem
-            self._idle.append(player)
+                self._problem = (recorder := RemoteRecorder(self._task, render=True)).call(try_rendering).problem
+            self._idle.append(recorder)
         except PbrlError as error:
             self._problem = str(error)
-        return self._player()
+        return self._recorder()
 
     def serve(self, orders: SimpleQueue[str]) -> None:
         takes: dict[int, _Take] = {}
@@ -80,7 +82,7 @@ class Studio:
                     return
                 earlier, takes = takes, {}
                 for number, rank, shot, fresh in json.loads(order):
-                    if take := _Take(self._shoot(Shot(*shot))) if fresh else earlier.get(number):
+                    if take := _Take(self._shoot(RenderRequest(*shot))) if fresh else earlier.get(number):
                         take.rank, takes[number] = rank, take
             number = min(takes, key=lambda number: takes[number].urgency)
             try:
@@ -94,16 +96,16 @@ class Studio:
                 takes[number].drawn += 1
                 self._send({"shot": number, "shape": picture.shape}, picture.tobytes())
 
-    def _shoot(self, shot: Shot) -> Iterator[Frame]:
+    def _shoot(self, shot: RenderRequest) -> Iterator[Frame]:
         episode = self._run.episodes[shot.episode]
         if not episode.film and episode.seed is None:
             raise NoPicture("")
-        player = None if episode.film else self._player()
+        recorder = None if episode.film else self._recorder()
         try:
             name = self._run.environment.id if self._run.environment else ""
-            yield from camera.film(frames(player, episode, shot.frames, self._run.features.columns), shot, name)
+            yield from camera.film(frames(recorder, episode, shot.frames, self._run.features.columns), shot, name)
         finally:
-            self._idle += [player] if player else []
+            self._idle += [recorder] if recorder else []
 
     def _send(self, note: dict[str, object], data: bytes = b"") -> None:
         self._out.write(json.dumps(note).encode() + b"\n" + data)
@@ -123,7 +125,7 @@ def main() -> None:
     os.dup2(void, 1)
     orders: SimpleQueue[str] = SimpleQueue()
     Thread(target=_listen, args=(lines, orders), daemon=True).start()
-    Studio(Run(sys.argv[1]), out).serve(orders)
+    RenderWorker(Run(sys.argv[1]), out).serve(orders)
     os._exit(0)  # its workers follow
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
-from pbrl_tui.tui.render import Shot
+from pbrl_tui.tui.render import RenderRequest
 
 Pixels = NDArray[np.uint8]
 Point = NDArray[np.float64]
@@ -42,7 +42,7 @@ def sample(image: Image.Image, rows: int, columns: int) -> Image.Image:
     return image.resize((2 * columns, 2 * rows), Image.Resampling.BOX)
 
 
-def film(pictures: Iterable[Pixels], shot: Shot, environment: str) -> Iterator[Pixels]:
+def film(pictures: Iterable[Pixels], shot: RenderRequest, environment: str) -> Iterator[Pixels]:
     name = _family(environment)
     zoom = _CENTRED.get(name) if shot.close else 1.0
     framed = (

@@ -14,26 +14,26 @@ from typing import IO
 
 import numpy as np
 
-from pbrl_tui.tui.render import Shot
+from pbrl_tui.tui.render import RenderRequest
 from pbrl_tui.tui.terminal.video import Pixels
 
 _CRASHED = "The environment crashed while it was drawing."
 
 
 @dataclass
-class Reel:
+class FrameBuffer:
     number: int
     frames: list[Pixels] = field(default_factory=list)
     problem: str | None = None
     """Why the shot cannot be drawn; empty where the task simply has no pictures."""
 
 
-class Projector:
+class RenderClient:
     """`started` is called, in another thread, when a reel gets its first frame or fails."""
 
     def __init__(self, folder: Path, started: Callable[[], object]) -> None:
         self._started = started
-        self._reels: dict[Shot, Reel] = {}
+        self._reels: dict[RenderRequest, FrameBuffer] = {}
         self._numbers = count()
         self._ended = False
         command = [sys.executable, "-P", "-m", "pbrl_tui.tui.render", str(folder.resolve())]
@@ -42,11 +42,11 @@ class Projector:
         )
         Thread(target=self._gather, args=(self._studio.stdout,), daemon=True).start()
 
-    def order(self, groups: Sequence[Sequence[Shot]]) -> list[Reel]:
+    def order(self, groups: Sequence[Sequence[RenderRequest]]) -> list[FrameBuffer]:
         """Draw these groups of shots, the first soonest, and forget all others. Returns the first group's reels."""
         ranks = {shot: rank for rank, group in reversed(list(enumerate(groups))) for shot in group}
         known = self._reels
-        self._reels = {shot: known.get(shot) or Reel(next(self._numbers)) for shot in ranks}
+        self._reels = {shot: known.get(shot) or FrameBuffer(next(self._numbers)) for shot in ranks}
         order = [(reel.number, ranks[shot], shot, shot not in known) for shot, reel in self._reels.items()]
         assert self._studio.stdin
         with suppress(BrokenPipeError):
@@ -68,7 +68,7 @@ class Projector:
         with stream, suppress(ValueError):  # the studio died in mid-frame
             for line in stream:
                 note = json.loads(line)
-                reel = next((reel for reel in self._reels.values() if reel.number == note["shot"]), Reel(-1))
+                reel = next((reel for reel in self._reels.values() if reel.number == note["shot"]), FrameBuffer(-1))
                 if shape := note.get("shape"):
                     reel.frames.append(np.frombuffer(stream.read(math.prod(shape)), np.uint8).reshape(shape))
                 reel.problem = note.get("problem")

@@ -26,7 +26,7 @@ TASKS = {
     "RoomPatrol-v0": ("coach", "Circle the block, seeing only pixels"),
 }
 """Each task's usual way of teaching, and something that a person might teach in it."""
-_MOST_RUNS = 100
+_MAX_RUNS = 100
 _STATES = {"running": ACCENT, "waiting": WARN, "finished": GOOD, "failed": BAD}
 
 
@@ -131,7 +131,7 @@ def _past_runs() -> list[Option]:
     from pbrl_tui.store.run import Run, find_runs
 
     options = []
-    for folder in find_runs()[:_MOST_RUNS]:
+    for folder in find_runs()[:_MAX_RUNS]:
         try:
             run = Run(folder)
             status, kind = run.status(), run.kind

@@ -33,7 +33,7 @@ class Track:
     def of(cls, clip: Clip, episode: Episode, features: Features) -> "Track":
         start = min(clip.start, len(episode))
         stop = len(episode) if clip.length is None else min(clip.start + clip.length, len(episode))
-        rows = np.vstack([episode.rows[start:stop], features.resting(episode.rows[max(stop - 1, 0)])])
+        rows = np.vstack([episode.rows[start:stop], features.absorbing(episode.rows[max(stop - 1, 0)])])
         return cls(clip.episode, start, rows[:, : len(features.names)], episode.terminated and stop == len(episode))
 
     @property
@@ -41,7 +41,7 @@ class Track:
         return len(self.values) - 1
 
 
-class Dials:
+class Gauges:
     """Draws the tracks that play together, each feature on one scale for all of them."""
 
     def __init__(self, tracks: Sequence[Track], names: Sequence[str]) -> None:

@@ -15,12 +15,12 @@ from textual.timer import Timer
 
 from pbrl_tui.data.feedback import Clip
 from pbrl_tui.store.run import Run
-from pbrl_tui.tui.render import Shot
+from pbrl_tui.tui.render import RenderRequest
 from pbrl_tui.tui.render.camera import starts_close
-from pbrl_tui.tui.render.client import Projector, Reel
+from pbrl_tui.tui.render.client import FrameBuffer, RenderClient
 from pbrl_tui.tui.terminal.video import Video
 from pbrl_tui.tui.theme import LEFT, MUTED, RIGHT
-from pbrl_tui.tui.widgets.captions import Dials, Track, gauge_rows
+from pbrl_tui.tui.widgets.captions import Gauges, Track, gauge_rows
 
 PLAYER_KEYS = [
     Binding("space", "player('pause')", "pause", tooltip="Pause or play. Paused, the gauges give their values"),
@@ -32,8 +32,8 @@ PLAYER_KEYS = [
 ]
 """For the BINDINGS of a page that holds a player."""
 
-_MOST_FPS = 30
-_MOST_FRAMES = 1500  # a longer clip skips steps, so that its frames stay within a few tens of megabytes
+_MAX_FPS = 30
+_MAX_FRAMES = 1500  # a longer clip skips steps, so that its frames stay within a few tens of megabytes
 _SHORTEST = 2.0  # seconds: a clip that would be over sooner plays in slow motion
 _HOLD = 0.8  # seconds on the last frame
 _COLOURS = (LEFT, RIGHT)
@@ -55,17 +55,17 @@ class ClipPlayer(Horizontal):
         self._track = lru_cache(16)(lambda clip: Track.of(clip, run.episodes[clip.episode], run.features))
         self._videos = (Video(), Video())
         self._panes = [Container(self._videos[0], classes="panel"), Container(self._videos[1], classes="panel right")]
-        self._projector: Projector | None = None
+        self._projector: RenderClient | None = None
         self._clips: Sequence[Clip] = ()
         self._coming: Sequence[Sequence[Clip]] = []
-        self._reels: list[Reel] = []
+        self._reels: list[FrameBuffer] = []
         self._tag: Hashable = None
         self._notice = ""
         self._close = bool(run.environment and starts_close(run.environment.id))
         self._view = 0  # the task's usual view, the other one, then the pages of plots
         self._position = self._ticked = self._scrubbed = 0.0
         self._scrubs = 0
-        self._fps = float(run.get("fps", _MOST_FPS))
+        self._fps = float(run.get("fps", _MAX_FPS))
         self._speed = 1.0
         self._paused = False
         self._shown: object = None
@@ -80,7 +80,7 @@ class ClipPlayer(Horizontal):
     def play(self, *clips: Clip, titles: Sequence[str] = (), tag: Hashable = None) -> None:
         """Play one or two clips from their start. `seen` gives `tag` back once they are on screen."""
         self._clips, self._tag, self._position, self._ticked = clips, tag, 0.0, monotonic()
-        self._dials = Dials([self._track(clip) for clip in clips], self._run.features.names)
+        self._dials = Gauges([self._track(clip) for clip in clips], self._run.features.names)
         self._panes[1].display = len(clips) > 1
         if titles != self._titles:
             self._titles = titles
@@ -173,19 +173,19 @@ class ClipPlayer(Horizontal):
         gauges = gauge_rows(len(self._run.features.names), rows, columns)
         return rows - gauges, gauges, columns
 
-    def _shots(self, clips: Sequence[Clip]) -> list[Shot]:
+    def _shots(self, clips: Sequence[Clip]) -> list[RenderRequest]:
         rows, _, columns = self._room()
         tracks = [self._track(clip) for clip in clips]
-        stride = 1 + max((track.steps for track in tracks), default=0) // _MOST_FRAMES
+        stride = 1 + max((track.steps for track in tracks), default=0) // _MAX_FRAMES
         close = self._close != (self._view == 1)
-        return [Shot(t.episode, t.start, t.start + t.steps + 1, stride, rows, columns, close) for t in tracks]
+        return [RenderRequest(t.episode, t.start, t.start + t.steps + 1, stride, rows, columns, close) for t in tracks]
 
     def _order(self) -> None:
         """The studio starts once the player is on show: after the first paint, and before there is a clip to draw."""
         self._reels = []
         if self.is_attached and self._room()[0] > 0 and self._room()[2] > 0:
             if not self._projector:
-                self._projector = Projector(self._run.folder, lambda: self.post_message(self._Developed()))
+                self._projector = RenderClient(self._run.folder, lambda: self.post_message(self._Developed()))
             self._reels = self._projector.order([self._shots(clips) for clips in (self._clips, *self._coming)])
         self._draw()
 
@@ -213,7 +213,7 @@ class ClipPlayer(Horizontal):
         """Show the current moment, unless it is on screen already."""
         ready = bool(self._clips) and self.step <= self._drawn()
         pace = max(self._pace, 8) if ready and not self._paused else 8
-        self._tick_at(0 if not self._clips or (ready and self._paused) else pace / math.ceil(pace / _MOST_FPS))
+        self._tick_at(0 if not self._clips or (ready and self._paused) else pace / math.ceil(pace / _MAX_FPS))
         state = (self._clips, self._tag, self.step, self._paused, self._view, self._problem, self._notice, self.size)
         reels = [reel.number for reel in self._reels]
         if ready and self._shown != (state, reels):
@@ -228,7 +228,7 @@ class ClipPlayer(Horizontal):
                 video.show(None, None, [[(line, MUTED)], *[()] * (video.size.height // 2)])
         self._subtitle()
 
-    def _draw_pane(self, video: Video, track: Track, reel: Reel, colour: str) -> None:
+    def _draw_pane(self, video: Video, track: Track, reel: FrameBuffer, colour: str) -> None:
         rows, gauges, columns = self._room()
         dials, moment = self._dials, self.step
         timeline = dials.timeline(track, moment, columns, colour, exact=self._paused)
@@ -236,7 +236,7 @@ class ClipPlayer(Horizontal):
             page = max(self._view - 2, 0) % dials.pages(rows + gauges)
             video.show(None, self._tag, [*dials.plots(track, moment, rows + gauges, columns, colour, page), timeline])
         else:
-            frame = reel.frames[min(moment // (1 + dials.steps // _MOST_FRAMES), len(reel.frames) - 1)]
+            frame = reel.frames[min(moment // (1 + dials.steps // _MAX_FRAMES), len(reel.frames) - 1)]
             lines = dials.gauges(track, moment, gauges, columns, colour, exact=self._paused) if gauges else []
             video.show(frame, self._tag, [*lines, timeline], sampled=True)
 

@@ -15,7 +15,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Container, Horizontal
 from textual.widgets import Static
 
-from pbrl_tui.engine.coaching.link import LONGEST_LINE, Scene, Verb, address, command
+from pbrl_tui.engine.coaching.link import MAX_LINE, Scene, Verb, address, command
 from pbrl_tui.engine.runs import launch
 from pbrl_tui.explain.outcome import outcome
 from pbrl_tui.store.run import Run
@@ -176,7 +176,7 @@ class CoachScreen(Page):
             await asyncio.sleep(_POLL)
 
     async def _listen(self) -> None:
-        reader, writer = await asyncio.open_unix_connection(address(self.run.folder), limit=LONGEST_LINE)
+        reader, writer = await asyncio.open_unix_connection(address(self.run.folder), limit=MAX_LINE)
         self._scenes.clear()
         self._stage.appeared.clear()
         self._engine, self._back = writer, 0

@@ -29,7 +29,7 @@ from pbrl_tui.tui.screens.workbench.parts import Notes, Tab, coloured, entitle, 
 from pbrl_tui.tui.screens.workbench.pictures import MapView
 from pbrl_tui.tui.theme import ACCENT, BAD, GOOD, MUTED, TEXT, WARN
 
-MOST_LISTED = 20
+MAX_LISTED = 20
 _SEVERITY = {"error": BAD, "warning": WARN}
 
 
@@ -180,7 +180,7 @@ class EditTab(Tab):
         self._area.mark(diagnostics)
         lines = [
             ink(f"Line {each.span.line}: {each.message}. ", _SEVERITY[each.severity]) + ink(each.hint, MUTED)
-            for each in diagnostics[:MOST_LISTED]
+            for each in diagnostics[:MAX_LISTED]
         ]
         if effect:
             self.query_one(MapView).draw(effect.after, self.screen.axes(effect.after, first=effect.features))
@@ -198,7 +198,7 @@ def _consequences(before: Reading, effect: Effect) -> Iterator[Text]:
     if before.evidence.pairs and effect.changed:
         summary += f" Contradicts {count(len(effect.broken), 'more label')}, and mends {effect.mended:,}."
     yield ink(summary)
-    yield from (ink(note, ACCENT) for note in effect.notes[:MOST_LISTED])
+    yield from (ink(note, ACCENT) for note in effect.notes[:MAX_LISTED])
     if set(after.rules.ignored) - set(before.rules.ignored):
         yield ink("Saving learns the rules again without it.", ACCENT)
-    yield from (ink(objection(dispute(after, label)), MUTED) for label in effect.broken[:MOST_LISTED].tolist())
+    yield from (ink(objection(dispute(after, label)), MUTED) for label in effect.broken[:MAX_LISTED].tolist())

@@ -140,7 +140,7 @@ class MapTab(Tab):
             self.draw()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "ended" or bool(self.study.evidence.steps.rests.any())
+        return action != "ended" or bool(self.study.evidence.steps.absorbing_steps.any())
 
     def action_ended(self) -> None:
         self._ended = not self._ended

@@ -18,7 +18,7 @@ from pbrl_tui.tui.screens.workbench.parts import Listing, Notes, Tab, ink
 from pbrl_tui.tui.screens.workbench.pictures import MapView
 from pbrl_tui.tui.theme import ACCENT, BAD, GOOD, MUTED, TEXT, WARN
 
-MOST_CHANGES = 100
+MAX_CHANGES = 100
 
 
 class VersionsTab(Tab):
@@ -82,9 +82,9 @@ class VersionsTab(Tab):
         if (before := snapshot(evidence, old)) and (after := snapshot(evidence, new)):
             yield from lineage(before, after).lines()
         lines = diff(old.rules, new.rules).lines()
-        yield from (ink(line, MUTED) for line in lines[:MOST_CHANGES])
-        if len(lines) > MOST_CHANGES:
-            yield f"And {len(lines) - MOST_CHANGES:,} more."
+        yield from (ink(line, MUTED) for line in lines[:MAX_CHANGES])
+        if len(lines) > MAX_CHANGES:
+            yield f"And {len(lines) - MAX_CHANGES:,} more."
 
     def _row(self, revision: int) -> Text:
         version = self.study.versions[revision - 1]
