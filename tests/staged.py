@@ -12,7 +12,7 @@ from pbrl_tui.engine.create import create
 from pbrl_tui.envs.recorder import EpisodeRecorder
 from pbrl_tui.envs.task import Task
 from pbrl_tui.settings import Environment, Teach
-from pbrl_tui.store.run import Status
+from pbrl_tui.store.meta import Status
 
 
 def stored(name, folder):

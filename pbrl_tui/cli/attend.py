@@ -9,10 +9,11 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from pbrl_tui.errors import InputError, RunError
-from pbrl_tui.settings import Settings
+from pbrl_tui.settings import Settings, Teach
 
 if TYPE_CHECKING:
-    from pbrl_tui.store.run import Run, Status
+    from pbrl_tui.store.meta import Status
+    from pbrl_tui.store.run import Run
 
 PRINT_EVERY = 2.0
 
@@ -22,7 +23,7 @@ def has_terminal() -> bool:
 
 
 def require_terminal(settings: Settings, *, screen: bool) -> None:
-    if getattr(settings, "teacher", None) == "human" and not (screen and has_terminal()):
+    if settings.needs_person and not (screen and has_terminal()):
         raise InputError(
             "A human teacher needs the screen, and so a terminal and no --json. "
             "Over SSH, connect with `ssh -t`; or use a simulated teacher, such as --teacher oracle."
@@ -61,7 +62,7 @@ def carry_out(run: "Run", *, screen: bool = True) -> dict[str, Any]:
         if status.state == "stopped":
             raise RunError(f"{status.message} Go on with `{run.reopen}`.")
     elif has_work(run):
-        if run.kind == "coach" or (run.kind == "teach" and run.labels.used < run.settings.labels):
+        if run.kind == "coach" or (run.kind == "teach" and run.labels.used < run.settings_as(Teach).labels):
             require_terminal(run.settings, screen=screen)
         with results_only():
             return execute(run, _Progress(run))
@@ -102,11 +103,13 @@ class _Progress:
         if time.monotonic() < self._printed + PRINT_EVERY or status.state != "running":
             return
         self._printed = time.monotonic()
+        from pbrl_tui.store.edits import problem
+
         parts = [status.message]
         if status.step:
             parts.append(f"step {status.step:,}" + (f" of {status.steps:,}" if status.steps else ""))
         if self._run.kind == "teach":
-            parts.append(f"{self._run.labels.used} of {self._run.settings.labels} labels")
-        if self._run.get("refused"):
+            parts.append(f"{self._run.labels.used} of {self._run.settings_as(Teach).labels} labels")
+        if problem(self._run):
             parts.append("reward.pbrl has errors, so the last good reward trains on")
         print(", ".join(parts), file=sys.stderr, flush=True)

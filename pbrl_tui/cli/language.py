@@ -116,7 +116,7 @@ def run(
     from pbrl_tui.experiments.script import Experiment, Options
 
     def attend(run: "Run") -> dict[str, object]:
-        return carry_out(run, screen=getattr(run.settings, "teacher", None) == "human" and not as_json)
+        return carry_out(run, screen=run.settings.needs_person and not as_json)
 
     folder = out or RUNS / script.stem
     experiment = Experiment(findings.plan, findings.text, folder, Options(jobs, cluster, force, attend, _say))

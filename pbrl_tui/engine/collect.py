@@ -14,9 +14,9 @@ from pbrl_tui.settings import Collect
 
 def collect(session: Session) -> Summary:
     run, task = session.run, session.task
-    settings: Collect = run.settings
+    settings = run.settings_as(Collect)
     if len(run.episodes):
-        return dict(run.get("summary", {}))
+        return dict(run.meta.summary)
     if settings.policy == "pilot":
         with Trainer(session, own_reward=True, store=False, film=session.must_film) as trainer:
             summary = trainer.finish(min_steps(run.horizon))
@@ -29,6 +29,6 @@ def collect(session: Session) -> Summary:
         with closing(session.copies()) as copies:
             episodes = tuple(rollouts(copies, agent_for(task, settings.policy), seeds.tolist()))
         steps, summary = tuple(np.cumsum([len(episode) for episode in episodes])), score(task, episodes, run.truth)
-    run.put("horizon", task.horizon)
+    run.meta.horizon = task.horizon
     run.episodes.add(episodes, steps)
     return summary | {"episodes": len(episodes)}

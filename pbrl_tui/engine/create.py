@@ -4,7 +4,7 @@ import itertools
 import re
 import time
 from contextlib import closing
-from dataclasses import asdict, replace
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -24,6 +24,7 @@ from pbrl_tui.settings import Coach, Collect, Environment, Fit, Settings, Teach,
 from pbrl_tui.store.edits import publish
 from pbrl_tui.store.export import constraints_at, load_rules, rules_at
 from pbrl_tui.store.files import write_text
+from pbrl_tui.store.meta import Extension
 from pbrl_tui.store.run import EXPERIMENT, Run, is_run
 from pbrl_tui.store.tables import named_features, pool, read_episodes, read_labels
 from pbrl_tui.store.versions import Version
@@ -41,7 +42,7 @@ def create(settings: Settings, environment: Environment | None, out: Path | None
     if described is None:
         raise InputError(f"{type(settings).__name__.lower()} needs an environment.")
     rules = _given_rules(settings, described.features, environment.id if environment else None)
-    if getattr(settings, "tensorboard", False) and not find_spec("tensorboard"):
+    if values(settings).get("tensorboard") and not find_spec("tensorboard"):
         raise InputError("tensorboard is not installed. Install it beside pbrl, with `pip install tensorboard`.")
     if task and isinstance(settings, Coach) and settings.teacher != "human":
         with closing(RemoteRecorder(task)) as recorder:
@@ -56,8 +57,8 @@ def create(settings: Settings, environment: Environment | None, out: Path | None
     folder = out or _new_folder(environment)
     with Run.creating(folder, settings, environment, described.features, described.horizon) as run:
         if task and profile:
-            run.put("fps", task.fps)
-            run.put("actions", asdict(task.actions))
+            run.meta.fps = task.fps
+            run.meta.actions = task.actions
             keep_trial(run, task, profile)
         if recording:
             run.episodes.add(recording.episodes, [0] * len(recording.episodes), recording.names)
@@ -82,23 +83,25 @@ def extend(run: Run, labels: int | None = None, steps: int | None = None) -> Non
     settings, status = run.settings, run.status()
     if labels and run.kind not in ("teach", "coach"):
         raise InputError(f"{run.folder} is a {run.kind} run, which takes no labels.")
-    if steps and (run.kind not in ("teach", "train", "coach") or getattr(settings, "from_", None)):
+    if steps and (run.kind not in ("teach", "train", "coach") or settings.offline):
         raise InputError(f"{run.folder} has no agent. Train one with `pbrl train ENV --reward {run.word}`.")
     budget = "cues" if run.kind == "coach" else "labels"
-    more: dict[str, Any] = {budget: getattr(settings, budget) + labels} if labels else {}
+    more: dict[str, Any] = {budget: values(settings)[budget] + labels} if labels else {}
     finished = status.state == "finished"
     if steps:
         more["steps"] = max(status.step, 0 if finished else status.steps) + steps
-    elif run.kind == "coach":
+    elif isinstance(settings, Coach):
         more["steps"] = None if finished else settings.steps
-    elif labels and settings.steps:  # the new labels get as much training each as the old ones had
+    elif (
+        labels and isinstance(settings, Teach) and settings.steps
+    ):  # the new labels get as much training each as the old ones had
         more["steps"] = max(status.step, settings.steps) + settings.steps * labels // settings.labels
     settings = resolve(type(settings), values(settings) | more)
     with run.claim(), run.database.transaction():
-        run.put("settings", values(settings))
-        run.put("trained", False)
+        run.meta.settings = values(settings)
+        run.meta.trained = False
         if finished:
-            run.put("extended", {"step": status.step, "labels": run.labels.used})
+            run.meta.extended = Extension(status.step, run.labels.used)
         run.set_status(replace(status, state="stopped", message="Extended."))
     write_text(run.folder / EXPERIMENT, experiment_text(settings, run.environment))
 

@@ -21,7 +21,7 @@ def fit(session: Session) -> Summary:
 
 def learn(run: Run, steps: Steps) -> learners.FitResult:
     """Fit the labels as they stand, under the person's constraints."""
-    settings: Learning = run.settings
+    settings = run.settings_as(Learning)
     given = settings.rules and not len(run.versions) and constraints_at(run.folder / settings.rules)
     learnt = run.versions.latest("learner")
     return learners.fit(

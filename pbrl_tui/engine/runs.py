@@ -65,7 +65,7 @@ def work(run: Run, progress: OnStatus | None = None) -> None:
         with _interruptible(session):
             adopt(run)
             result = getattr(import_module(f"{__package__}.{_FOLDERS.get(run.kind, '')}{run.kind}"), run.kind)(session)
-        run.put("summary", {"seconds": round(time.monotonic() - started, 2)} | result)
+        run.meta.summary = {"seconds": round(time.monotonic() - started, 2)} | result
         session.report("Finished.", state="finished")
     except (Stopped, Unavailable) as reason:
         session.report(str(reason), state="stopped")
@@ -79,8 +79,8 @@ def work(run: Run, progress: OnStatus | None = None) -> None:
 def _announce(run: Run) -> None:
     status = run.status()
     with run.database.transaction():
-        run.put("stop", False)
-        run.put("trained", status.state == "finished" or run.get("trained"))
+        run.meta.stop = False
+        run.meta.trained = status.state == "finished" or run.meta.trained
         run.set_status(replace(status, state="running", message="Starting"))
 
 

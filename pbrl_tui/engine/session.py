@@ -2,17 +2,18 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 from pbrl_tui.envs.copies import Copies
-from pbrl_tui.envs.probe import Profile, describe, probe, probe_rendering
-from pbrl_tui.envs.spaces import Actions
+from pbrl_tui.envs.probe import describe, probe, probe_rendering
+from pbrl_tui.envs.profile import Profile
 from pbrl_tui.envs.task import Task
 from pbrl_tui.errors import InputError
 from pbrl_tui.store.edits import adopt
-from pbrl_tui.store.run import Run, State, Status
+from pbrl_tui.store.meta import State, Status
+from pbrl_tui.store.run import Run
 from pbrl_tui.store.trust import trusted_environment
 
 OnStatus = Callable[[Status], None]
@@ -39,9 +40,13 @@ class Session:
     def trial(self) -> tuple[Task, Profile]:
         """The environment, tried again unless that was done a moment ago, when the run was made."""
         run, environment = self.run, trusted_environment(self.run)
-        if (stored := run.get("profile")) and time.time() < run.get("created") + PROFILE_SECONDS:
-            task, profile = describe(environment, self.check), Profile(**stored)
-            task.limit, task.longest, task.cut_early = run.get("lengths")
+        if (
+            (profile := run.meta.profile)
+            and (lengths := run.meta.lengths)
+            and time.time() < run.meta.created + PROFILE_SECONDS
+        ):
+            task = describe(environment, self.check)
+            task.limit, task.longest, task.cut_early = lengths
         else:
             self.report("Trying the environment")
             task, profile, *_ = probe(environment, self.check)
@@ -84,7 +89,7 @@ class Session:
     def check(self) -> None:
         """Store any edit of the rules, and raise `Stopped` if a signal, `pbrl stop` or a screen has asked for that."""
         adopt(self.run)
-        if self.interrupted or self.run.get("stop"):
+        if self.interrupted or self.run.meta.stop:
             raise Stopped("Stopped on request.")
 
     def record(self, name: str, step: int, value: float) -> None:
@@ -96,7 +101,7 @@ class Session:
 
     @cached_property
     def _tensorboard(self) -> Any:
-        if not self.run.get("settings").get("tensorboard"):
+        if not self.run.meta.settings.get("tensorboard"):
             return None
         from torch.utils.tensorboard import SummaryWriter
 
@@ -105,15 +110,15 @@ class Session:
 
 def keep_trial(run: Run, task: Task, profile: Profile) -> None:
     with run.database.transaction():
-        run.put("profile", asdict(profile))
-        run.put("lengths", [task.limit, task.longest, task.cut_early])
+        run.meta.profile = profile
+        run.meta.lengths = (task.limit, task.longest, task.cut_early)
 
 
 def check_spaces(task: Task, run: Run) -> None:
     """Raise unless the run's agent can act in `task`."""
     if len(run.features.observed) != len(task.features.observed):
         raise InputError(f"The agent in {run.folder} observes {', '.join(run.features.observed)}, unlike {task.id}.")
-    if (stored := run.get("actions")) and (actions := Actions(**stored)).bounds != task.actions.bounds:
+    if (actions := run.meta.actions) and actions.bounds != task.actions.bounds:
         raise InputError(
             f"{task.id} takes {task.actions}, but the agent in {run.folder} gives {actions}. "
             "Restore the action space, or start a new run."

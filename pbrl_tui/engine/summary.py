@@ -20,7 +20,7 @@ def summarise(run: Run) -> Summary:
         summary |= {"rules": len(version.rules.rules), "rules_file": str(run.folder / RULES)}
     if status.state == "finished":
         caveats = outcome(run).caveats
-        summary |= run.get("summary", {}) | {"warnings": [each._asdict() for each in caveats]}
+        summary |= run.meta.summary | {"warnings": [each._asdict() for each in caveats]}
         if caveats:
             summary["note"] = " ".join(each.message for each in caveats)
     return summary

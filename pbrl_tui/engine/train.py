@@ -2,6 +2,7 @@
 
 from pbrl_tui.engine.session import Session, Summary
 from pbrl_tui.engine.trainer import Trainer
+from pbrl_tui.settings import Train
 
 
 def min_steps(horizon: int) -> int:
@@ -10,5 +11,5 @@ def min_steps(horizon: int) -> int:
 
 
 def train(session: Session) -> Summary:
-    with Trainer(session, own_reward=session.run.settings.reward is None) as trainer:
+    with Trainer(session, own_reward=session.run.settings_as(Train).reward is None) as trainer:
         return trainer.finish(min_steps(session.run.horizon))

@@ -47,7 +47,7 @@ class Trainer:
     def __init__(self, session: Session, *, own_reward: bool = False, film: bool = False, store: bool = True) -> None:
         """`own_reward` declares a baseline on the true reward. Without `store`, episodes stay in `unstored`."""
         self._session, self._run, self._task = session, session.run, session.task
-        self._settings: Training = session.run.settings
+        self._settings = session.run.settings_as(Training)
         self._baseline = self._run.truth if own_reward else None
         self._own_reward, self._store = own_reward and not self._baseline, store
         checkpoint = self._run.folder / CHECKPOINT
@@ -157,7 +157,7 @@ class Trainer:
             if earned >= best_return:
                 best, best_return = policy, earned
                 best.save(self._run.folder / POLICY)
-                self._run.put("best_step", self.step)
+                self._run.meta.best_step = self.step
             if earned > mark + REAL_GAIN * abs(earned - floor):
                 mark, gained_at = earned, self.step
             if fixed is None:
@@ -181,7 +181,7 @@ class Trainer:
             state = {"step": self.step, **asdict(self._standardise), **self.agent.state()}
             save_arrays(self._run.folder / CHECKPOINT, state)
             self._saved_step = self.step
-            if policy and self._run.get("best_step") is None:
+            if policy and self._run.meta.best_step is None:
                 self.agent.policy().save(self._run.folder / POLICY)
         self._save_at = time.monotonic() + max(SAVE_EVERY, 30 * (time.monotonic() - started))
 
@@ -211,7 +211,7 @@ class Trainer:
 
     def _kept(self) -> Policy | None:
         path = self._run.folder / POLICY
-        return Policy.load(path) if self._run.get("best_step") is not None and path.exists() else None
+        return Policy.load(path) if self._run.meta.best_step is not None and path.exists() else None
 
     def _count(self, steps: int) -> None:
         self.step += steps
@@ -226,8 +226,8 @@ class Trainer:
         self.collector.finished.clear()
 
     def _flush(self) -> None:
-        if self._task.horizon != self._run.get("horizon"):
-            self._run.put("horizon", self._task.horizon)
+        if self._task.horizon != self._run.meta.horizon:
+            self._run.meta.horizon = self._task.horizon
         if self._store and self.unstored:
             episodes, steps = zip(*self.unstored, strict=True)
             self.unstored = []

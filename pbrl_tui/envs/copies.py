@@ -9,7 +9,8 @@ import numpy as np
 from pbrl_tui.data.arrays import Floats
 from pbrl_tui.data.episodes import Episode
 from pbrl_tui.envs.frames import Frame
-from pbrl_tui.envs.probe import DEFAULT_COPIES, Profile, add_recorders
+from pbrl_tui.envs.probe import DEFAULT_COPIES, add_recorders
+from pbrl_tui.envs.profile import Profile
 from pbrl_tui.envs.recorder import EpisodeRecorder
 from pbrl_tui.envs.task import Task
 from pbrl_tui.envs.worker import Poll, Worker

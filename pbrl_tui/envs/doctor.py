@@ -8,7 +8,8 @@ import numpy as np
 
 from pbrl_tui.data.bookkeeping import is_bookkeeping
 from pbrl_tui.envs.faults import Fault
-from pbrl_tui.envs.probe import DEFAULT_COPIES, Profile, Trial, probe, probe_rendering
+from pbrl_tui.envs.probe import DEFAULT_COPIES, Trial, probe, probe_rendering
+from pbrl_tui.envs.profile import Profile
 from pbrl_tui.envs.task import Task
 from pbrl_tui.settings import Environment
 

@@ -4,9 +4,9 @@ import signal
 import time
 from collections.abc import Iterator
 from contextlib import closing, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import count
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,49 +15,20 @@ from pbrl_tui.data.episodes import Episode
 from pbrl_tui.envs import load
 from pbrl_tui.envs.faults import described
 from pbrl_tui.envs.frames import NoPicture
+from pbrl_tui.envs.profile import Profile
 from pbrl_tui.envs.recorder import EpisodeRecorder, missing_info, read_info
 from pbrl_tui.envs.task import DEFAULT_HORIZON, Task
 from pbrl_tui.envs.worker import Poll, Worker
 from pbrl_tui.errors import PbrlError
 from pbrl_tui.settings import Environment
 
-Sharing = Literal["process", "machine", "nothing"]
-"""The most that two copies can share without disturbing each other."""
-
 DEFAULT_COPIES = 5
-SLOW_STEP = 0.001
-"""Seconds. Copies that take longer over a step run side by side, each in a process of its own."""
 TRIAL_STEPS, TRIAL_SECONDS = 1000, 1.0
 SEARCH_STEPS, SEARCH_SECONDS = 5000, 5.0
 """How long to look for a time limit that is not declared, or for a key of `info` that has not appeared."""
 TRACE_STEPS, TRACE_SECONDS = 200, 0.3
 SWAP_TRIALS = 12
 MAKE_SECONDS = 600
-
-
-@dataclass(frozen=True)
-class Profile:
-    """What the trial showed."""
-
-    step_seconds: float
-    repeatable: bool = False
-    """Whether a seed and the actions give the same episode again, in a fresh process as in a used one."""
-    sharing: Sharing = "nothing"
-    reason: str = ""
-    """Why copies can share no more than that."""
-
-    @property
-    def slow(self) -> bool:
-        return self.step_seconds > SLOW_STEP
-
-    def affordable(self, steps: int, seconds: float) -> int:
-        """`steps`, or as many of them as one copy takes in this time."""
-        return max(min(steps, int(seconds / self.step_seconds)), 3)
-
-    @property
-    def replayable(self) -> bool:
-        """Whether a clip can be drawn later from its seed, by another copy, as fast as it is watched."""
-        return self.repeatable and self.sharing != "nothing" and self.step_seconds < 10 * SLOW_STEP
 
 
 class Trial(NamedTuple):

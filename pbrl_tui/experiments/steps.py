@@ -59,7 +59,7 @@ class ScriptStep:
 
     @property
     def needs_person(self) -> bool:
-        return getattr(self.settings, "teacher", None) == "human"
+        return self.settings.needs_person
 
     @property
     def inputs(self) -> set[Path]:
@@ -183,7 +183,7 @@ def _contents(path: Path, sort: str) -> object:
     if is_run(path):
         run = Run(path)
         growth = {"episodes": len(run.episodes), "labels": run.labels.edition, "policy": run.status().step}
-        return run.get("created"), growth[sort]
+        return run.meta.created, growth[sort]
     digests = []
     for file in filter(Path.is_file, [path, *sorted(path.rglob("*"))]):
         with file.open("rb") as opened:

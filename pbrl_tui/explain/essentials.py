@@ -29,7 +29,7 @@ def essentials(study: Study) -> dict[str, Any]:
         "episodes": study.evidence.steps.episodes,
         "labels": len(study.evidence.pairs),
         "cues": cue_counts(run),
-        "summary": run.get("summary", {}),
+        "summary": run.meta.summary,
         "warnings": [each._asdict() for each in study.outcome.caveats],
         "revision": len(study.versions) or None,
         "problem": study.problem,

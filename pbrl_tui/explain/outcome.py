@@ -8,6 +8,7 @@ from zipfile import BadZipFile, ZipFile
 
 from pbrl_dsl import Rules
 from pbrl_tui.explain.words import count, figure, percent
+from pbrl_tui.settings import Teach
 from pbrl_tui.store.edits import current
 from pbrl_tui.store.run import CHECKPOINT, RULES, Run
 from pbrl_tui.store.versions import Version
@@ -82,14 +83,14 @@ class Outcome:
 
 def taught_by_person(run: Run) -> bool:
     """If so, the true reward is hidden until they ask: it may not be what they want, and it would sway their labels."""
-    return bool(run.get("settings").get("teacher") == "human")
+    return run.settings.needs_person
 
 
 def outcome(run: Run) -> Outcome:
     """Empty until the run has finished."""
     if run.status().state != "finished":
         return Outcome(None, None, None, None, [])
-    stored, latest = run.get("summary", {}), current(run)
+    stored, latest = run.meta.summary, current(run)
     trained_on = _trained_on(run, stored) if latest and "rules_return" in stored else None
     stale = bool(latest and trained_on and _reward(trained_on.rules) != _reward(latest.rules))
     measure = "your rules" if taught_by_person(run) else "the rules"
@@ -98,7 +99,7 @@ def outcome(run: Run) -> Outcome:
     taught = _score(stored, "rules_return", measure) if trained_on else None
     true = _score(stored, "return", "the true rules" if run.truth else "the environment's own reward")
     caveats = [*_about_labels(run, latest)]
-    if run.kind in ("teach", "train", "coach") and not run.get("settings").get("from"):
+    if run.kind in ("teach", "train", "coach") and not run.settings.offline:
         flat = any(each.code == "flat" for each in caveats)
         caveats += _about_agent(run, stored, taught, true, stale=stale, flat=flat)
     return Outcome(taught, true, stored.get("success"), stored.get("random_success"), caveats)
@@ -110,7 +111,7 @@ def _score(stored: Mapping[str, Any], key: str, measure: str) -> Score | None:
 
 
 def _about_labels(run: Run, latest: Version | None) -> Iterator[Caveat]:
-    if run.kind == "teach" and run.labels.used < run.settings.labels:
+    if isinstance(settings := run.settings, Teach) and run.labels.used < settings.labels:
         message = f"The pairs ran out after {count(run.labels.used, 'label')}."
         yield Caveat("out-of-pairs", message, "See what they taught", f"pbrl explain {run.word}")
     if not latest:

@@ -13,6 +13,7 @@ from pbrl_tui.explain.raters import Rater, describe_labels
 from pbrl_tui.explain.tree import Branch, diagram
 from pbrl_tui.reward.tree import Tree
 from pbrl_tui.reward.validation import HeldOut, cross_validate, learner_for
+from pbrl_tui.settings import Learning
 from pbrl_tui.store import edits
 from pbrl_tui.store.actions import action_names
 from pbrl_tui.store.run import Run
@@ -36,7 +37,7 @@ class Study:
         """None until `cross_validate` has run, and where no rules are learnt."""
         self.raters: list[Rater] = []
         restored = self.versions and "restored" in (self.versions[-1].record or {})
-        self._settings = run.settings if run.kind in edits.LEARNERS and not restored else None
+        self._settings = run.settings_as(Learning) if run.kind in edits.LEARNERS and not restored else None
         self._constraints = edits.constraints_of(run)
         if not defer:
             self.cross_validate()

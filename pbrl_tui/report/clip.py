@@ -33,11 +33,11 @@ def film(study: Study) -> Film:
     This loads the run's environment. Raises `PbrlError` with the reason if there can be no picture.
     """
     run = study.run
-    alone = run.get("profile", {}).get("sharing") == "nothing"  # perhaps a real robot, which a report must not move
+    alone = (profile := run.meta.profile) and profile.sharing == "nothing"  # a report must not move a real robot
     filmed = run.episodes.filmed() if alone else []
     if alone and not filmed:
         raise NoPicture("No episode was filmed, and the environment has no second copy to play one in.")
-    fps = run.get("fps", 30)
+    fps = run.meta.fps
     stride = max(round(fps / MAX_FPS), 1)
     with ExitStack() as stack:
         if filmed:

@@ -72,6 +72,15 @@ def setting(default: T, meaning: str, **limits: Any) -> T:
 class Settings:
     """The settings of one step. A field's trailing underscore is not part of its name."""
 
+    @property
+    def needs_person(self) -> bool:
+        return values(self).get("teacher") == "human"
+
+    @property
+    def offline(self) -> bool:
+        """Whether it labels recorded episodes, and so has no agent."""
+        return bool(values(self).get("from"))
+
 
 @dataclass(frozen=True, kw_only=True)
 class Seeded(Settings):

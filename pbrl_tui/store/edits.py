@@ -107,7 +107,7 @@ def unheeded(run: Run) -> str | None:
 def adopt(run: Run) -> None:
     """If a person has made a sound edit of reward.pbrl, store it as a new version. Cheap if nobody has."""
     latest = run.versions.latest()
-    in_step = latest is None or _read(run.folder / RULES) == latest.text == run.get("settled") or problem(run)
+    in_step = latest is None or _read(run.folder / RULES) == latest.text == run.meta.settled or problem(run)
     if not in_step or (run.folder / _SWAP).exists():
         with run.database.transaction():
             _store_edit(run)
@@ -148,7 +148,7 @@ def restore(run: Run, revision: int) -> Path | None:
         notes = [f"Restored revision {revision}."]
         if aside := _copy_unstored(run):
             notes.append(f"Your edit with errors is in {aside.name}.")
-            run.put("settled", _read(run.folder / RULES))
+            run.meta.settled = _read(run.folder / RULES)
         _add(run, old.text, old.constraints, {"notes": notes, "restored": revision})
     _write_file(run)
     return aside
@@ -156,11 +156,11 @@ def restore(run: Run, revision: int) -> Path | None:
 
 def keep_draft(run: Run, text: str | None, loaded: str | None) -> None:
     """Keep an editor's unsaved text, or None, in place of the draft that it `loaded`. Another's goes to a file."""
-    if (stored := run.get("draft")) == text or (text is None and stored != loaded):
+    if (stored := run.meta.draft) == text or (text is None and stored != loaded):
         return
     if stored not in (None, loaded):
         _set_aside(run, "draft", stored.encode())
-    run.put("draft", text)
+    run.meta.draft = text
 
 
 def _set_aside(run: Run, why: str, content: bytes) -> Path:
@@ -190,7 +190,7 @@ def _require_finite(rules: Rules, steps: Steps, *, features: bool) -> None:
 def _pending(run: Run) -> tuple[str, Edit | str | None]:
     """The file's text if the run has not stored it, with what it would make the reward or the report of its errors."""
     with run.database.snapshot():  # which also keeps the file from being rewritten meanwhile
-        latest, settled, text = run.versions.latest(), run.get("settled"), _read(run.folder / RULES)
+        latest, settled, text = run.versions.latest(), run.meta.settled, _read(run.folder / RULES)
     if latest is None or text is None or text in (latest.text, settled):
         return "", None
     return text, _verdict(run, text, latest.revision)
@@ -218,7 +218,7 @@ def _store_edit(run: Run) -> None:
     if isinstance(edit, Edit) and (latest := run.versions.latest()):
         if stamped(edit.rules.text, latest.revision) != latest.text:
             _add(run, edit.rules.text, edit.constraints, {"notes": edit.notes})
-        run.put("settled", text)
+        run.meta.settled = text
 
 
 def _add(run: Run, text: str, constraints: Constraints, record: dict[str, object]) -> None:
@@ -242,7 +242,7 @@ def _write_file(run: Run) -> None:
     """Write the latest version to the file, unless that holds an edit which is not stored."""
     path, swap = run.folder / RULES, run.folder / _SWAP
     with run.database.transaction():
-        latest, settled = run.versions.latest(), run.get("settled")
+        latest, settled = run.versions.latest(), run.meta.settled
         if latest is None:
             return
         if _read(path) in (None, settled) and _read(path) != latest.text:
@@ -251,7 +251,7 @@ def _write_file(run: Run) -> None:
                 exchange(swap, path)
             _recover(run)
         if _read(path) == latest.text:
-            run.put("settled", latest.text)
+            run.meta.settled = latest.text
 
 
 def _recover(run: Run) -> None:
@@ -260,7 +260,7 @@ def _recover(run: Run) -> None:
 
     def stored(text: str | None) -> bool:
         query = "SELECT 1 FROM versions WHERE text = ?"
-        return text in (None, run.get("settled")) or bool(run.database.value(query, text))
+        return text in (None, run.meta.settled) or bool(run.database.value(query, text))
 
     if swap.exists():
         if not stored(_read(swap)) and stored(_read(path)):

@@ -13,7 +13,6 @@ from typing import TextIO
 from pbrl_dsl import Rules
 from pbrl_tui.data.feedback import Label
 from pbrl_tui.data.recording import Recording
-from pbrl_tui.envs.spaces import Actions
 from pbrl_tui.errors import InputError
 from pbrl_tui.reward.editing.constraints import Constraints
 from pbrl_tui.store.edits import constraints_of, current, problem, unheeded
@@ -112,8 +111,7 @@ def export_run(
         if not recording.episodes or (labels and not found):
             raise InputError(f"{run.folder} has no {'labels' if recording.episodes else 'episodes'}.")
         if minari:
-            actions = run.get("actions") if run.environment else None
-            folder = write_minari(minari, recording, actions and Actions(**actions))
+            folder = write_minari(minari, recording, run.meta.actions)
             written.append(f"Episodes: {len(recording.episodes):,} in {folder}")
         if episodes:
             with exporting(episodes, force=force) as file:

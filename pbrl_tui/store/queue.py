@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from pbrl_tui.errors import RunError
+from pbrl_tui.settings import Teach
 from pbrl_tui.store.labels import Pair
 from pbrl_tui.store.run import Run
 
@@ -49,7 +50,7 @@ class PairQueue:
 
     def advance(self) -> None:
         """Take the next pair, if this screen has none and the budget has room."""
-        if self._log.used >= self._run.settings.labels:
+        if self._log.used >= self._run.settings_as(Teach).labels:
             self.pair = None
         elif self.pair is None and (found := self._next()):
             try:
@@ -89,7 +90,7 @@ class PairQueue:
                 self._run.database.write("DELETE FROM screens WHERE id = ?", self._screen)
 
     def _next(self) -> Pair | None:
-        waiting, room = self._log.waiting(), self._run.settings.labels - self._log.used
+        waiting, room = self._log.waiting(), self._run.settings_as(Teach).labels - self._log.used
         if room <= 0:
             return None
         taken = {lease.pair for lease in self._others()}

@@ -8,11 +8,11 @@ import shlex
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import IO, Any, Literal
+from typing import IO, TypeVar
 
 from pbrl_dsl import Rules
 from pbrl_tui.data.features import Features
@@ -21,6 +21,7 @@ from pbrl_tui.settings import STEPS, Environment, Settings, resolve, values
 from pbrl_tui.store.database import FORMAT, Database
 from pbrl_tui.store.episodes import EpisodeLog
 from pbrl_tui.store.labels import LabelLog
+from pbrl_tui.store.meta import Meta, Status
 from pbrl_tui.store.trust import environment_from, trust
 from pbrl_tui.store.versions import VersionLog
 
@@ -33,18 +34,7 @@ LOG = "engine.log"
 LOCK = "engine.lock"
 _CREATION_SECONDS = 3.0
 
-State = Literal["running", "waiting", "stopped", "finished", "failed"]
-
-
-@dataclass(frozen=True)
-class Status:
-    state: State = "stopped"
-    """`waiting` is for the person. A run that is `running` or `waiting` has a live engine."""
-    message: str = ""
-    """What the engine is doing, or why it failed."""
-    step: int = 0
-    steps: int = 0
-    """The step that the run expects to end at; 0 if unknown."""
+S = TypeVar("S", bound=Settings)
 
 
 class Run:
@@ -54,19 +44,18 @@ class Run:
         self.folder = Path(folder)
         if not is_run(self.folder):
             raise InputError(f"{self.folder} is not a run folder: it has no {DATABASE}. `pbrl runs` lists the runs.")
-        _is_locked(
-            self.folder
-        )  # fails where locks do not work, which SQLite would take for a lock that is never let go
+        _is_locked(self.folder)  # fails where locks do not work, for which SQLite would wait for ever
         self.database = database or Database(self.folder.resolve() / DATABASE)
         version = self.database.format
         if not 1 <= version <= FORMAT:
             fix = "Upgrade pbrl to open it." if version > FORMAT else "It was never fully created."
             raise InputError(f"{self.folder} has run format {version}, and this pbrl reads format {FORMAT}. {fix}")
-        self.kind: str = self.get("kind")
+        self.meta = Meta(self.database)
+        self.kind = self.meta.kind
         """teach, coach, train, fit or collect."""
-        if self.kind is None:
+        if not self.kind:
             raise InputError(f"{self.folder} was never fully created. Delete it, and start the run again.")
-        self.features = Features(*map(tuple, self.get("features")))
+        self.features = Features(*map(tuple, self.meta.features))
         self.episodes = EpisodeLog(self.database, self.features, lambda: self.horizon)
         self.labels = LabelLog(self.database)
         self.versions = VersionLog(self.database)
@@ -116,7 +105,7 @@ class Run:
     @property
     def horizon(self) -> int:
         """The steps in a full episode. The engine corrects it if the episodes prove longer or shorter."""
-        return int(self.get("horizon"))
+        return self.meta.horizon
 
     @property
     def is_original(self) -> bool:
@@ -130,7 +119,7 @@ class Run:
         except OSError:
             return False
         untouched = lock.st_uid == os.getuid() and lock.st_ctime_ns == lock.st_mtime_ns
-        return untouched and bool(abs(lock.st_ctime - self.get("created")) < _CREATION_SECONDS)
+        return untouched and bool(abs(lock.st_ctime - self.meta.created) < _CREATION_SECONDS)
 
     @property
     def script(self) -> Path:
@@ -145,45 +134,43 @@ class Run:
     def reopen(self) -> str:
         return f"pbrl open {self.word}"
 
-    def get(self, key: str, default: Any = None) -> Any:
-        value = self.database.value("SELECT value FROM meta WHERE key = ?", key)
-        return default if value is None else json.loads(value)
-
-    def put(self, key: str, value: object) -> None:
-        """Keep any JSON value under `key`."""
-        self.database.write("REPLACE INTO meta VALUES (?, ?)", key, json.dumps(value))
-
     @property
-    def settings(self) -> Any:
+    def settings(self) -> Settings:
         """The settings of this kind of step, as they stand now. Paths in them are relative to the folder."""
-        return resolve(STEPS[self.kind], self.get("settings"))
+        return resolve(STEPS[self.kind], self.meta.settings)
+
+    def settings_as(self, kind: type[S]) -> S:
+        """The settings, for code that only runs of this `kind` reach."""
+        settings = self.settings
+        assert isinstance(settings, kind)
+        return settings
 
     def set_environment(self, environment: Environment | None) -> None:
         """Store an environment that the user has named or agreed to."""
         environment = environment and replace(environment, folder=str(Path(environment.folder).resolve()))
         with self.database.transaction():
-            self.put("environment", environment and asdict(environment))
-            self.put("trust_recorded", environment is None or trust(environment))
+            self.meta.environment = asdict(environment) if environment else None
+            self.meta.trust_recorded = environment is None or trust(environment)
         vars(self).pop("environment", None)
 
     @cached_property
     def environment(self) -> Environment | None:
         """As stored, to be shown; None if none was named. Only `trusted_environment` gives one that may be made."""
-        stored = self.get("environment")
-        return stored and environment_from(stored)
+        stored = self.meta.environment
+        return environment_from(stored) if stored else None
 
     @cached_property
     def rater(self) -> str:
         """The name stored with the labels that are given through this object. Set it to label as someone else."""
         try:
-            return str(self.get("settings").get("rater") or getpass.getuser())
+            return str(self.meta.settings.get("rater") or getpass.getuser())
         except (KeyError, OSError):  # a container's user often has no name
             return ""
 
     @cached_property
     def truth(self) -> Rules | None:
         """The rules that stand for the true reward, if the run has any: for simulated teachers and evaluation alone."""
-        name = self.get("settings").get("truth")
+        name = self.meta.settings.get("truth")
         return Rules.load(self.folder / name) if name else None
 
     def record(self, name: str, step: int, value: float) -> None:
@@ -195,7 +182,7 @@ class Run:
 
     def status(self) -> Status:
         live = self.live  # first, since an engine stores its last status before it lets go
-        stored = Status(**self.get("status", {}))
+        stored = self.meta.status
         if live or stored.state not in ("running", "waiting"):
             return stored
         log = self.folder / LOG
@@ -205,11 +192,11 @@ class Run:
         return replace(stored, state="stopped", message="The engine was interrupted.")
 
     def set_status(self, status: Status) -> None:
-        self.put("status", asdict(status))
+        self.meta.status = status
 
     def request_stop(self) -> None:
         """Ask the engine, on whichever machine it runs, to save and exit."""
-        self.put("stop", True)
+        self.meta.stop = True
 
     @property
     def live(self) -> bool:

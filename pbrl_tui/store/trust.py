@@ -50,7 +50,7 @@ def trusted_environment(run: "Run") -> Environment:
     if not _source(stored):
         return stored
     found = _relocated(stored, run.folder)
-    mine = _entry(stored).exists() or (not run.get("trust_recorded") and run.is_original and _scripted(run, stored))
+    mine = _entry(stored).exists() or (not run.meta.trust_recorded and run.is_original and _scripted(run, stored))
     # A copy may have been through other hands, so its code must be just what the user ran before.
     if not (_entry(found).exists() or (mine and (found == stored or run.is_original or _known_code(found)))):
         raise Untrusted(run, found)
@@ -100,7 +100,7 @@ def _entry(environment: Environment) -> Path:
 
 
 def _agreement(run: "Run") -> Path:
-    return _digest([run.get("created"), run.get("environment")])
+    return _digest([run.meta.created, run.meta.environment])
 
 
 def _agreed(run: "Run") -> Environment | None:

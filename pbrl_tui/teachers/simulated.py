@@ -7,6 +7,7 @@ import numpy as np
 
 from pbrl_tui.data.arrays import Floats
 from pbrl_tui.errors import InputError
+from pbrl_tui.settings import Teach
 from pbrl_tui.store.run import Run
 
 MISTAKES = 0.1
@@ -38,7 +39,8 @@ class Simulated:
     ahead = 0
 
     def __init__(self, run: Run) -> None:
-        self._run, self._name, self._seed = run, run.settings.teacher, run.settings.seed
+        settings = run.settings_as(Teach)
+        self._run, self._name, self._seed = run, settings.teacher, settings.seed
 
     def answer(self) -> None:
         run = self._run

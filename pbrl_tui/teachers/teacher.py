@@ -31,4 +31,4 @@ class People:
 
 
 def teacher_of(run: Run) -> Teacher:
-    return People(run) if run.settings.teacher == "human" else Simulated(run)
+    return People(run) if run.settings.needs_person else Simulated(run)

@@ -7,7 +7,7 @@ from pbrl_tui.agents.rl.agent import Agent
 from pbrl_tui.agents.rl.collector import RolloutCollector
 from pbrl_tui.agents.rl.exploration import EzGreedy
 from pbrl_tui.envs.copies import Copies
-from pbrl_tui.envs.probe import Profile
+from pbrl_tui.envs.profile import Profile
 from pbrl_tui.envs.task import Task
 from pbrl_tui.errors import RunError
 from pbrl_tui.settings import Environment, Training

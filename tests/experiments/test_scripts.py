@@ -74,11 +74,11 @@ def test_steps_results_and_expectations(command, script):
 def test_a_changed_step_is_done_again_and_nothing_is_lost(command, script):
     script("env STEADY\nlogs = collect(episodes = 2)\nscore = evaluate(random, episodes = 1)")
     command("run lab/a.pbrl")
-    created = Run("runs/a/logs").get("created")
+    created = Run("runs/a/logs").meta.created
     assert "score: already done" in command("run lab/a.pbrl --set logs.episodes=3").err
     assert (len(Run("runs/a/logs").episodes), len(Run("runs/a/earlier/logs-1").episodes)) == (3, 2)
     command("run lab/a.pbrl")
-    assert Run("runs/a/logs").get("created") == created
+    assert Run("runs/a/logs").meta.created == created
 
 
 def test_an_edited_export_is_kept_and_used(command, script):

@@ -17,7 +17,8 @@ from pbrl_tui.engine.summary import brief, summarise
 from pbrl_tui.explain.outcome import outcome
 from pbrl_tui.settings import Coach, Environment, Teach, Train
 from pbrl_tui.store.edits import publish
-from pbrl_tui.store.run import CHECKPOINT, Run, Status
+from pbrl_tui.store.meta import Status
+from pbrl_tui.store.run import CHECKPOINT, Run
 from pbrl_tui.store.versions import Version
 
 RULES = "reward r {\n  when x >= 2 -> 1\n  otherwise -> 0\n}\n"
@@ -35,7 +36,7 @@ def finished(folder, settings=None, rules=RULES, **scores):
         run.labels.add([Label(Clip(1), Clip(0), 1.0), Label(Clip(2), Clip(0), 1.0)])
     if rules:
         publish(run, Version(1, rules, "learner" if run.kind == "teach" else "person", 0, 2, 3, run.labels.edition))
-    run.put("summary", TRUE | (TAUGHT | {"revision": 1} if rules else {}) | {"gradient_steps": 9} | scores)
+    run.meta.summary = TRUE | (TAUGHT | {"revision": 1} if rules else {}) | {"gradient_steps": 9} | scores
     run.set_status(Status("finished", "Finished.", 6))
     return run
 
@@ -87,7 +88,7 @@ def test_an_edit_on_disk_makes_the_agent_stale_and_reading_it_writes_nothing(com
 def test_a_released_run_is_told_by_what_it_stored(tmp_path):
     run = Run(shutil.copytree(Path(__file__).parents[1] / "store" / "format1", tmp_path / "run"))
     found, latest = outcome(run), run.versions.latest()
-    assert (found.taught.random, found.true.random, found.true.mean) == (None, None, run.get("summary")["return"])
+    assert (found.taught.random, found.true.random, found.true.mean) == (None, None, run.meta.summary["return"])
     assert found.taught.measure == "the rules, on the episodes that chose it"
     assert warnings(run) == []
     np.savez(run.folder / CHECKPOINT, step=1)

@@ -247,9 +247,9 @@ def test_one_workbench_never_drops_anothers_draft(run):
     edits.keep_draft(run, "first", None)
     edits.keep_draft(run, None, None)
     edits.keep_draft(run, "second", None)
-    assert (run.get("draft"), (run.folder / "reward.draft.pbrl").read_text()) == ("second", "first")
+    assert (run.meta.draft, (run.folder / "reward.draft.pbrl").read_text()) == ("second", "first")
     edits.keep_draft(run, None, "second")
-    assert run.get("draft") is None
+    assert run.meta.draft is None
 
 
 def test_a_feature_that_is_not_finite_is_refused_unless_it_is_ignored(fitted):

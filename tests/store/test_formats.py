@@ -66,7 +66,7 @@ def test_a_migration_that_fails_leaves_format_1(tmp_path):
     before = contents(run.folder)
     run.database.query(f"PRAGMA max_page_count = {run.database.value('PRAGMA page_count') + 3}")
     with pytest.raises(RunError, match="disk is full"):
-        run.put("stop", True)
+        run.meta.stop = True
     assert contents(run.folder) == before
 
 

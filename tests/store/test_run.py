@@ -7,7 +7,8 @@ from pbrl_tui.data.feedback import Clip, Label
 from pbrl_tui.errors import InputError, RunError
 from pbrl_tui.settings import Teach
 from pbrl_tui.store.files import load_arrays, replacing, save_arrays
-from pbrl_tui.store.run import Run, Status
+from pbrl_tui.store.meta import Status
+from pbrl_tui.store.run import Run
 
 
 def new_run(folder):

@@ -88,7 +88,7 @@ def test_my_project_that_comes_back_with_other_code_is_not_mine(tmp_path, change
 def test_my_run_whose_environment_was_altered_is_not_mine(tmp_path, change):
     run = project(tmp_path / "p", "pole:Pole")
     (tmp_path / "p/runs/pole.py").write_text("theirs = 1\n")
-    run.put("environment", asdict(replace(run.environment, **change)))
+    run.meta.environment = asdict(replace(run.environment, **change))
     with pytest.raises(Untrusted):
         found(tmp_path / "p")
 
@@ -114,7 +114,7 @@ def test_a_run_made_before_trust_was_recorded_is_mine_only_as_the_files_that_i_m
     run.database.write("DELETE FROM meta WHERE key = 'trust_recorded'")
     become("upgraded")
     if fate == "altered":
-        run.put("environment", asdict(replace(run.environment, id="other:make")))
+        run.meta.environment = asdict(replace(run.environment, id="other:make"))
     (carried if fate == "copied" else Path.rename)(tmp_path / "old", tmp_path / "new")
     if mine:
         assert found(tmp_path / "new").folder == str(tmp_path / "new")

@@ -12,7 +12,7 @@ import pytest
 from staged import answer, staged
 from terminal import PBRL, Terminal
 
-from pbrl_tui.store.run import Status
+from pbrl_tui.store.meta import Status
 
 NOISY = """
 import gymnasium, numpy as np

@@ -11,7 +11,8 @@ from staged import answer, staged
 from terminal import PBRL, Terminal
 
 from pbrl_dsl import Rules
-from pbrl_tui.store.run import Run, Status
+from pbrl_tui.store.meta import Status
+from pbrl_tui.store.run import Run
 
 QUICK = ["--steps", "2400", "--set", "evaluation=2", "--set", "horizon=40"]
 
@@ -76,7 +77,7 @@ def test_home_lists_a_past_run_opens_it_and_can_stop_it(tmp_path):
         home.press("q")
         home.wait("Stop it and save")
         home.press("s")
-        home.wait(lambda: run.get("stop"))
+        home.wait(lambda: run.meta.stop)
 
 
 def test_home_comes_back_with_the_cause_when_a_typed_environment_is_unknown(tmp_path):

@@ -18,7 +18,7 @@ from pbrl_tui.agents.coach.extractor import LENGTH, FeatureExtractor, camera
 from pbrl_tui.agents.coach.reversals import STEPS, reversals
 from pbrl_tui.agents.policy import Standardiser
 from pbrl_tui.envs.copies import RemoteRecorder
-from pbrl_tui.envs.probe import Profile
+from pbrl_tui.envs.profile import Profile
 from pbrl_tui.envs.recorder import EpisodeRecorder
 from pbrl_tui.envs.spaces import Part
 from pbrl_tui.errors import PbrlError

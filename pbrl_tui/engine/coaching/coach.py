@@ -31,8 +31,8 @@ _SHOW_EVERY = 0.05
 
 def coach(session: Session) -> Summary:
     run, task = session.run, session.task
-    settings: Coach = run.settings
-    run.put("host", gethostname())
+    settings = run.settings_as(Coach)
+    run.meta.host = gethostname()
     with closing(RemoteRecorder(task, session.check, render=session.renders)) as recorder:
         extractor = _extractor(session, settings, recorder)
         with threadpool_limits(1), closing(Link(run.folder)) as link:

@@ -23,7 +23,7 @@ class CoachingSession:
     """Picks up where the run left off. Time is counted in frames: one for each step, and one as an episode begins."""
 
     def __init__(self, session: Session, extractor: FeatureExtractor, recorder: RemoteRecorder) -> None:
-        self.settings: Coach = session.run.settings
+        self.settings = session.run.settings_as(Coach)
         self.extractor, self.recorder = extractor, recorder
         self.renders = session.renders
         self._session, self._log = session, CueLog(session.run)

@@ -30,7 +30,7 @@ class PreferenceGatherer:
     def __init__(self, session: Session, *, filmed_only: bool = False) -> None:
         """With `filmed_only`, episodes that cannot be shown are never offered."""
         self._session, self._run, self._filmed_only = session, session.run, filmed_only
-        self._settings: Teach = session.run.settings
+        self._settings = session.run.settings_as(Teach)
         self.teacher = teacher_of(self._run)
         self.fresh_from = 0
         """The first episode of the newest batch."""

@@ -9,10 +9,10 @@ from pbrl_tui.settings import Teach
 
 def teach(session: Session) -> Summary:
     run = session.run
-    settings: Teach = run.settings
-    if run.get("trained"):  # an edit or a changed label is refitted, and the agent trains on only when asked
-        return _offline(session, [FeedbackSession(0, settings.labels)]) | dict(run.get("summary", {}))
-    start = FeedbackSession(**run.get("extended", {"step": 0, "labels": 0}))
+    settings = run.settings_as(Teach)
+    if run.meta.trained:  # an edit or a changed label is refitted, and the agent trains on only when asked
+        return _offline(session, [FeedbackSession(0, settings.labels)]) | dict(run.meta.summary)
+    start = FeedbackSession(run.meta.extended.step, run.meta.extended.labels)
     plan, planned = rounds(settings, run.horizon, start), planned_steps(settings, run.horizon, start)
     return _offline(session, plan) if settings.from_ else _online(session, plan, planned)
 
@@ -30,7 +30,7 @@ def _offline(session: Session, plan: list[FeedbackSession]) -> Summary:
 
 def _online(session: Session, plan: list[FeedbackSession], planned: int) -> Summary:
     run = session.run
-    film = run.settings.teacher == "human" and session.must_film
+    film = run.settings.needs_person and session.must_film
     gatherer, seen = PreferenceGatherer(session, filmed_only=film), 0
     with Trainer(session, film=film) as trainer:
 
@@ -39,7 +39,7 @@ def _online(session: Session, plan: list[FeedbackSession], planned: int) -> Summ
             gatherer.attend()
 
         def attend_to_the_end() -> None:
-            gatherer.ask(run.settings.labels, while_waiting)  # in case the last label has been undone
+            gatherer.ask(run.settings_as(Teach).labels, while_waiting)  # in case the last label has been undone
             attend()
 
         def while_waiting() -> None:

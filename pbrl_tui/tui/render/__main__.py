@@ -56,7 +56,7 @@ class RenderWorker:
 
     @cached_property
     def _sharing(self) -> str:
-        return str(self._run.get("profile", {}).get("sharing", "machine"))
+        return profile.sharing if (profile := self._run.meta.profile) else "machine"
 
     def _recorder(self) -> EpisodeRecorder | RemoteRecorder:
         if self._problem is not None:

@@ -128,6 +128,7 @@ class HomeScreen(BasePage):
 
 
 def _past_runs() -> list[Option]:
+    from pbrl_tui.settings import Teach
     from pbrl_tui.store.run import Run, find_runs
 
     options = []
@@ -136,7 +137,9 @@ def _past_runs() -> list[Option]:
             run = Run(folder)
             status, kind = run.status(), run.kind
             amount = (
-                f"{run.labels.used} of {run.settings.labels} labels" if kind == "teach" else f"step {status.step:,}"
+                f"{run.labels.used} of {run.settings_as(Teach).labels} labels"
+                if kind == "teach"
+                else f"step {status.step:,}"
             )
             about = Text.assemble((status.state, _STATES.get(status.state, MUTED)), (f", {amount}", MUTED))
             run.database.close()

@@ -9,6 +9,7 @@ from textual.binding import Binding, BindingType
 
 from pbrl_tui.errors import RunError
 from pbrl_tui.explain.raters import describe_labels
+from pbrl_tui.settings import Teach
 from pbrl_tui.store.database import Busy
 from pbrl_tui.store.labels import Pair
 from pbrl_tui.store.queue import PairQueue
@@ -57,7 +58,8 @@ class PairScreen(TrainingScreen, inherit_bindings=False):
 
     def __init__(self, run: Run) -> None:
         super().__init__(run)
-        self._human = self.settings.teacher == "human"
+        self._budget = run.settings_as(Teach).labels
+        self._human = self.settings.needs_person
         self._queue = PairQueue(run)
         self._pair: Pair | None = None
         self._unsaved: tuple[Pair, float | None] | None = None
@@ -74,11 +76,14 @@ class PairScreen(TrainingScreen, inherit_bindings=False):
 
     @property
     def _labelling(self) -> bool:
-        return self._used < self.settings.labels and (self.status.state != "finished" or self._pair is not None)
+        return self._used < self._budget and (self.status.state != "finished" or self._pair is not None)
+
+    def on_screen_resume(self) -> None:
+        self._budget = self.run.settings_as(Teach).labels  # the workbench can extend a run
 
     def show_clips(self) -> None:
         self._used = self.run.labels.used
-        asking = self._human and self._used < self.settings.labels
+        asking = self._human and self._used < self._budget
         if self._human:
             self._queue.advance()
         if self._queue.pair is not self._pair:
@@ -88,7 +93,7 @@ class PairScreen(TrainingScreen, inherit_bindings=False):
         if self.has_class("-asking") != (asking and self._labelling):
             self.toggle_class("-asking")
             self.refresh_bindings()
-        if not (self._labelling or self.settings.from_):
+        if not (self._labelling or self.settings.offline):
             super().show_clips()
         elif not (self._human and self._labelling) and self.digest and (pair := self.digest.latest):
             verdicts = {1: ("✓ better", "worse"), 0: ("equal", "equal"), -1: ("worse", "✓ better")}
@@ -98,12 +103,12 @@ class PairScreen(TrainingScreen, inherit_bindings=False):
             self.player.clear("Finding the next pair…" if self._used else "Playing the first episodes…")
 
     def heading(self) -> tuple[str, Text]:
-        budget = self.settings.labels
+        budget = self._budget
         count = Text.assemble((f" {self._used}", f"bold {TEXT}"), (f" of {budget} labels", MUTED))
         if not self._labelling:
             words, progress = super().heading()
             return words, count + " " + progress
-        words = "Which is better?" if self._human else f"Simulated teacher: {self.settings.teacher}"
+        words = "Which is better?" if self._human else f"Simulated teacher: {self.run.settings_as(Teach).teacher}"
         if self._human and self.run.labels.raters() - {self.run.rater}:
             words += f"  {self.run.rater}"
         bar = meter(self._used, budget, 8 if self.size.width < 100 else 24)

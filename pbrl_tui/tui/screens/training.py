@@ -14,6 +14,7 @@ from pbrl_tui.data.feedback import Clip
 from pbrl_tui.engine.runs import launch
 from pbrl_tui.errors import PbrlError
 from pbrl_tui.explain.outcome import Outcome, outcome, taught_by_person
+from pbrl_tui.settings import Train
 from pbrl_tui.store import edits
 from pbrl_tui.store.run import Run
 from pbrl_tui.tui.digest import Digest, Digester
@@ -54,7 +55,8 @@ class TrainingScreen(Page):
         self.trouble = ""
         """Why the person's last action failed, if it did."""
         self._attended = taught_by_person(run)
-        self._taught = run.kind == "teach" or bool(getattr(self.settings, "reward", None))
+        self._given_rules = isinstance(self.settings, Train) and bool(self.settings.reward)
+        self._taught = run.kind == "teach" or self._given_rules
         self._reveal = not self._attended
         self._outcome: Outcome | None = None
         self._digester = Digester(run)
@@ -68,7 +70,7 @@ class TrainingScreen(Page):
         own = "None: the agent learns the environment's own reward."
         self._rules = RulesPanel("The rules appear after the first labels." if self._taught else own)
         self._chart.border_title = _CURVES[self._true_curve]
-        self._chart.display = not getattr(self.settings, "from_", None)  # recorded episodes have no agent
+        self._chart.display = not self.settings.offline  # recorded episodes have no agent
 
     def compose(self) -> ComposeResult:
         yield self._title
@@ -112,7 +114,7 @@ class TrainingScreen(Page):
 
     @property
     def _true_curve(self) -> bool:
-        return self._reveal and not getattr(self.settings, "reward", None)
+        return self._reveal and not self._given_rules
 
     @property
     def _still(self) -> bool:

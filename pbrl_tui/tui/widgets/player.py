@@ -65,7 +65,7 @@ class ClipPlayer(Horizontal):
         self._view = 0  # the task's usual view, the other one, then the pages of plots
         self._position = self._ticked = self._scrubbed = 0.0
         self._scrubs = 0
-        self._fps = float(run.get("fps", _MAX_FPS))
+        self._fps = run.meta.fps
         self._speed = 1.0
         self._paused = False
         self._shown: object = None

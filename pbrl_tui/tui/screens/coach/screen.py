@@ -18,6 +18,7 @@ from textual.widgets import Static
 from pbrl_tui.engine.coaching.link import MAX_LINE, Scene, Verb, address, command
 from pbrl_tui.engine.runs import launch
 from pbrl_tui.explain.outcome import outcome
+from pbrl_tui.settings import Coach
 from pbrl_tui.store.run import Run
 from pbrl_tui.tui.screens.coach import panels
 from pbrl_tui.tui.screens.coach.panels import SIGNS, Rollback, Sketch, Stage
@@ -74,7 +75,7 @@ class CoachScreen(Page):
 
     def __init__(self, run: Run) -> None:
         super().__init__(run)
-        self.settings, self.status = run.settings, run.status()
+        self.settings, self.status = run.settings_as(Coach), run.status()
         self._human = self.settings.teacher == "human"
         self._reveal = not self._human
         self._engine: asyncio.StreamWriter | None = None
@@ -267,7 +268,7 @@ class CoachScreen(Page):
             return Text("Another terminal has taken over this run. Enter takes it back.", WARN)
         if not (self._engine and self._scenes):
             if state == "waiting":
-                host = self.run.get("host")
+                host = self.run.meta.host
                 message = "Connecting" if host == gethostname() else f"The engine is on {host}. Open the run there."
             return Text(message, WARN)
         if self._scenes[-1].step < 0:

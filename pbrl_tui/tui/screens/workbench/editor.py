@@ -97,7 +97,7 @@ class EditTab(Tab):
 
     def enter(self, rule: int | None) -> None:
         if not self._unsaved:
-            draft = self.run.get("draft") if self._loaded is None else None
+            draft = self.run.meta.draft if self._loaded is None else None
             self._load(self._stored(), draft)
             self._draft = draft or self._draft
             if not (draft or self.study.problem):

@@ -21,7 +21,8 @@ from pbrl_tui.explain.outcome import taught_by_person
 from pbrl_tui.explain.study import Study
 from pbrl_tui.explain.words import percent
 from pbrl_tui.store.edits import LEARNERS, adopt, current, needs_refit, problem
-from pbrl_tui.store.run import Run, Status
+from pbrl_tui.store.meta import Status
+from pbrl_tui.store.run import Run
 from pbrl_tui.tui.screens.page import KeyBar, Page, TitleBar
 from pbrl_tui.tui.screens.workbench.asking import EpisodesTab, LabelsTab
 from pbrl_tui.tui.screens.workbench.editor import EditTab
@@ -195,7 +196,7 @@ class WorkbenchScreen(Page):
     def action_go_on(self) -> None:
         run = self.run
         offers = {"teach": {"labels": 0, "steps": 20_000}, "train": {"steps": 20_000}, "coach": {"cues": 20}}
-        offered = {"labels": 20} if run.get("settings").get("from") else offers.get(run.kind, {})
+        offered = {"labels": 20} if run.settings.offline else offers.get(run.kind, {})
         if run.live:
             self.say("The run is going on already.")
         elif run.status().state != "finished":
