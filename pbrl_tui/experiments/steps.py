@@ -25,6 +25,19 @@ from pbrl_tui.store.run import Run, is_run
 
 FORMAT = 1
 EARLIER = "earlier"
+_LEARNING = "seed learner max_rules features rules epsilon alpha regrow optimism"
+_TRAINING = "seed steps gamma learning_rate width updates buffer evaluation tensorboard"
+_ALWAYS_HASHED = {
+    "teach": f"{_LEARNING} {_TRAINING} teacher labels from truth clip choice rater batch_episodes label_episodes "
+    "refit_every idle",
+    "coach": "seed algo teacher cues steps pace delay levels evaluation idle encoder_frames encoder_batches "
+    "learning_rate decay window minibatch entropy",
+    "train": f"{_TRAINING} reward",
+    "fit": f"{_LEARNING} episodes labels",
+    "collect": f"{_TRAINING} policy episodes truth",
+    "evaluate": "seed agent episodes reward",
+}
+"""The settings of format 1. Any other counts only when off its default, so adding one outdates no stored result."""
 Attend = Callable[[Run], Summary]
 """Sees a run through, or as far as the user lets it go."""
 
@@ -85,7 +98,10 @@ class ScriptStep:
         """Changes with the settings, and with what the inputs hold, but not with where anything is."""
         environment: dict[str, Any] = {**(self.environment or {}), "folder": None}
         environment["id"] = Path(environment.get("id", "")).name
-        described = [self.verb, values(self.settings) | self.with_paths(_contents), environment]
+        always, known = _ALWAYS_HASHED[self.verb].split(), declared(SETTINGS[self.verb])
+        given = values(self.settings) | self.with_paths(_contents)
+        hashed = {name: value for name, value in given.items() if name in always or value != known[name].default}
+        described = [self.verb, hashed, environment]
         return hashlib.sha256(json.dumps(described, sort_keys=True).encode()).hexdigest()[:16]
 
     def result(self) -> Summary | None:
