@@ -9,23 +9,23 @@ from pbrl_tui.reward.dataset import PreferenceDataset
 from pbrl_tui.reward.tree import ENDED, Leaf, Tree
 
 
-def counts(tree: Tree, problem: PreferenceDataset) -> Floats:
+def counts(tree: Tree, dataset: PreferenceDataset) -> Floats:
     """(clips, leaves) each clip's steps in each leaf, in the order of `tree.leaves`: the paper's Nᵀ."""
-    rows = tree.rows(problem.columns)
-    return np.array([problem.totals(rows=rows[node]) for node in tree.leaves]).T
+    rows = tree.rows(dataset.columns)
+    return np.array([dataset.totals(rows=rows[node]) for node in tree.leaves]).T
 
 
-def scale(tree: Tree, problem: PreferenceDataset, episodes: int) -> tuple[float, float]:
+def scale(tree: Tree, dataset: PreferenceDataset, episodes: int) -> tuple[float, float]:
     """The origin and unit that standardise the rewards of the first `episodes`, and change no pair's order.
 
     Where episodes terminate, resting is worth 0 on average, and going on is worth what the labels say.
     """
-    early = problem.episode < episodes
-    rewards, ended = tree.rewards(problem.columns)[early], problem.ended[early]
+    early = dataset.episode < episodes
+    rewards, ended = tree.rewards(dataset.columns)[early], dataset.ended[early]
     if ended.all():
         return 0.0, 1.0
     absorbing_steps = ENDED in tree.splits and ended.any()
-    uneven = np.abs(problem.differences(problem.totals())).max(initial=0) > 0.5
+    uneven = np.abs(dataset.differences(dataset.totals())).max(initial=0) > 0.5
     origin = (
         0.0 if uneven else float(rewards[ended if absorbing_steps else ~ended].mean())
     )  # uneven clips fix it themselves
@@ -33,10 +33,10 @@ def scale(tree: Tree, problem: PreferenceDataset, episodes: int) -> tuple[float,
     return origin, unit if unit > 1e-12 else 1.0
 
 
-def shortened(tree: Tree, problem: PreferenceDataset) -> Tree:
+def shortened(tree: Tree, dataset: PreferenceDataset) -> Tree:
     """`tree` with the fewest decimals that keep each value within 0.005, and the labels' gaps within 0.5%."""
     values = np.array([leaf.value for leaf in tree.leaves.values()])
-    gaps = problem.differences(counts(tree, problem))
+    gaps = dataset.differences(counts(tree, dataset))
     for places in range(2, 9):
         if np.linalg.norm(gaps @ (values.round(places) - values)) <= 0.005 * np.linalg.norm(gaps @ values):
             break
@@ -47,12 +47,12 @@ def shortened(tree: Tree, problem: PreferenceDataset) -> Tree:
     return replace(tree, leaves=leaves)
 
 
-def numbered(tree: Tree, problem: PreferenceDataset, steps: float, first: int | None) -> Tree:
+def numbered(tree: Tree, dataset: PreferenceDataset, steps: float, first: int | None) -> Tree:
     """`tree` with its evidence, and rule numbers from `first`: endings, then the best leaves, and the busiest last."""
-    rows = tree.rows(problem.columns)
-    labels = np.sum(np.abs(problem.differences(counts(tree, problem))) > 0.5, axis=0).tolist()
+    rows = tree.rows(dataset.columns)
+    labels = np.sum(np.abs(dataset.differences(counts(tree, dataset))) > 0.5, axis=0).tolist()
     leaves = {
-        node: leaf._replace(share=float(problem.weights[rows[node]].sum() / max(steps, 1)), labels=each)
+        node: leaf._replace(share=float(dataset.weights[rows[node]].sum() / max(steps, 1)), labels=each)
         for (node, leaf), each in zip(tree.leaves.items(), labels, strict=True)
     }
     busiest = max((node for node in leaves if not tree.is_absorbing(node)), key=lambda node: leaves[node].share)

@@ -9,7 +9,9 @@ import numpy as np
 from pbrl_tui.data.arrays import Floats, Ints, Mask
 from pbrl_tui.reward.dataset import PreferenceDataset
 from pbrl_tui.reward.decimals import shortest
+from pbrl_tui.reward.protocol import Learnt
 from pbrl_tui.reward.tree import ENDED, Leaf, Split, Tree, children
+from pbrl_tui.settings import Learning
 
 MAX_RULES = 100
 ROUNDING = 1e-9  # sums of thousands of terms agree only to about this
@@ -62,28 +64,28 @@ def best_threshold(values: Floats, weights: Floats, sums: Floats) -> tuple[float
     return float(gains.max()), shortest(float(values[cut]), float(values[cut + 1]))
 
 
-def grow(problem: PreferenceDataset, rates: Floats, existing: Tree, most: int) -> tuple[list[Split], list[Floats]]:
+def grow(dataset: PreferenceDataset, rates: Floats, existing: Tree, most: int) -> tuple[list[Split], list[Floats]]:
     """Grow `existing` to `most` leaves by equation 11. Returns the splits, and each clip's steps in each node."""
-    terminates = problem.ended.any()
-    problem = problem.only(problem.shown)
-    weights = problem.weights * problem.segments.cover(np.ones(len(rates)))[problem.segment]
-    sums = problem.weights * problem.segments.cover(rates)[problem.segment]
-    values = [axis.read(problem.columns) for axis in problem.axes]
+    terminates = dataset.ended.any()
+    dataset = dataset.only(dataset.shown)
+    weights = dataset.weights * dataset.segments.cover(np.ones(len(rates)))[dataset.segment]
+    sums = dataset.weights * dataset.segments.cover(rates)[dataset.segment]
+    values = [axis.read(dataset.columns) for axis in dataset.axes]
     orders = {0: [np.argsort(each, kind="stable") for each in values or [weights]]}  # each leaf's rows, along each axis
     splits: list[Split] = []
-    counts = [problem.totals()]
+    counts = [dataset.totals()]
 
     def divide(split: Split) -> None:
-        passed = split.passes(problem.columns)
+        passed = split.passes(dataset.columns)
         parent = orders.pop(split.node)
         for child, side in zip(children(len(splits)), (~passed, passed), strict=True):
             orders[child] = [order[side[order]] for order in parent]
-            counts.append(problem.totals(rows=orders[child][0]))
+            counts.append(dataset.totals(rows=orders[child][0]))
         splits.append(split)
 
     def best(node: int) -> tuple[float, Split]:
         found = [(0.0, ENDED)]
-        for axis, along, order in zip(problem.axes, values, orders[node], strict=False):
+        for axis, along, order in zip(dataset.axes, values, orders[node], strict=False):
             gain, threshold = best_threshold(along[order], weights[order], sums[order])
             found.append((gain, axis.split(node, threshold)))
         return max(found, key=lambda each: each[0])
@@ -93,9 +95,9 @@ def grow(problem: PreferenceDataset, rates: Floats, existing: Tree, most: int) -
     # A split goes, with all below it, if its feature is now ignored or a pin has taken one of its sides.
     renumbered = {1: 1, 2: 2} if splits and ENDED in existing.splits else {0: len(splits)}
     for index, split in enumerate(existing.splits):
-        if split != ENDED and split.node in renumbered and split.feature in problem.columns and len(orders) < most:
+        if split != ENDED and split.node in renumbered and split.feature in dataset.columns and len(orders) < most:
             node = renumbered[split.node]
-            passed = split.passes(problem.columns, orders[node][0])
+            passed = split.passes(dataset.columns, orders[node][0])
             if passed.any() and not passed.all():
                 renumbered.update(zip(children(index), children(len(splits)), strict=True))
                 divide(split._replace(node=node))
@@ -111,32 +113,34 @@ def grow(problem: PreferenceDataset, rates: Floats, existing: Tree, most: int) -
     return splits, counts
 
 
-def learn(
-    problem: PreferenceDataset, existing: Tree, most: int, epsilon: float, alpha: float
-) -> tuple[Tree, list[float]]:
-    """Sections 4.2 to 4.4. Returns the tree, and the pruning sweep: loss plus αm for m = 1, 2, ... leaves."""
-    targets = probits(problem.preference, epsilon)
-    unexplained = targets - problem.differences(problem.known)
-    lengths = problem.totals()
-    rates = fitness(problem.left, problem.right, unexplained, len(lengths)) / np.maximum(lengths, 1)
-    splits, counts = grow(problem, rates, existing, most)
-    components = [component(each, rates) for each in counts]
+class Paper:
+    loss, queries, batched = "The labelling loss plus α for each leaf", "optimistic", True
 
-    def terms(node: int) -> Floats:
-        mean, variance = components[node]
-        difference = problem.differences(counts[node])
-        return np.array([difference * mean, difference**2 * variance])
+    def learn(self, dataset: PreferenceDataset, settings: Learning, previous: Tree) -> Learnt:
+        """Sections 4.2 to 4.4. The curve is the pruning sweep: loss plus αm for m = 1, 2, ... leaves."""
+        epsilon, alpha = settings.epsilon, settings.alpha
+        targets = probits(dataset.preference, epsilon)
+        unexplained = targets - dataset.differences(dataset.known)
+        lengths = dataset.totals()
+        rates = fitness(dataset.left, dataset.right, unexplained, len(lengths)) / np.maximum(lengths, 1)
+        splits, counts = grow(dataset, rates, previous, settings.max_rules or MAX_RULES)
+        components = [component(each, rates) for each in counts]
 
-    moments = terms(0)
-    moments[0] += problem.differences(problem.known)
-    curve = [labelling_loss(targets, moments[0], moments[1], epsilon) + alpha]
-    for index, split in enumerate(splits):
-        moments += sum(map(terms, children(index))) - terms(split.node)
-        curve.append(labelling_loss(targets, moments[0], moments[1], epsilon) + alpha * (index + 2))
+        def terms(node: int) -> Floats:
+            mean, variance = components[node]
+            difference = dataset.differences(counts[node])
+            return np.array([difference * mean, difference**2 * variance])
 
-    kept = tuple(splits[: np.argmin(curve)])
-    nodes = sorted(set(range(2 * len(kept) + 1)) - {split.node for split in kept})
-    return Tree(kept, {node: Leaf(components[node][0], components[node][1] ** 0.5) for node in nodes}), curve
+        moments = terms(0)
+        moments[0] += dataset.differences(dataset.known)
+        curve = [labelling_loss(targets, moments[0], moments[1], epsilon) + alpha]
+        for index, split in enumerate(splits):
+            moments += sum(map(terms, children(index))) - terms(split.node)
+            curve.append(labelling_loss(targets, moments[0], moments[1], epsilon) + alpha * (index + 2))
+
+        kept = tuple(splits[: np.argmin(curve)])
+        nodes = sorted(set(range(2 * len(kept) + 1)) - {split.node for split in kept})
+        return Learnt(Tree(kept, {n: Leaf(components[n][0], components[n][1] ** 0.5) for n in nodes}), curve)
 
 
 def optimistic_returns(counts: Floats, means: Floats, variances: Floats, optimism: float) -> Floats:

@@ -67,6 +67,6 @@ def test_informative_pairs_teach_more_than_random_ones():
 
 
 def test_the_default_learner_loads_no_slow_library():
-    code = "import sys, pbrl_tui.reward.choice, pbrl_tui.reward.learners; print(*sys.modules)"
+    code = "import sys, pbrl_tui.reward.queries, pbrl_tui.reward.learners; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "numpy" in loaded and not {"scipy", "sklearn", "torch"} & set(loaded)

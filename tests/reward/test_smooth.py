@@ -166,6 +166,6 @@ def test_a_far_sighted_agents_tree_spends_its_split_on_the_endings_and_a_myopic_
 
     def splits_an_ending(gamma):
         tree = distil(rows, reward, 3, 1, gamma).trees[-1]
-        return sum(map(tree.absorbing_steps, tree.leaves)) == 2
+        return sum(map(tree.is_absorbing, tree.leaves)) == 2
 
     assert (splits_an_ending(0.999), splits_an_ending(0.5)) == (True, False)

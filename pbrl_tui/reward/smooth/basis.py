@@ -30,10 +30,10 @@ class Box(NamedTuple):
     ended: bool
     sides: tuple[Side, ...] = ()
 
-    def holds(self, problem: PreferenceDataset) -> Mask:
-        inside = problem.ended == self.ended
+    def holds(self, dataset: PreferenceDataset) -> Mask:
+        inside = dataset.ended == self.ended
         for axis, threshold, above in self.sides:
-            inside &= (axis.read(problem.columns) >= threshold) == above
+            inside &= (axis.read(dataset.columns) >= threshold) == above
         return np.asarray(inside)
 
     def within(self, side: Side) -> "Box":
@@ -58,12 +58,12 @@ class Shape(NamedTuple):
 
 def shapes_of(rows: Binned, axis: Axis, ended: bool) -> list[Shape]:
     """A line, a fold at zero, gentle curves and ripples, as far as the axis has the values for them."""
-    chosen, edges = rows.problem.ended == ended, rows.grid.edges[axis]
+    chosen, edges = rows.dataset.ended == ended, rows.grid.edges[axis]
     bins, size = rows.bins[axis][chosen], len(edges) + 1
     counts = np.bincount(bins, minlength=size)
     if np.count_nonzero(counts) < 2:
         return []
-    means = np.bincount(bins, axis.read(rows.problem.columns)[chosen] / counts[bins], size)
+    means = np.bincount(bins, axis.read(rows.dataset.columns)[chosen] / counts[bins], size)
     centres = np.where(counts > 0, means, np.r_[edges[0], edges])[:, None]
     centres /= np.abs(centres).max()
     order = np.arange(1, min(MODES + 1, size))
@@ -102,13 +102,13 @@ class Basis:
 
     def sums(self, rows: Binned, group: Ints, groups: int) -> Floats:
         """(groups, functions) each function's sum over the steps of each group of rows."""
-        problem = rows.problem
+        dataset = rows.dataset
         counts = {
-            ended: rows.histogram(problem.ended == ended, problem.weights, group, groups)
+            ended: rows.histogram(dataset.ended == ended, dataset.weights, group, groups)
             for ended in {shape.ended for shape in self.shapes}
         }
         shapes = [counts[shape.ended][:, self.grid.spans[shape.axis]] @ shape.table for shape in self.shapes]
-        boxes = [np.bincount(group, problem.weights * box.holds(problem), groups) for box in self.boxes]
+        boxes = [np.bincount(group, dataset.weights * box.holds(dataset), groups) for box in self.boxes]
         return np.column_stack(shapes + boxes)
 
     def profiles(self, weights: Floats) -> Floats:
@@ -121,8 +121,8 @@ class Basis:
     def rewards(self, rows: Binned, weights: Floats) -> Floats:
         """(rows,) the weighted sum of the functions."""
         live, absorbing = self.profiles(weights)
-        rewards, ended = rows.look_up(live), rows.problem.ended
+        rewards, ended = rows.look_up(live), rows.dataset.ended
         rewards[ended] = rows.only(ended).look_up(absorbing)
         for box, weight in zip(self.boxes, weights[len(weights) - len(self.boxes) :], strict=True):
-            rewards += weight * box.holds(rows.problem)
+            rewards += weight * box.holds(rows.dataset)
         return rewards

@@ -34,10 +34,10 @@ CACHED_CELLS = 2**22
 
 def sharpen(model: Model, rows: Binned, reward: Floats) -> Iterator[Model]:
     """`model` after each round of adding, moving and dropping boxes. `reward` is the model's, on `rows`."""
-    cells = len(rows.problem.known) * len(rows.grid)
+    cells = len(rows.dataset.known) * len(rows.grid)
     coarse = rows.coarser(min(cells // CELLS + 1, COARSEST)) if cells >= CELLS else rows
     counts = lru_cache(CACHED_CELLS * len(rows.grid) // len(coarse.grid) // cells)(partial(_counts, coarse))
-    seeds = distil(coarse, reward, SKETCH + bool(rows.problem.ended.any()), doubt=0).boxes
+    seeds = distil(coarse, reward, SKETCH + bool(rows.dataset.ended.any()), doubt=0).boxes
     tried: set[Box] = set()
     new: list[Box] = []
     for round_ in range(ROUNDS + 1):
@@ -68,9 +68,9 @@ def score(model: Model) -> float:
 
 def _counts(rows: Binned, box: Box) -> Floats:
     """(clips, bins) each clip's steps that are inside `box`, and at or above each bin."""
-    problem = rows.problem
-    within = rows.histogram(box.holds(problem), problem.weights, problem.segment, len(problem.segments))
-    return rows.grid.above(problem.segments.totals(within))
+    dataset = rows.dataset
+    within = rows.histogram(box.holds(dataset), dataset.weights, dataset.segment, len(dataset.segments))
+    return rows.grid.above(dataset.segments.totals(within))
 
 
 def _price(box: Box) -> float:

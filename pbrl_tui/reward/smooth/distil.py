@@ -52,10 +52,10 @@ def effective_horizon(gamma: float) -> int:
     return round(1 / (1 - gamma))
 
 
-def stretches(problem: PreferenceDataset) -> tuple[Ints, int]:
+def stretches(dataset: PreferenceDataset) -> tuple[Ints, int]:
     """Each row's stretch, and their number. They are the episodes, cut where clips are, and joined if too many."""
-    cut = (np.diff(problem.segment, prepend=-1) > 0) & ~problem.ended
-    stretch = np.cumsum(cut | (np.diff(problem.episode, prepend=-1) > 0)) - 1
+    cut = (np.diff(dataset.segment, prepend=-1) > 0) & ~dataset.ended
+    stretch = np.cumsum(cut | (np.diff(dataset.episode, prepend=-1) > 0)) - 1
     count = min(int(stretch[-1]) + 1, MAX_STRETCHES)
     return stretch * count // (stretch[-1] + 1), count
 
@@ -77,14 +77,14 @@ def contrasts(returns: Floats, doubt: float) -> Callable[[Floats], Floats]:
 
 def distil(rows: Binned, reward: Floats, most: int, doubt: float, gamma: float = Training.gamma) -> Distilled:
     """Grow a tree greedily by least squares. The contrasts tie the leaves together, so each split refits them all."""
-    problem, grid = rows.problem, rows.grid
-    stretch, count = stretches(problem)
-    steps = np.where(problem.ended, np.minimum(problem.weights, max(problem.totals().max(), 1)), problem.weights)
+    dataset, grid = rows.dataset, rows.grid
+    stretch, count = stretches(dataset)
+    steps = np.where(dataset.ended, np.minimum(dataset.weights, max(dataset.totals().max(), 1)), dataset.weights)
     steps /= steps.sum()
     returns = np.bincount(stretch, steps * reward, count)
     favour = 1 + FAVOUR * (2 * np.sort(returns).searchsorted(returns) / count - 1)
-    absorbed = np.minimum(problem.weights, effective_horizon(gamma))
-    weights = favour[stretch] * np.where(problem.ended, absorbed, problem.weights)
+    absorbed = np.minimum(dataset.weights, effective_horizon(gamma))
+    weights = favour[stretch] * np.where(dataset.ended, absorbed, dataset.weights)
     weights /= weights.sum()
     centre = weights @ reward
     unit = np.sqrt(weights @ (reward - centre) ** 2)
@@ -100,9 +100,9 @@ def distil(rows: Binned, reward: Floats, most: int, doubt: float, gamma: float =
             box, chosen, grid.above(np.vstack([*sums, contrast(rows.histogram(chosen, steps, stretch, count))]))
         )
 
-    boxes = [Box(bool(ended)) for ended in np.unique(problem.ended)]
+    boxes = [Box(bool(ended)) for ended in np.unique(dataset.ended)]
     splits: list[Split] = [ENDED] * (len(boxes) - 1)
-    cells = {node: cell(box, box.holds(problem)) for node, box in enumerate(boxes, len(splits))}
+    cells = {node: cell(box, box.holds(dataset)) for node, box in enumerate(boxes, len(splits))}
     trees, curve = [], [1.0] * len(splits)
     while True:
         whole = np.array([each.above[:, 0] for each in cells.values()])
@@ -129,7 +129,7 @@ def distil(rows: Binned, reward: Floats, most: int, doubt: float, gamma: float =
             break
 
         node, (axis, threshold) = list(cells)[index], grid.floors[cut]
-        parent, passed = cells.pop(node), axis.read(problem.columns) >= threshold
+        parent, passed = cells.pop(node), axis.read(dataset.columns) >= threshold
         halves = [(parent.box.within(Side(axis, threshold, up)), parent.rows & (passed == up)) for up in (False, True)]
         small = int(halves[1][1].sum() < halves[0][1].sum())
         nodes = children(len(splits))

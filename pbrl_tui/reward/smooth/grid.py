@@ -58,34 +58,34 @@ class Grid:
 
 @dataclass(frozen=True)
 class Binned:
-    """A problem's rows on a grid."""
+    """A dataset's rows on a grid."""
 
-    problem: PreferenceDataset
+    dataset: PreferenceDataset
     grid: Grid
     bins: dict[Axis, NDArray[np.uint8]]
     """(rows,) each row's bin, counted from its axis's lowest."""
 
     @classmethod
-    def of(cls, problem: PreferenceDataset, grid: Grid) -> Self:
-        return cls(problem, Grid({}), {}).on(grid)
+    def of(cls, dataset: PreferenceDataset, grid: Grid) -> Self:
+        return cls(dataset, Grid({}), {}).on(grid)
 
     def on(self, grid: Grid) -> Self:
         """The same rows on another grid, which must have the same edges along any axis that the two share."""
         bins = dict(self.bins)
         for axis in grid.edges.keys() - bins.keys():
-            bins[axis] = grid.edges[axis].searchsorted(axis.read(self.problem.columns), "right").astype(np.uint8)
-        return type(self)(self.problem, grid, {axis: bins[axis] for axis in grid.edges})
+            bins[axis] = grid.edges[axis].searchsorted(axis.read(self.dataset.columns), "right").astype(np.uint8)
+        return type(self)(self.dataset, grid, {axis: bins[axis] for axis in grid.edges})
 
     def coarser(self, times: int) -> Self:
         """With this many times fewer bins, along each axis that has plenty."""
         strides = {axis: times if len(edges) > 3 * times else 1 for axis, edges in self.grid.edges.items()}
         grid = Grid({axis: self.grid.edges[axis][stride - 1 :: stride] for axis, stride in strides.items()})
-        return type(self)(self.problem, grid, {axis: self.bins[axis] // stride for axis, stride in strides.items()})
+        return type(self)(self.dataset, grid, {axis: self.bins[axis] // stride for axis, stride in strides.items()})
 
     def only(self, rows: Mask) -> Self:
         if rows.all():
             return self
-        return type(self)(self.problem.only(rows), self.grid, {axis: bins[rows] for axis, bins in self.bins.items()})
+        return type(self)(self.dataset.only(rows), self.grid, {axis: bins[rows] for axis, bins in self.bins.items()})
 
     def histogram(self, chosen: Mask, values: Floats, group: Ints, groups: int) -> Floats:
         """(groups, bins) the sum of `values` over the `chosen` rows of each group in each bin."""
@@ -102,4 +102,4 @@ class Binned:
     def look_up(self, table: Floats) -> Floats:
         """(rows,) the sum of (bins,) `table` over each row's bins."""
         looked_up = (table[span].take(self.bins[axis]) for axis, span in self.grid.spans.items())
-        return sum(looked_up, np.zeros(len(self.problem.weights)))
+        return sum(looked_up, np.zeros(len(self.dataset.weights)))

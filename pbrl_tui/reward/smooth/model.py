@@ -28,15 +28,15 @@ function explain the same, as a change of place and a speed do, the term then ta
 
 def features(basis: Basis, rows: Binned) -> Floats:
     """(clips, functions) each function's sum over each clip."""
-    segments = rows.problem.segments
-    return segments.totals(basis.sums(rows, rows.problem.segment, len(segments)))
+    segments = rows.dataset.segments
+    return segments.totals(basis.sums(rows, rows.dataset.segment, len(segments)))
 
 
 @dataclass(frozen=True)
 class Model:
     """Weights are in units of the rater's noise. In the prior, the clips' own come first, as group 0."""
 
-    problem: PreferenceDataset
+    dataset: PreferenceDataset
     basis: Basis
     features: Floats
     posterior: Posterior
@@ -44,17 +44,17 @@ class Model:
     @classmethod
     def fitted(cls, basis: Basis, rows: Binned) -> Self:
         """To the labels on `rows`. The first box is that of all the steps before an ending: it prices going on."""
-        problem, basis = rows.problem, replace(basis, boxes=(Box(ended=False),))
+        dataset, basis = rows.dataset, replace(basis, boxes=(Box(ended=False),))
         sums = features(basis, rows)
         group = np.repeat(np.arange(len(basis.sizes)), basis.sizes)
         expected = np.array([*(shape.expected for shape in basis.shapes), 1.0])
-        power = expected * np.bincount(group, np.mean(problem.differences(sums) ** 2, axis=0))
+        power = expected * np.bincount(group, np.mean(dataset.differences(sums) ** 2, axis=0))
         ending = np.array([*(shape.ended for shape in basis.shapes), False])
         if power[ending].sum() > ENDING * power[~ending].sum() > 0:
             scale = np.where(ending, ENDING * power[~ending].sum() / power[ending].sum(), 1)
             expected, power = expected * scale, power * scale
 
-        own = len(sums) if len(sums) < min(len(problem.left), MAX_OWN) else 0
+        own = len(sums) if len(sums) < min(len(dataset.left), MAX_OWN) else 0
         even = np.full(len(expected), 1 / len(expected))
         prior = Prior(
             group=np.r_[np.zeros(own, np.int64), group + 1],
@@ -62,7 +62,7 @@ class Model:
             concentration=np.r_[OWN_CONCENTRATION, SPARSITY * even],
             share=np.r_[OWN_SHARE, even],
         )
-        return cls(problem, basis, sums, _infer(problem, sums, prior, Sites.blank(problem.preference), FIRST_SWEEPS))
+        return cls(dataset, basis, sums, _infer(dataset, sums, prior, Sites.blank(dataset.preference), FIRST_SWEEPS))
 
     @property
     def mean(self) -> Floats:
@@ -82,7 +82,7 @@ class Model:
     @property
     def doubt(self) -> float:
         """The gaps' variance over their mean square, but for doubt about their common scale, which changes no order."""
-        gaps = self.problem.differences(self.features)
+        gaps = self.dataset.differences(self.features)
         means = gaps @ self.mean
         along = means @ gaps / max(float(np.linalg.norm(means)), 1e-12)
         variance = np.sum(gaps @ self.posterior.covariance * gaps) - along @ self.posterior.covariance @ along
@@ -100,15 +100,15 @@ class Model:
             share=np.r_[prior.share[:groups], shares],
         )
         fixed = self.features[:, : self.features.shape[1] - len(present)]
-        sums = np.column_stack([fixed, *(self.problem.totals(rows=box.holds(self.problem)) for box in boxes)])
+        sums = np.column_stack([fixed, *(self.dataset.totals(rows=box.holds(self.dataset)) for box in boxes)])
         basis = replace(self.basis, boxes=(self.basis.boxes[0], *boxes))
-        posterior = _infer(self.problem, sums, prior, self.posterior.sites, LATER_SWEEPS)
-        return type(self)(self.problem, basis, sums, posterior)
+        posterior = _infer(self.dataset, sums, prior, self.posterior.sites, LATER_SWEEPS)
+        return type(self)(self.dataset, basis, sums, posterior)
 
     def with_terms(self, sums: Floats) -> Posterior:
         """The belief, if the utility also had a weight on each of (clips, terms) `sums`. Those weights come last."""
         prior, count = self.posterior.prior, sums.shape[1]
-        power = np.mean(self.problem.differences(sums) ** 2, axis=0)
+        power = np.mean(self.dataset.differences(sums) ** 2, axis=0)
         rivals = [
             False,  # the clips' own weights
             *(not shape.ended for shape in self.basis.shapes),
@@ -121,18 +121,18 @@ class Model:
             concentration=np.r_[prior.concentration, np.full(count, SPARSITY / count)],
             share=np.r_[prior.share * np.where(rivals, SET_BACK, 1), np.full(count, prior.share.sum() / count)],
         )
-        return _infer(self.problem, np.c_[self.features, sums], prior, self.posterior.sites, LATER_SWEEPS)
+        return _infer(self.dataset, np.c_[self.features, sums], prior, self.posterior.sites, LATER_SWEEPS)
 
-    def utilities(self, problem: PreferenceDataset) -> tuple[Floats, Floats]:
-        """The mean and covariance of the utilities of another problem's clips."""
-        sums = features(self.basis, Binned.of(problem, self.basis.grid))
+    def utilities(self, dataset: PreferenceDataset) -> tuple[Floats, Floats]:
+        """The mean and covariance of the utilities of another dataset's clips."""
+        sums = features(self.basis, Binned.of(dataset, self.basis.grid))
         return sums @ self.mean, sums @ self.posterior.covariance @ sums.T
 
 
-def _infer(problem: PreferenceDataset, sums: Floats, prior: Prior, sites: Sites, sweeps: int) -> Posterior:
+def _infer(dataset: PreferenceDataset, sums: Floats, prior: Prior, sites: Sites, sweeps: int) -> Posterior:
     """Factor the gaps through the fewest of clips, labels and weights."""
-    (clips, weights), labels = sums.shape, len(problem.left)
-    pairs, known = Pairs(problem.left, problem.right, clips), problem.differences(problem.known)
+    (clips, weights), labels = sums.shape, len(dataset.left)
+    pairs, known = Pairs(dataset.left, dataset.right, clips), dataset.differences(dataset.known)
     if len(prior.group) > weights:
         return infer(pairs, sums, known, prior, sites, sweeps)
     if labels < weights:

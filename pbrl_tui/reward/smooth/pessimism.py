@@ -17,20 +17,20 @@ FEW_STEPS, WIDE = 0.15, 0.5
 MAX_MARGINS = 2
 
 
-def cautious(trees: Sequence[Tree], problem: PreferenceDataset, most: int, discount: float) -> Tree:
+def cautious(trees: Sequence[Tree], dataset: PreferenceDataset, most: int, discount: float) -> Tree:
     """The largest of `trees` that has room for its margins within `most` leaves, with those worth `discount` less."""
     for tree in reversed(trees):
-        trimmed = _trimmed(tree, problem, discount)
+        trimmed = _trimmed(tree, dataset, discount)
         if len(trimmed.leaves) <= most:
             return trimmed if len(trimmed.leaves) >= len(trees[-1].leaves) else trees[-1]
     return trees[-1]
 
 
-def _trimmed(tree: Tree, problem: PreferenceDataset, discount: float) -> Tree:
+def _trimmed(tree: Tree, dataset: PreferenceDataset, discount: float) -> Tree:
     node = max((node for node in tree.leaves if not tree.is_absorbing(node)), key=lambda node: tree.leaves[node].value)
-    rows, margins = tree.rows(problem.columns)[node], []
+    rows, margins = tree.rows(dataset.columns)[node], []
     for feature, (low, high) in tree.ranges(node).items():
-        values = Split(node, feature, low).read(problem.columns, rows)
+        values = Split(node, feature, low).read(dataset.columns, rows)
         for bound, sign in ((low, 1), (high, -1)):
             inward = np.sort(sign * values)
             core, width = inward[int(FEW_STEPS * len(inward))], inward[-1] - sign * bound
@@ -44,4 +44,4 @@ def _trimmed(tree: Tree, problem: PreferenceDataset, discount: float) -> Tree:
         leaves |= {margin: leaf._replace(value=leaf.value - discount), inner: leaf}
         node = inner
     trimmed = Tree(tuple(splits), leaves)
-    return trimmed if all(map(len, trimmed.rows(problem.columns).values())) else tree
+    return trimmed if all(map(len, trimmed.rows(dataset.columns).values())) else tree

@@ -23,22 +23,22 @@ MIN_SCORE = 1.5
 MAX_TERMS = 10
 
 
-def find(model: Model, problem: PreferenceDataset, steps: Steps) -> list[str]:
+def find(model: Model, dataset: PreferenceDataset, steps: Steps) -> list[str]:
     """The lines that define merit and progress; or none, if the labels have no use for them.
 
-    `model` was fitted to `problem`, which holds all of `steps`. Progress has a standard deviation of about 1.
+    `model` was fitted to `dataset`, which holds all of `steps`. Progress has a standard deviation of about 1.
     """
-    terms = [axis for axis in problem.axes if axis.level is None and f"next.{axis.feature}" in steps.columns]
-    if not terms or len(problem.left) < MIN_LABELS:
+    terms = [axis for axis in dataset.axes if axis.level is None and f"next.{axis.feature}" in steps.columns]
+    if not terms or len(dataset.left) < MIN_LABELS:
         return []
     terms += [term._replace(folded=True) for term in terms if term.straddles(steps.columns)]
-    sums = np.column_stack([problem.totals(_change(term, steps)) for term in terms])
+    sums = np.column_stack([dataset.totals(_change(term, steps)) for term in terms])
     posterior, last = model.with_terms(sums), slice(-len(terms), None)
     if posterior.joint_support(last) < max(MIN_SUPPORT, SUPPORT_PER_TERM * len(terms)):
         return []
     surest = sparse(posterior.mean[last], posterior.covariance[last, last])
-    theirs = problem.differences(sums[:, list(surest)] @ np.array(list(surest.values())))
-    gaps = problem.differences(np.c_[model.features, sums] @ posterior.mean)
+    theirs = dataset.differences(sums[:, list(surest)] @ np.array(list(surest.values())))
+    gaps = dataset.differences(np.c_[model.features, sums] @ posterior.mean)
     if np.linalg.norm(theirs) <= MIN_SHARE * np.linalg.norm(gaps):
         return []
     weights = {terms[at]: weight for at, weight in surest.items()}
