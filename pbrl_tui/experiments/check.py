@@ -12,7 +12,7 @@ from pbrl_dsl.script.overrides import OverrideError
 from pbrl_dsl.script.plan import Plan, Verb, Vocabulary
 from pbrl_dsl.script.planner import is_script, plan_script
 from pbrl_dsl.syntax import nodes as s
-from pbrl_dsl.syntax.parser import Source, parse
+from pbrl_dsl.syntax.parser import ParsedFile, parse
 from pbrl_tui.errors import InputError, PbrlError
 from pbrl_tui.settings import STEPS, Environment, Evaluate, Settings, declared
 
@@ -25,20 +25,18 @@ _LEARNT = ("labels", "rules", "seconds")
 _TABLES = ("episodes", "labels")
 
 
-def _verb(name: str, gives: tuple[str, ...], results: tuple[str, ...], **rest: Any) -> tuple[str, Verb]:
-    return name, Verb(declared(SETTINGS[name]), gives, tuple(dict.fromkeys(results)), **rest)
+def _verb(name: str, gives: tuple[str, ...], results: tuple[str, ...], **rest: Any) -> Verb:
+    return Verb(declared(SETTINGS[name]), gives, tuple(dict.fromkeys(results)), **rest)
 
 
-VERBS = dict(
-    [
-        _verb("collect", ("episodes", "policy"), (*_TRAINED, "episodes"), positional=("policy",)),
-        _verb("teach", ("rules", *_TABLES, "policy"), (*_TRAINED, *_LEARNT), offline="from"),
-        _verb("fit", ("rules", *_TABLES), _LEARNT, positional=_TABLES, required=_TABLES, needs_env=False),
-        _verb("train", ("rules", "episodes", "policy"), (*_TRAINED, "rules"), positional=("reward",)),
-        _verb("coach", ("policy",), (*_BESIDE_RANDOM, "steps", "seconds", "cues", "good", "bad")),
-        _verb("evaluate", (), _SCORE, positional=("agent",), required=("agent",)),
-    ]
-)
+VERBS = {
+    "collect": _verb("collect", ("episodes", "policy"), (*_TRAINED, "episodes"), positional=("policy",)),
+    "teach": _verb("teach", ("rules", *_TABLES, "policy"), (*_TRAINED, *_LEARNT), offline="from"),
+    "fit": _verb("fit", ("rules", *_TABLES), _LEARNT, positional=_TABLES, required=_TABLES, needs_env=False),
+    "train": _verb("train", ("rules", "episodes", "policy"), (*_TRAINED, "rules"), positional=("reward",)),
+    "coach": _verb("coach", ("policy",), (*_BESIDE_RANDOM, "steps", "seconds", "cues", "good", "bad")),
+    "evaluate": _verb("evaluate", (), _SCORE, positional=("agent",), required=("agent",)),
+}
 
 
 @dataclass
@@ -80,7 +78,7 @@ def examine(path: Path, overrides: Mapping[str, str] | None = None, *, load_code
 
 
 def _rules_report(
-    source: Source, names: tuple[str, ...] | None, needed_in: tuple[str, ...] | None = None
+    source: ParsedFile, names: tuple[str, ...] | None, needed_in: tuple[str, ...] | None = None
 ) -> list[SourceError]:
     """What is wrong with a rules file: by its own features, or `names`, and for a step that has `needed_in`."""
     found = check_rules(source, names or (None if listed(source.statements, "features") else needed_in))
@@ -108,7 +106,7 @@ class _Features:
                     self._known[key] = describe(Environment(**environment)).features.names
         return self._known[key]
 
-    def of_header(self, source: Source) -> tuple[str, ...] | None:
+    def of_header(self, source: ParsedFile) -> tuple[str, ...] | None:
         """The features of the environment that a rules file names, unless the file lists its own."""
         lines = source.statements
         ids = [each.id.text for each in lines if isinstance(each, s.Env) and not each.arguments]

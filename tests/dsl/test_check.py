@@ -193,7 +193,7 @@ from pbrl_dsl import RESERVED, SourceError
 assert not {"lark", "numpy"} & set(sys.modules)
 import pbrl_dsl.script
 assert "pbrl_tui" not in sys.modules
-import pbrl_tui.engine.script_check
+import pbrl_tui.experiments.check
 assert not {"torch", "textual", "gymnasium"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -1,16 +1,17 @@
 """Mistakes in features and rules that parse: unknown names, wrong types, rules that can never fire."""
 
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 
 from pbrl_dsl.diagnostics import MAX_DIAGNOSTICS, Diagnostic, Span, did_you_mean
 from pbrl_dsl.rules.evaluator import CONSTANTS, FUNCTIONS, constant, is_condition
 from pbrl_dsl.rules.ranges import TooIntricate, boxes
-from pbrl_dsl.rules.unreachable import shadowed
+from pbrl_dsl.rules.unreachable import unreachable
 from pbrl_dsl.syntax import nodes as s
 from pbrl_dsl.syntax.tokens import is_name
 
 VERSION = 1
+_INSTEAD = {"ln": "Write log instead.", "where": "Write if instead.", "next": "Write next.NAME."}
 _NOT_FINITE = ("inf", "infinity", "nan")
 
 
@@ -23,12 +24,11 @@ class Checker:
         self.derived: dict[str, s.Expression] = {}
         self.flags = {"ended", "true", "false"}
         """Names that are both a condition and the number 0 or 1."""
-        self.absorbing = {"ended"}
-        """`ended`, and the derived features that read it."""
-        self._present = {"ended"}  # names that have no `next.`
+        self._absorbing = {"ended"}  # and the derived features that read it
+        self._without_next = {"ended"}
         self._undefined: dict[str, Span] = {}
-        self._excused: set[str] = set()
-        self._sound_rules: list[s.When] = []
+        self._unparsed: set[str] = set()  # names whose definition has a syntax error
+        self._valid_rules: list[s.When] = []
 
     def error(self, code: str, node: s.Node, message: str, hint: str = "") -> None:
         self.found.append(Diagnostic(code, node.span, message, hint))
@@ -39,7 +39,7 @@ class Checker:
         self._undefined = {each.name.text: each.span for each in features}
         for statement in statements:
             if isinstance(statement, s.Broken) and "=" in statement.words[:3]:
-                self._excused.add(statement.words[statement.words.index("=") - 1])
+                self._unparsed.add(statement.words[statement.words.index("=") - 1])
         for feature in features:
             self._feature(feature)
         for statement in statements:
@@ -47,14 +47,9 @@ class Checker:
                 for word in statement.words:
                     self._name(s.Name(word.span, word.text))
 
-    def version(self, heading: s.Heading) -> None:
-        if str(heading.value) != str(VERSION):
-            hint = f"This program reads pbrl {VERSION}. A later version needs a later pbrl-tui."
-            self.error("version", heading.value, f"version {heading.value} of the language is unknown", hint)
-
     def reward(self, block: s.Reward) -> None:
         last: s.When | None = None
-        self._sound_rules = []
+        self._valid_rules = []
         for rule in block.body:
             if isinstance(rule, s.When):
                 if last:
@@ -65,7 +60,7 @@ class Checker:
                 before = len(self.found)
                 self._rule(rule)
                 if len(self.found) == before < MAX_DIAGNOSTICS:
-                    self._sound_rules.append(rule)
+                    self._valid_rules.append(rule)
             elif not isinstance(rule, s.Broken):
                 self.error("misplaced", rule, "a reward block holds only rules", "Move this line above the block.")
         ending = [each for each in block.body[-1:] if isinstance(each, s.Broken) and "when" not in each.words]
@@ -75,16 +70,15 @@ class Checker:
 
     def warnings(self) -> list[Diagnostic]:
         """What is odd about the rules that had no error."""
-        return list(shadowed(self._sound_rules, self.sees_rests))
+        return list(unreachable(self._valid_rules, self.is_absorbing))
 
-    def sees_rests(self, rule: s.When) -> bool:
-        nodes = filter(None, (rule.condition, rule.value))
-        return any(name.text in self.absorbing for node in nodes for name in node.names())
+    def is_absorbing(self, rule: s.When) -> bool:
+        return any(name.text in self._absorbing for name in rule.names())
 
     def _feature(self, feature: s.Feature) -> None:
         name, value = feature.name.text, feature.value
         is_flag = is_condition(value) or str(value) in self.flags
-        self._sound(value, condition=is_flag)
+        self._expression(value, condition=is_flag)
         self._undefined.pop(name, None)
         if not is_name(name) or "." in name:
             self.error("reserved", feature.name, f"{name} cannot name a feature", "Choose another name.")
@@ -95,16 +89,16 @@ class Checker:
             reads = {each.text for each in value.names()}
             if is_flag:
                 self.flags |= {name, f"next.{name}"}
-            if reads & self.absorbing:
-                self.absorbing.add(name)
-            if reads & self._present or any(each.startswith("next.") for each in reads):
-                self._present.add(name)
+            if reads & self._absorbing:
+                self._absorbing.add(name)
+            if reads & self._without_next or any(each.startswith("next.") for each in reads):
+                self._without_next.add(name)
 
     def _rule(self, rule: s.When) -> None:
-        if rule.condition and self._sound(rule.condition, condition=True) and _impossible(rule.condition):
+        if rule.condition and self._expression(rule.condition, condition=True) and _impossible(rule.condition):
             hint = "No value passes all of its tests. Is a bound reversed, or should an and be or?"
             self.error("impossible", rule.condition, "this rule can never fire", hint)
-        self._sound(rule.value, condition=False)
+        self._expression(rule.value, condition=False)
         if rule.spread:
             signed = rule.value.operands[0] if isinstance(rule.value, s.Unary) else rule.value
             if not isinstance(signed, s.Number):
@@ -114,9 +108,9 @@ class Checker:
                 hint = "A standard deviation has no sign, as in 1 +- 0.2."
                 self.error("spread", rule.spread, "a plain number must follow +-", hint)
             else:
-                self._sound(rule.spread, condition=False)
+                self._expression(rule.spread, condition=False)
 
-    def _sound(self, node: s.Expression, condition: bool) -> bool:
+    def _expression(self, node: s.Expression, condition: bool) -> bool:
         """Check that `node` is a condition, or a number, and say whether it is free of mistakes."""
         before = len(self.found)
         if before >= MAX_DIAGNOSTICS:
@@ -128,10 +122,10 @@ class Checker:
         if isinstance(node, s.Name):
             self._name(node)
         elif isinstance(node, s.Call):
-            self.call(node)
+            self.found += check_call(node)
         for position, operand in enumerate(node.operands):
             chooses = isinstance(node, s.Call) and node.function.text == "if" and position == 0
-            self._sound(operand, chooses or (is_condition(node) and not isinstance(node, s.Comparison)))
+            self._expression(operand, chooses or (is_condition(node) and not isinstance(node, s.Comparison)))
         if len(self.found) == before:
             self._type(node, condition)
         if len(self.found) == before and not condition:
@@ -139,7 +133,7 @@ class Checker:
         return len(self.found) == before
 
     def _type(self, node: s.Expression, condition: bool) -> None:
-        if isinstance(node, s.Name) and (node.text in self.flags or node.text in self._excused):
+        if isinstance(node, s.Name) and (node.text in self.flags or node.text in self._unparsed):
             return
         if condition and not is_condition(node):
             self.error("type", node, "this is a number, not a condition", f"Compare it, as in {node} > 0.")
@@ -156,28 +150,14 @@ class Checker:
                 if symbol in "/%" and constant(operand) == 0:
                     self.error("not-finite", operand, "dividing by zero is never finite", "Use another divisor.")
 
-    def call(self, call: s.Call) -> None:
-        name, given = call.function.text, len(call.operands)
-        if (function := FUNCTIONS.get(name)) is None:
-            hint = did_you_mean(name.rpartition(".")[2], FUNCTIONS) or f"There are {', '.join(sorted(FUNCTIONS))}."
-            hint = {"ln": "Write log instead.", "where": "Write if instead.", "next": "Write next.NAME."}.get(
-                name, hint
-            )
-            self.error("unknown-function", call.function, f"there is no function {name}", hint)
-        elif not function.fewest <= given <= function.most:
-            count = f"{function.fewest}{' or more' if function.most > function.fewest else ''}"
-            example = ", ".join("abc"[: function.fewest])
-            message = f"{name} takes {count} argument{'s' * (count != '1')}, not {given}"
-            self.error("arguments", call, message, f"Write {name}({example}).")
-
     def _name(self, node: s.Name) -> None:
         name = node.text.removeprefix("next.")
-        if node.text in CONSTANTS or node.text == "ended" or name in self._excused:
+        if node.text in CONSTANTS or node.text == "ended" or name in self._unparsed:
             return
         if name in self._undefined and name not in self.derived and name not in (self.features or ()):
             hint = f"A feature can use only those above it; {name} is on line {self._undefined[name].line}."
             self.error("undefined", node, f"{name} is used before it is defined", hint)
-        elif name != node.text and name in self._present:
+        elif name != node.text and name in self._without_next:
             self.error("unknown-name", node, f"{name} has no next value", "It already looks at the end of the step.")
         elif not is_name(name):
             self.error("unknown-name", node, f"{node.text} is not a feature", "next.x is x after the step.")
@@ -186,6 +166,25 @@ class Checker:
                 self.error("not-finite", node, f"{name} is not a finite number", "Use a finite number.")
             elif self.features is not None:
                 self.found.append(unknown_feature(node.span, name, [*self.features, *self.derived]))
+
+
+def check_version(version: s.Expression) -> Iterator[Diagnostic]:
+    if str(version) != str(VERSION):
+        hint = f"This program reads pbrl {VERSION}. A later version needs a later pbrl-tui."
+        yield Diagnostic("version", version.span, f"version {version} of the language is unknown", hint)
+
+
+def check_call(call: s.Call) -> Iterator[Diagnostic]:
+    name, given = call.function.text, len(call.operands)
+    if name not in FUNCTIONS:
+        near = _INSTEAD.get(name) or did_you_mean(name.rpartition(".")[2], FUNCTIONS)
+        hint = near or f"There are {', '.join(sorted(FUNCTIONS))}."
+        yield Diagnostic("unknown-function", call.function.span, f"there is no function {name}", hint)
+        return
+    _, low, high = FUNCTIONS[name]
+    if not low <= given <= high:
+        message = f"{name} takes {low}{' or more' * (high > low)} argument{'s' * (high > 1)}, not {given}"
+        yield Diagnostic("arguments", call.span, message, f"Write {name}({', '.join('abc'[:low])}).")
 
 
 def unknown_feature(span: Span, name: str, known: Iterable[str]) -> Diagnostic:

@@ -1,7 +1,7 @@
 """The one evaluator. Rules compile to functions that work alike on the floats of one step and the arrays of many.
 
-Conditions have three values. A comparison with NaN neither holds nor fails, and `and` and `or` are decided if their
-other side decides them. So `x > 0 and log(x) < 1` is safe, and a NaN that matters never picks a branch.
+Conditions follow Kleene's three-valued logic. A comparison with NaN neither holds nor fails, and `and` and `or` are
+decided if their other side decides them. So `x > 0 and log(x) < 1` is safe, and a NaN that matters picks no branch.
 """
 
 import math
@@ -17,14 +17,14 @@ from pbrl_dsl.syntax import nodes as s
 
 Floats = NDArray[np.float64]
 Frame = dict[str, Any]
-"""The columns, and the terms computed from them, by canonical text."""
+"""The columns, and the subexpressions computed from them, by canonical text."""
 Compiled = Callable[[Frame], Any]
 
 
 class Function(NamedTuple):
     apply: Callable[..., Any]
-    fewest: int = 1
-    most: float = 1
+    min_arguments: int = 1
+    max_arguments: float = 1
 
 
 FUNCTIONS = {
@@ -86,14 +86,14 @@ def constant(node: s.Expression) -> float | None:
         return None if (size := constant(node.operands[0])) is None else -size
     if any(name.text not in CONSTANTS for name in node.names()):
         return None
-    terms = Terms({})
-    compiled = terms.number(node)
+    compiler = Compiler({})
+    compiled = compiler.number(node)
     with np.errstate(all="ignore"):
-        return float(compiled(terms.fill({})))
+        return float(compiled(compiler.fill({})))
 
 
-class Terms:
-    """Compiles expressions. Derived features, and whatever is compared, become terms: computed once, in order."""
+class Compiler:
+    """Compiles expressions. Derived features, and whatever is compared, are computed once, in order."""
 
     def __init__(self, derived: Mapping[str, s.Expression], reading: Iterable[s.Expression] = ()) -> None:
         self.inputs: dict[str, None] = {}
@@ -124,15 +124,13 @@ class Terms:
         if not node.operands and (value := constant(node)) is not None:
             return lambda _: value
         if isinstance(node, s.Name):
-            return operator.itemgetter(self._term(node))
+            return operator.itemgetter(self._key(node))
         first, *rest = parts = [self.number(each) for each in node.operands]
         if isinstance(node, s.Unary):
             return first if node.operator == "+" else lambda frame: -first(frame)
         if isinstance(node, s.Call):
             apply = FUNCTIONS[node.function.text].apply
-            return (
-                (lambda frame: apply(*[part(frame) for part in parts])) if rest else lambda frame: apply(first(frame))
-            )
+            return lambda frame: apply(*[part(frame) for part in parts])
         assert isinstance(node, s.Arithmetic)
         steps = [(OPERATORS[symbol], part) for symbol, part in zip(node.operators, rest, strict=True)]
 
@@ -144,26 +142,27 @@ class Terms:
 
         return arithmetic
 
-    def test(self, node: s.Expression, outcome: bool) -> Compiled:
-        """A function that says where the condition `node` is known to have this outcome."""
+    def test(self, node: s.Expression | None, outcome: bool) -> Compiled:
+        """A function that says where the condition `node` is known to have this outcome. None always holds."""
+        if node is None:
+            return lambda _: outcome
         if isinstance(node, s.Unary):
             return self.test(node.operands[0], not outcome)
         if isinstance(node, s.Logic):
             parts = [self.test(each, outcome) for each in node.operands]
-            return _all(parts) if (node.operators[0] == "and") == outcome else _any(parts)
+            return _combine(parts, (node.operators[0] == "and") == outcome)
         if isinstance(node, s.Comparison):
-            pairs = zip(node.operands, node.operators, node.operands[1:], strict=False)
-            parts = [self._compare(a, symbol if outcome else OPPOSITE[symbol], b) for a, symbol, b in pairs]
-            return _all(parts) if outcome else _any(parts)
+            parts = [self._compare(a, symbol if outcome else OPPOSITE[symbol], b) for a, symbol, b in node.pairs()]
+            return _combine(parts, outcome)
         flag = self.number(node)
         return lambda frame: flag(frame) == outcome
 
     def _compare(self, left: s.Expression, symbol: str, right: s.Expression) -> Compiled:
         if constant(left) is not None:
             left, symbol, right = right, MIRRORED[symbol], left
-        compare, key, bound = _TESTS[symbol], self._term(left), constant(right)
+        compare, key, bound = _TESTS[symbol], self._key(left), constant(right)
         if bound is None:
-            other = self._term(right)
+            other = self._key(right)
             return lambda frame: compare(frame[key], frame[other])
         test = f"{key} {symbol} {bound}"
 
@@ -176,7 +175,7 @@ class Terms:
 
         return self.thresholds.setdefault(test, threshold)
 
-    def _term(self, node: s.Expression) -> str:
+    def _key(self, node: s.Expression) -> str:
         """The key under which a frame holds the value of `node`."""
         is_column = isinstance(node, s.Name) and node.text not in CONSTANTS
         key = self._prefix + (str(node) if is_column else f"({node})")
@@ -188,15 +187,9 @@ class Terms:
         return key
 
 
-def _all(parts: list[Compiled]) -> Compiled:
-    return _combine(parts, operator.and_, decisive=False)
-
-
-def _any(parts: list[Compiled]) -> Compiled:
-    return _combine(parts, operator.or_, decisive=True)
-
-
-def _combine(parts: list[Compiled], join: Callable[[Any, Any], Any], decisive: bool) -> Compiled:
+def _combine(parts: list[Compiled], conjunction: bool) -> Compiled:
+    """The `and` of `parts`, or else their `or`. For a single step, it stops at the first part that decides."""
+    join, decisive = operator.and_ if conjunction else operator.or_, not conjunction
     first, *rest = parts
 
     def combined(frame: Frame) -> Any:
@@ -223,26 +216,24 @@ class _Rows(dict[str, Any]):
 
 
 class Evaluator:
-    """Finds the first rule that matches each step. A rule is its condition, its value, and whether it sees rests."""
+    """Finds the first rule that matches each step. A rule is (condition, value, applies to absorbing states)."""
 
     def __init__(
         self, derived: Mapping[str, s.Expression], rules: Sequence[tuple[s.Expression | None, s.Expression, bool]]
     ) -> None:
-        self._terms = terms = Terms(derived, (node for rule in rules for node in rule[:2] if node))
+        self._compiler = compiler = Compiler(derived, (node for rule in rules for node in rule[:2] if node))
         self._conditions = [condition for condition, _, _ in rules]
-        self._branches = [
-            (terms.test(test, True) if test else lambda _: True, absorbing_steps) for test, _, absorbing_steps in rules
-        ]
-        self._values = [terms.number(value) for _, value, _ in rules]
+        self._branches = [(compiler.test(test, True), absorbing) for test, _, absorbing in rules]
+        self._values = [compiler.number(value) for _, value, _ in rules]
         fixed = [constant(value) for _, value, _ in rules]
         self._varying = {rule for rule, value in enumerate(fixed) if value is None}
         self._fixed = np.array([value or 0.0 for value in fixed] + [0.0])
-        self.needs = tuple(name for name in terms.inputs if name != "ended")
+        self.needs = tuple(name for name in compiler.inputs if name != "ended")
 
     @cached_property
     def _fails(self) -> list[Compiled]:
         """Needed only once a NaN has been seen: until then, a condition that does not hold fails."""
-        return [self._terms.test(test, False) if test else lambda _: False for test in self._conditions]
+        return [self._compiler.test(test, False) for test in self._conditions]
 
     @np.errstate(all="ignore")
     def one(self, step: Mapping[str, float]) -> tuple[int, float]:
@@ -260,7 +251,7 @@ class Evaluator:
             for row, values in enumerate(zip(*[column.tolist() for column in inputs.values()], strict=True)):
                 index[row], reward[row] = self._first(dict(zip(inputs, values, strict=True)), row)
             return index, reward
-        row_bytes = 1 + 8 * len(self._terms.computed) + len(self._terms.thresholds)
+        row_bytes = 1 + 8 * len(self._compiler.computed) + len(self._compiler.thresholds)
         size = max(64, min(_CHUNK_ROWS, _CHUNK_BYTES // row_bytes))
         for start in range(0, length, size):
             chunk = slice(start, start + size)
@@ -272,11 +263,11 @@ class Evaluator:
         return index, reward
 
     def _first(self, frame: Frame, row: int) -> tuple[int, float]:
-        for key, compute in self._terms.computed.items():
+        for key, compute in self._compiler.computed.items():
             frame[key] = float(compute(frame))
-        absorbing, has_nan = frame["ended"], math.isnan(sum(frame.values()))
-        for rule, (holds, absorbing_steps) in enumerate(self._branches):
-            if absorbing and not absorbing_steps:
+        ended, has_nan = frame["ended"], math.isnan(sum(frame.values()))
+        for rule, (holds, absorbing) in enumerate(self._branches):
+            if ended and not absorbing:
                 continue
             if holds(frame):
                 reward = float(self._values[rule](frame))
@@ -289,15 +280,15 @@ class Evaluator:
 
     def _chunk(self, frame: Frame) -> tuple[NDArray[np.int32], Floats]:
         """Each row's rule and reward, which is NaN where a condition could not be decided."""
-        self._terms.fill(frame)
+        self._compiler.fill(frame)
         has_nan = any(math.isnan(np.min(value)) for value in frame.values())
-        moving = frame["ended"] == 0
-        some_rest = not moving.all()
-        unmatched, undecided = np.ones(len(moving), bool), np.zeros(len(moving), bool)
-        passed = np.zeros(len(moving), np.min_scalar_type(len(self._branches)))
+        running = frame["ended"] == 0
+        some_ended = not running.all()
+        unmatched, undecided = np.ones(len(running), bool), np.zeros(len(running), bool)
+        passed = np.zeros(len(running), np.min_scalar_type(len(self._branches)))
         matches = []
-        for rule, (holds, absorbing_steps) in enumerate(self._branches):
-            open_ = unmatched & moving if some_rest and not absorbing_steps else unmatched
+        for rule, (holds, absorbing) in enumerate(self._branches):
+            open_ = unmatched & running if some_ended and not absorbing else unmatched
             hit = open_ & holds(frame)
             if has_nan:
                 undecided |= (open_ ^ hit) > self._fails[rule](frame)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from typing import NamedTuple
 
 from pbrl_dsl.rules.evaluator import MIRRORED, OPERATORS, OPPOSITE, constant
@@ -97,8 +98,7 @@ def boxes(condition: s.Expression | None, outcome: bool = True) -> list[Box]:
         parts = [boxes(each, outcome) for each in condition.operands]
         return _intersection(parts) if (condition.operators[0] == "and") == outcome else _union(parts)
     if isinstance(condition, s.Comparison):
-        pairs = zip(condition.operands, condition.operators, condition.operands[1:], strict=False)
-        parts = [_compared(left, symbol if outcome else OPPOSITE[symbol], right) for left, symbol, right in pairs]
+        parts = [_compared(a, symbol if outcome else OPPOSITE[symbol], b) for a, symbol, b in condition.pairs()]
         return _intersection(parts) if outcome else _union(parts)
     if (value := constant(condition)) is not None:
         return [{}] if value == outcome else []
@@ -138,12 +138,9 @@ def _either_sign(size: Interval) -> list[Interval]:
 
 
 def _union(parts: Iterable[Iterable[Box]]) -> list[Box]:
-    found = []
-    for part in parts:
-        for box in part:
-            found.append(box)
-            if len(found) > MAX_BOXES:
-                raise TooIntricate
+    found = list(islice(chain.from_iterable(parts), MAX_BOXES + 1))
+    if len(found) > MAX_BOXES:
+        raise TooIntricate
     return found
 
 

@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pbrl_dsl.diagnostics import MAX_DIAGNOSTICS, Diagnostic, RewardError, SourceError, Span, in_order
-from pbrl_dsl.rules.checker import Checker, unknown_feature
-from pbrl_dsl.rules.evaluator import Evaluator, Floats, NotFinite, Terms, constant
+from pbrl_dsl.rules.checker import Checker, check_version, unknown_feature
+from pbrl_dsl.rules.evaluator import Compiler, Evaluator, Floats, NotFinite, constant
 from pbrl_dsl.rules.ranges import Box, TooIntricate, boxes
 from pbrl_dsl.syntax import nodes as s
-from pbrl_dsl.syntax.parser import Source, parse, read_source
+from pbrl_dsl.syntax.parser import ParsedFile, parse, read_source
 from pbrl_dsl.syntax.tokens import is_name
 
 
@@ -28,7 +28,7 @@ class Rule:
     line: int
     comment: str
     absorbing: bool
-    """Whether the rule mentions `ended`, and so applies to resting steps."""
+    """Whether the rule mentions `ended`, and so applies to absorbing states."""
 
     @property
     def when(self) -> str:
@@ -61,11 +61,11 @@ class Rule:
 class Rules:
     """A reward. Make one with `parse` or `load`, which raise `SourceError` with every mistake in the file."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: ParsedFile) -> None:
         checker, block = _examine(source, None)
         if checker.found or block is None:
             raise SourceError(in_order(checker.found), source.text, source.path)
-        self.text, self.path, self._source = source.text, source.path, source
+        self.text, self.path = source.text, source.path
         self.name = block.name.text if block.name else "reward"
         statements = source.statements
         numbers = {each.keyword: int(str(each.value)) for each in statements if isinstance(each, s.Heading)}
@@ -77,19 +77,7 @@ class Rules:
         self.derived = checker.derived
         self.flags = frozenset(checker.flags & {"ended", *self.derived})
         """The names that are conditions, with the value 0 or 1."""
-        self.rules = tuple(
-            Rule(
-                each.pinned,
-                each.condition,
-                each.value,
-                constant(each.spread) if each.spread else None,
-                each.span.line,
-                each.comment,
-                checker.sees_rests(each),
-            )
-            for each in block.body
-            if isinstance(each, s.When)
-        )
+        self.rules = tuple(_rule(each, checker) for each in block.body if isinstance(each, s.When))
 
     @classmethod
     def parse(cls, text: str, path: str = "<rules>") -> "Rules":
@@ -117,13 +105,8 @@ class Rules:
         missing = [need for need in self.needs if need not in names]
         if not missing:
             return
-        nodes = [
-            *self.derived.values(),
-            *(node for rule in self.rules for node in (rule.condition, rule.value) if node),
-        ]
-        places: dict[str, Span] = {}
-        for name in (name for node in nodes for name in node.names()):
-            places.setdefault(name.text, name.span)
+        nodes = [*self.derived.values(), *(node for rule in self.rules for node in (rule.condition, rule.value))]
+        places = {name.text: name.span for name in reversed([name for node in nodes if node for name in node.names()])}
         found = []
         for need in missing[:MAX_DIAGNOSTICS]:
             now = need.removeprefix("next.")
@@ -137,7 +120,7 @@ class Rules:
         raise SourceError(in_order(found), self.text, self.path)
 
     def evaluate(self, columns: Mapping[str, Floats]) -> tuple[NDArray[np.int64], Floats]:
-        """Each step's rule, from 0, and reward. A resting step that no rule matches gets -1 and 0."""
+        """Each step's rule, from 0, and reward. An absorbing state that no rule matches gets -1 and 0."""
         try:
             return self._evaluator.many(columns)
         except NotFinite as failure:
@@ -163,8 +146,8 @@ class Rules:
         return {name: frame[name] + np.zeros(length) for name in self.derived if name in frame}
 
     @cached_property
-    def _derivation(self) -> Terms:
-        return Terms(self.derived, [s.Name(node.span, name) for name, node in self.derived.items()])
+    def _derivation(self) -> Compiler:
+        return Compiler(self.derived, [s.Name(node.span, name) for name, node in self.derived.items()])
 
     def _explain(self, failure: NotFinite, step: Mapping[str, float]) -> RewardError:
         rule = self.rules[failure.rule]
@@ -184,7 +167,7 @@ def check(text: str, path: str = "<rules>", features: Collection[str] | None = N
         return refusal.diagnostics
 
 
-def check_rules(source: Source, features: Collection[str] | None = None) -> list[Diagnostic]:
+def check_rules(source: ParsedFile, features: Collection[str] | None = None) -> list[Diagnostic]:
     checker, _ = _examine(source, features)
     return in_order(checker.found + checker.warnings())
 
@@ -201,7 +184,12 @@ def declared_features(statements: list[s.Statement]) -> tuple[str, ...] | None:
     return None if broken else listed(statements, "features") or None
 
 
-def _examine(source: Source, features: Collection[str] | None) -> tuple[Checker, s.Reward | None]:
+def _rule(rule: s.When, checker: Checker) -> Rule:
+    spread, absorbing = constant(rule.spread) if rule.spread else None, checker.is_absorbing(rule)
+    return Rule(rule.pinned, rule.condition, rule.value, spread, rule.span.line, rule.comment, absorbing)
+
+
+def _examine(source: ParsedFile, features: Collection[str] | None) -> tuple[Checker, s.Reward | None]:
     checker = Checker(declared_features(source.statements) if features is None else features)
     checker.found += source.diagnostics
     checker.definitions(source.statements)
@@ -209,7 +197,7 @@ def _examine(source: Source, features: Collection[str] | None) -> tuple[Checker,
     for statement in source.statements:
         match statement:
             case s.Heading(keyword="pbrl"):
-                checker.version(statement)
+                checker.found += check_version(statement.value)
             case s.Heading(keyword=keyword, value=value) if keyword in ("horizon", "revision"):
                 least = int(keyword == "horizon")
                 if not (str(value).replace("_", "").isdecimal() and len(str(value)) < 18 and int(str(value)) >= least):
@@ -219,16 +207,13 @@ def _examine(source: Source, features: Collection[str] | None) -> tuple[Checker,
             case s.Reward():
                 checker.reward(statement)
                 block = block or statement
-            case s.When():
-                if not source.diagnostics:
-                    checker.error(
-                        "misplaced", statement, "this rule is outside any block", "Put it in reward NAME { }."
-                    )
-            case s.Step(name=s.Name() as name):
+            case s.When() if not source.diagnostics:
+                checker.error("misplaced", statement, "this rule is outside any block", "Put it in reward NAME { }.")
+            case s.StepCall(name=s.Name() as name):
                 checker.error("slip", name, "a derived feature starts with feature", f"Write feature {name} = ...")
             case s.Let(name=name):
                 checker.error("misplaced", statement, "let belongs in a script", f"Write feature {name} = ... instead.")
-            case s.Heading() | s.Step() | s.Sweep() | s.Write() | s.Expect():
+            case s.Heading() | s.StepCall() | s.Sweep() | s.Write() | s.Expect():
                 hint = "A rules file holds a header, feature and ignore lines, and one reward block."
                 checker.error("misplaced", statement, "this belongs in a script, not among rules", hint)
         if isinstance(statement, s.Heading | s.Env | s.Reward):

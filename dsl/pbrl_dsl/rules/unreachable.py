@@ -58,21 +58,21 @@ def _closed(interval: Interval) -> tuple[float, float]:
     return low, interval.high if interval.includes_high else math.nextafter(interval.high, -math.inf)
 
 
-def region(condition: s.Expression | None, sees_rests: bool) -> list[Box]:
-    """The steps that a rule matches."""
-    if sees_rests:
+def region(condition: s.Expression | None, absorbing: bool) -> list[Box]:
+    """The steps that a rule matches, given whether it applies to absorbing states."""
+    if absorbing:
         return boxes(condition)
-    return [moving for box in boxes(condition) if (moving := overlap(box, {"ended": NO})) is not None]
+    return [running for box in boxes(condition) if (running := overlap(box, {"ended": NO})) is not None]
 
 
-def shadowed(rules: Sequence[s.When], sees_rests: Callable[[s.When], bool]) -> Iterator[Diagnostic]:
+def unreachable(rules: Sequence[s.When], absorbing: Callable[[s.When], bool]) -> Iterator[Diagnostic]:
     """A warning for each such rule. Pins are meant to overlap learnt rules, so they hide only other pins."""
     held: list[Box] = []
     owners: list[s.When] = []
     tested = []
     for rule in rules:
         try:
-            matched = region(rule.condition, sees_rests(rule))
+            matched = region(rule.condition, absorbing(rule))
         except TooIntricate:
             continue
         if rule.condition and matched and len(held) < _MAX_CUTS:

@@ -1,22 +1,23 @@
 """A step's arguments, checked against its settings."""
 
-from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from pbrl_dsl.diagnostics import Diagnostic, did_you_mean
-from pbrl_dsl.script.plan import File, Inline, Outcome, Setting, Stored, Vocabulary
+from pbrl_dsl.script.plan import File, Setting, Stored, Vocabulary
 from pbrl_dsl.script.values import Mistake, Scope, Word, mistake
 from pbrl_dsl.syntax import nodes as s
 
 
+@dataclass
 class ScriptScope(Scope):
     """A scope that also knows steps and files. Paths are relative to `folder`."""
 
-    def __init__(self, variables: Mapping[str, Any], vocabulary: Vocabulary, folder: Path, written: set[Path]) -> None:
-        super().__init__(variables)
-        self.vocabulary, self.folder, self.written = vocabulary, folder, written
-        """`written` holds the files that earlier lines will have exported."""
+    vocabulary: Vocabulary
+    folder: Path
+    written: set[Path] = field(default_factory=set)
+    """The files that earlier lines will have exported."""
 
     def call(self, node: s.Call) -> Any:
         name = node.function.text
@@ -40,7 +41,7 @@ class ScriptScope(Scope):
             nearby = [each.name for each in path.parent.glob("*")]
             hint = did_you_mean(path.name, nearby) or "Paths are relative to the script."
             raise mistake("no-file", node, f"there is no file or run {path}", hint)
-        return File(text, path)
+        return File(text, ("rules",) if path.suffix == ".pbrl" else ("rules", "episodes", "labels", "policy"), path)
 
     def argument(self, node: s.Expression, setting: Setting) -> Any:
         """The value of `node` as the setting's type, as a `Stored`, or as a list of those."""
@@ -51,7 +52,9 @@ class ScriptScope(Scope):
 
     def _fitted(self, node: s.Expression, value: Any, setting: Setting) -> Any:
         if setting.source and isinstance(value, Stored):
-            self.require(node, value, setting.source)
+            if setting.source not in value.gives:
+                hint = f"It holds {', '.join(value.gives) or 'only its scores'}."
+                raise mistake("type", node, f"{value} holds no {setting.source}", hint)
             return value
         if isinstance(value, Word) and value not in setting.choices:
             if setting.choices:
@@ -68,16 +71,3 @@ class ScriptScope(Scope):
             return setting.convert(str(value) if isinstance(value, str) else value)
         except ValueError as error:
             raise mistake("setting", node, str(error).removesuffix("."), setting.meaning) from None
-
-    def gives(self, value: Stored) -> tuple[str, ...]:
-        """What `value` may hold."""
-        if isinstance(value, Outcome):
-            return value.gives
-        if isinstance(value, File) and value.path.suffix != ".pbrl":
-            return ("rules", "episodes", "labels", "policy")
-        return ("rules",) if isinstance(value, File | Inline) else ("results",)
-
-    def require(self, node: s.Expression, value: Stored, sort: str) -> None:
-        if sort not in self.gives(value):
-            hint = f"It holds {', '.join(self.gives(value)) or 'only its scores'}."
-            raise mistake("type", node, f"{value} holds no {sort}", hint)

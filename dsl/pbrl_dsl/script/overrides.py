@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from pbrl_dsl.diagnostics import Span, did_you_mean
@@ -42,9 +43,7 @@ class Overrides:
             for key in (name, f"{step}.{name}")[not alone :]:
                 self._offered.add(key)
                 if key in self._texts:
-                    holder = ScriptScope(
-                        {key: _read(self._texts[key], scope)}, scope.vocabulary, scope.folder, scope.written
-                    )
+                    holder = replace(scope, variables={key: _read(self._texts[key], scope)})
                     try:
                         found[name] = holder.argument(s.Name(Span(1, 1, 1), key), setting)
                     except Mistake as error:
@@ -54,9 +53,8 @@ class Overrides:
     def finish(self) -> None:
         for name in self._texts.keys() - self._variables - self._offered:
             variables = f"Its variables are {', '.join(sorted(self._variables))}. " if self._variables else ""
-            hint = (
-                did_you_mean(name, self._variables | self._offered) or f"{variables}For a setting, write STEP.SETTING."
-            )
+            near = did_you_mean(name, self._variables | self._offered)
+            hint = near or f"{variables}For a setting, write STEP.SETTING."
             raise OverrideError(f"--set {name}: the script has nothing of that name. {hint}")
 
 

@@ -57,6 +57,8 @@ class Stored:
     """A value that steps read. As text, it is the name that the script gave it."""
 
     name: str
+    gives: tuple[str, ...]
+    """What it may hold: rules, episodes, labels, policy or results."""
 
     def __str__(self) -> str:
         return self.name
@@ -67,7 +69,6 @@ class Outcome(Stored):
     """What the step of this name made."""
 
     verb: str
-    gives: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -110,7 +111,7 @@ class Measure:
 
     name: str | None
     expression: s.Expression
-    variables: Mapping[str, Any]
+    variables: dict[str, Any]
 
 
 @dataclass(frozen=True)

@@ -9,42 +9,32 @@ from pathlib import Path
 from typing import Any
 
 from pbrl_dsl.diagnostics import MAX_DIAGNOSTICS, Diagnostic, Span, did_you_mean, in_order
-from pbrl_dsl.rules.checker import Checker, unknown_feature
+from pbrl_dsl.rules.checker import check_version, unknown_feature
 from pbrl_dsl.rules.reward import declared_features
 from pbrl_dsl.script import plan as p
 from pbrl_dsl.script.arguments import ScriptScope
+from pbrl_dsl.script.context import Context
 from pbrl_dsl.script.overrides import Overrides
-from pbrl_dsl.script.stage import Stage, filled_in, names_read
-from pbrl_dsl.script.values import (
-    LITERALS,
-    MAX_LIST,
-    UNKNOWABLE,
-    Mistake,
-    Word,
-    holds_stored,
-    keywords,
-    mistake,
-    spell,
-)
+from pbrl_dsl.script.values import INVALID, LITERALS, MAX_LIST, Mistake, Word, holds_stored, keywords, mistake, spell
 from pbrl_dsl.syntax import nodes as s
-from pbrl_dsl.syntax.parser import Source
+from pbrl_dsl.syntax.parser import ParsedFile
 from pbrl_dsl.syntax.tokens import is_name
 
 RESULTS = "results"
 
 
-def is_script(source: Source, verbs: Collection[str]) -> bool:
+def is_script(source: ParsedFile, verbs: Collection[str]) -> bool:
     """Whether a file is meant as a script, rather than as rules."""
     for each in source.statements:
-        called = each.call.function.text if isinstance(each, s.Step) and isinstance(each.call, s.Call) else ""
+        called = each.call.function.text if isinstance(each, s.StepCall) and isinstance(each.call, s.Call) else ""
         words = each.words if isinstance(each, s.Broken) else (called,)
         if isinstance(each, s.Sweep | s.Write | s.Expect) or any(word in verbs for word in words[:3]):
             return True
     kinds = set(map(type, source.statements))
-    return bool(kinds & {s.Let, s.Step}) and s.Reward not in kinds
+    return bool(kinds & {s.Let, s.StepCall}) and s.Reward not in kinds
 
 
-def plan_script(source: Source, vocabulary: p.Vocabulary, overrides: Mapping[str, str] | None = None) -> p.Plan:
+def plan_script(source: ParsedFile, vocabulary: p.Vocabulary, overrides: Mapping[str, str] | None = None) -> p.Plan:
     """Check a script and work out its actions. Raises `ValueError` for an override that the script has no use for."""
     planner = _Planner(source, vocabulary, Overrides(overrides or {}))
     plan = planner.plan
@@ -56,21 +46,21 @@ def plan_script(source: Source, vocabulary: p.Vocabulary, overrides: Mapping[str
 
 
 class _Planner:
-    def __init__(self, source: Source, vocabulary: p.Vocabulary, overrides: Overrides) -> None:
+    def __init__(self, source: ParsedFile, vocabulary: p.Vocabulary, overrides: Overrides) -> None:
         self.vocabulary, self.overrides = vocabulary, overrides
         self.found = set(source.diagnostics)
-        self.scope = ScriptScope({}, vocabulary, Path(source.path).parent, set())
-        self.stage = Stage()
+        self.scope = ScriptScope({}, vocabulary, Path(source.path).parent)
+        self.context = Context()
         self.in_sweep = False
-        self.lenient = bool(source.diagnostics)  # a line that did not parse may have named the environment
+        self.has_syntax_error = bool(source.diagnostics)  # a line that did not parse may have named the environment
         self.pending: set[str] = set()  # the numbers that steps will report
         self.step_lines: dict[str, Span] = {}
         self.exported: set[Path] = set()
-        doing = [each for each in source.statements if isinstance(each, s.Step | s.Sweep | s.Write | s.Expect)]
-        self.plan = p.Plan(shorthand=len(doing) == 1 and isinstance(doing[0], s.Step) and doing[0].name is None)
+        doing = [each for each in source.statements if isinstance(each, s.StepCall | s.Sweep | s.Write | s.Expect)]
+        self.plan = p.Plan(shorthand=len(doing) == 1 and isinstance(doing[0], s.StepCall) and doing[0].name is None)
 
     @contextmanager
-    def noting(self) -> Iterator[None]:
+    def reporting(self) -> Iterator[None]:
         try:
             yield
         except Mistake as error:
@@ -81,34 +71,32 @@ class _Planner:
         for statement in statements:
             if len(self.found) >= MAX_DIAGNOSTICS:
                 break
-            with self.noting():
+            with self.reporting():
                 if action := self.statement(statement):
                     actions.append(action)
-        self.found.update(self.stage.check(None, self.features()))
+        self.found.update(self.context.check(None, self.features()))
         return actions
 
     def statement(self, statement: s.Statement) -> p.Action | None:
         match statement:
             case s.Heading(keyword="pbrl"):
-                checker = Checker(None)
-                checker.version(statement)
-                self.found.update(checker.found)
+                self.found.update(check_version(statement.value))
             case s.Heading(keyword=keyword, value=value) if keyword in self.vocabulary.environment:
-                self.stage.environment[keyword] = self.scope.argument(value, self.vocabulary.environment[keyword])
+                self.context.environment[keyword] = self.scope.argument(value, self.vocabulary.environment[keyword])
             case s.Listing(keyword="names" | "info" as keyword, words=words):
                 texts = [word.text if isinstance(word, s.Name) else self.scope.text(word) for word in words]
-                self.stage.environment[keyword] = tuple(texts)
+                self.context.environment[keyword] = tuple(texts)
             case s.Listing() | s.Feature():
-                self.stage.definitions.append(self.fill(statement))
+                self.context.definitions.append(self.fill(statement))
             case s.Env():
                 self.env(statement)
             case s.Reward():
                 self.reward(statement)
-            case s.When() if not self.lenient:
+            case s.When() if not self.has_syntax_error:
                 raise mistake("misplaced", statement, "this rule is outside any block", "Put it in reward NAME { }.")
             case s.Let(name=name, value=value):
                 return self.let(name, value)
-            case s.Step():
+            case s.StepCall():
                 return self.step(statement)
             case s.Sweep():
                 return self.sweep(statement)
@@ -118,20 +106,20 @@ class _Planner:
                 return self.measure(None, condition)
             case s.Broken(words=words):
                 if words[0] == "feature":
-                    self.stage.definitions.append(statement)
+                    self.context.definitions.append(statement)
                 elif "=" in words[1:3]:
-                    self.scope.variables[words[words.index("=", 1) - 1]] = UNKNOWABLE
+                    self.scope.variables[words[words.index("=", 1) - 1]] = INVALID
                 elif words[0] in ("sweep", "for", "reward"):
-                    self.scope.variables.update(dict.fromkeys(filter(is_name, words[1:]), UNKNOWABLE))
+                    self.scope.variables.update(dict.fromkeys(filter(is_name, words[1:]), INVALID))
         return None
 
     def declare(self, name: s.Name) -> None:
         """Take a new name. Until it is given a value, lines that read it are passed over."""
         if not is_name(name.text) or "." in name.text or name.text in (*LITERALS, RESULTS, "earlier"):
             raise mistake("reserved", name, f"{name} cannot name a value", "Choose another name.")
-        if name.text in self.pending or self.scope.variables.get(name.text, UNKNOWABLE) is not UNKNOWABLE:
+        if name.text in self.pending or self.scope.variables.get(name.text, INVALID) is not INVALID:
             raise mistake("duplicate", name, f"{name} is already defined", "Choose another name.")
-        self.scope.variables[name.text] = UNKNOWABLE
+        self.scope.variables[name.text] = INVALID
 
     @contextmanager
     def defining(self, name: s.Name) -> Iterator[None]:
@@ -139,84 +127,84 @@ class _Planner:
         try:
             yield
         finally:
-            with self.noting():
+            with self.reporting():
                 self.declare(name)
 
     def features(self) -> tuple[str, ...] | None:
         known = None
-        if self.stage.env_span:
+        if self.context.env_span:
             try:
-                known = self.vocabulary.features(self.stage.environment)
+                known = self.vocabulary.features(self.context.environment)
             except ValueError as error:
                 cause, _, fix = str(error).partition(". ")
-                self.found.add(Diagnostic("bad-env", self.stage.env_span, cause.removesuffix("."), fix))
-        return declared_features(self.stage.definitions) or (None if known is None else tuple(known))
+                self.found.add(Diagnostic("bad-env", self.context.env_span, cause.removesuffix("."), fix))
+        return declared_features(self.context.definitions) or (None if known is None else tuple(known))
 
     def env(self, statement: s.Env) -> None:
-        self.stage.environment["id"], self.stage.env_span = "", statement.id.span
+        self.context.environment["id"], self.context.env_span = "", statement.id.span
         arguments = {name: self.scope.value(node) for name, node in keywords(statement.arguments).items()}
         for name, value in self.scope.definite(arguments).items():
             if holds_stored(value):
                 raise mistake("type", statement, f"{name} cannot be a step or a loaded file", "Give its path as text.")
         folder = self.scope.path(self.scope.text(statement.folder) if statement.folder else ".")
-        self.stage.environment.update(id=self.scope.text(statement.id), args=arguments, folder=str(folder))
+        self.context.environment.update(id=self.scope.text(statement.id), args=arguments, folder=str(folder))
 
     def fill(self, statement: s.Statement) -> s.Statement:
-        features = [*(self.features() or ()), *self.stage.derived]
-        for name in names_read(statement):
-            if self.scope.variables.get(name.text) is UNKNOWABLE:
-                return s.Broken(
-                    statement.span, (statement.name.text, "=") if isinstance(statement, s.Feature) else ("",)
-                )
+        """A feature or rule, with the values of the script's variables."""
+        if not isinstance(statement, s.Feature | s.When):
+            return statement
+        features = [*(self.features() or ()), *self.context.derived]
+        for name in statement.names() if isinstance(statement, s.When) else statement.value.names():
+            if self.scope.variables.get(name.text) is INVALID:
+                words = (statement.name.text, "=") if isinstance(statement, s.Feature) else ("",)
+                return s.Broken(statement.span, words)
             if name.text in features and isinstance(self.scope.variables.get(name.text), int | float):
                 message = f"{name} is both a feature and a variable"
                 self.found.add(Diagnostic("duplicate", name.span, message, "Rename the variable."))
-        return filled_in(statement, self.scope)
+        if isinstance(statement, s.When) and statement.condition:
+            statement = replace(statement, condition=self.scope.substitute(statement.condition))
+        return replace(statement, value=self.scope.substitute(statement.value))
 
     def reward(self, block: s.Reward) -> None:
         block = replace(block, body=[self.fill(rule) for rule in block.body])
-        found = self.stage.check(block, self.features())
+        found = self.context.check(block, self.features())
         self.found.update(found)
         if block.name:
             self.declare(block.name)
-            broken = any(isinstance(each, s.Broken) for each in (*block.body, *self.stage.definitions))
+            broken = any(isinstance(each, s.Broken) for each in (*block.body, *self.context.definitions))
             if not broken and not any(each.severity == "error" for each in found):
-                self.scope.variables[block.name.text] = p.Inline(block.name.text, self.stage.rules_text(block))
-        elif not self.lenient:
+                self.scope.variables[block.name.text] = self.context.inline(block)
+        elif not self.has_syntax_error:
             raise mistake("syntax", block, "a script's reward needs a name", "Then steps can take it: reward = NAME.")
 
     def let(self, name: s.Name, node: s.Expression) -> p.Action | None:
         if any(each.text in self.pending for each in node.names()):
             with self.defining(name):
                 action = self.measure(name.text, node)
-            self.expect_number(name.text)
+            self.pending.add(name.text)  # only `let` and `expect` can read it
+            self.scope.variables.pop(name.text, None)
             return action
         with self.defining(name):
             value = self.overrides.apply(name.text, self.scope.value(node), self.scope)
         self.scope.variables[name.text] = value
         return None
 
-    def expect_number(self, name: str) -> None:
-        """Make `name` readable by `let` and `expect` alone."""
-        self.pending.add(name)
-        self.scope.variables.pop(name, None)
-
     def measure(self, name: str | None, node: s.Expression) -> p.Action:
         known = self.scope.variables
         for read in node.names():
             step, dot, result = read.text.partition(".")
-            if known.get(step) is UNKNOWABLE:
+            if known.get(step) is INVALID:
                 raise Mistake
             if dot and read.text not in self.pending and isinstance(outcome := known.get(step), p.Outcome):
                 results = self.vocabulary.verbs[outcome.verb].results
                 hint = did_you_mean(result, results) or f"It reports {', '.join(results)}."
                 raise mistake("unknown-name", read, f"{outcome.verb} does not report {result}", hint)
-        trial = ScriptScope(known | dict.fromkeys(self.pending, math.nan), self.vocabulary, self.scope.folder, set())
+        trial = replace(self.scope, variables=known | dict.fromkeys(self.pending, math.nan))
         (trial.truth if name is None else trial.number)(node)
         self.scope.read |= trial.read
         return p.Measure(name, node, {each: known[each] for each in trial.read - self.pending})
 
-    def step(self, statement: s.Step) -> p.Action | None:
+    def step(self, statement: s.StepCall) -> p.Action | None:
         call, name = statement.call, statement.name
         called = call.function.text if isinstance(call, s.Call) else ""
         if name and called == "load":
@@ -226,9 +214,8 @@ class _Planner:
                 self.declare(name)
             near = did_you_mean(called, [*self.vocabulary.verbs, "load"] if name else self.vocabulary.verbs)
             hint = near or f"The steps are {', '.join(self.vocabulary.verbs)}. For a plain value, start with let."
-            raise mistake(
-                "unknown-step", call.function if isinstance(call, s.Call) else call, "this is not a step", hint
-            )
+            culprit = call.function if isinstance(call, s.Call) else call
+            raise mistake("unknown-step", culprit, "this is not a step", hint)
         name = name or call.function
         with self.defining(name):
             arguments = self.arguments(name.text, call)
@@ -237,14 +224,13 @@ class _Planner:
         verb = self.vocabulary.verbs[called]
         offline = arguments.get(verb.offline) is not None
         gives = tuple(each for each in verb.gives if not (offline and each == "policy"))
-        self.scope.variables[name.text] = p.Outcome(name.text, called, gives)
+        self.scope.variables[name.text] = p.Outcome(name.text, gives, called)
         self.pending.update(f"{name}.{result}" for result in verb.results)
-        environment = dict(self.stage.environment) if self.stage.env_span else None
-        if not environment and verb.needs_env and not offline and not self.lenient:
-            raise mistake(
-                "no-env", call.function, f"{called} needs an environment", 'Name one above: env "Pendulum-v1"'
-            )
-        if not environment and self.stage.environment and not self.lenient:
+        environment = dict(self.context.environment) if self.context.env_span else None
+        if not environment and verb.needs_env and not offline and not self.has_syntax_error:
+            hint = 'Name one above: env "Pendulum-v1"'
+            raise mistake("no-env", call.function, f"{called} needs an environment", hint)
+        if not environment and self.context.environment and not self.has_syntax_error:
             hint = "Name the environment above, or remove them: a table states its own horizon and names."
             raise mistake("no-env", call.function, "the environment's settings have no env to apply to", hint)
         return p.Perform(name.text, called, arguments, environment)
@@ -257,12 +243,12 @@ class _Planner:
             given["seed"] = s.Name(call.function.span, "seed")
         arguments: dict[str, Any] = {}
         for name, node in given.items():
-            with self.noting():
+            with self.reporting():
                 if name not in verb.settings:
                     keyword = next(each for each in call.operands if isinstance(each, s.Keyword) and each.name == name)
                     hint = did_you_mean(name, verb.settings) or f"It has {', '.join(verb.settings)}."
                     raise mistake("unknown-setting", keyword, f"{called} has no setting {name}", hint)
-                arguments[name] = UNKNOWABLE
+                arguments[name] = INVALID
                 for read in (each for each in node.names() if each.text in self.pending):
                     hint = "Settings are fixed before anything runs. Only expect and let can read results."
                     raise mistake("type", read, f"{read} is not known yet", hint)
@@ -286,49 +272,53 @@ class _Planner:
         """Hand the script's `feature` and `ignore` lines to a step that learns rules."""
         rules = arguments.get("rules")
         if isinstance(rules, p.File | p.Outcome):
-            if self.stage.guides_learning and "rules" in given:
+            if self.context.guides_learning and "rules" in given:
                 message = "this step will not see the script's feature and ignore lines"
                 hint = "They reach a step only if its rules stand in the script, or it has none."
                 self.found.add(Diagnostic("unused", given["rules"].span, message, hint, "warning"))
             return
-        if rules is None and self.stage.guides_learning and not self.lenient and not self.stage.check(None, features):
-            arguments["rules"] = p.Inline("features", self.stage.rules_text(None))
-        if features is not None and "features" in given and arguments["features"] is not UNKNOWABLE:
-            known = [*features, *self.stage.derived]
+        if (
+            rules is None
+            and self.context.guides_learning
+            and not self.has_syntax_error
+            and not self.context.check(None, features)
+        ):
+            arguments["rules"] = self.context.inline(None)
+        if features is not None and "features" in given and arguments["features"] is not INVALID:
+            known = [*features, *self.context.derived]
             for name in arguments["features"]:
                 if name.removeprefix("next.") not in (*known, "ended"):
                     self.found.add(unknown_feature(given["features"].span, name, known))
 
     def sweep(self, block: s.Sweep) -> p.Action:
         if self.in_sweep:
-            raise mistake(
-                "misplaced", block, "a sweep cannot hold another", "One can vary both: sweep a in A, b in B {"
-            )
-        outer, stage, pending = self.scope, self.stage, self.pending
+            hint = "One can vary both: sweep a in A, b in B {"
+            raise mistake("misplaced", block, "a sweep cannot hold another", hint)
+        outer, context, pending = self.scope, self.context, self.pending
         axes = {}
         for name, node in block.axes:
-            axes[name.text] = [UNKNOWABLE]
-            with self.noting():
+            axes[name.text] = [INVALID]
+            with self.reporting():
                 axes[name.text] = self.axis(name, node)
         if (count := math.prod(map(len, axes.values()))) > MAX_LIST:
             raise mistake("too-large", block, f"this sweep has {count:,} cells", f"The limit is {MAX_LIST:,}.")
         cells, read, clean = [], set(), len(self.found)
         self.in_sweep = True
         for values in product(*axes.values()):
-            self.scope = ScriptScope(outer.variables, self.vocabulary, outer.folder, outer.written)
-            self.stage, self.pending = stage.copy(), set(pending)
+            self.scope = replace(outer, variables=dict(outer.variables))
+            self.context, self.pending = context.copy(), set(pending)
             for (name, _), value in zip(block.axes, values, strict=False):
-                with self.noting():
+                with self.reporting():
                     self.declare(name)
                 self.scope.variables[name.text] = value
             cells.append(p.Cell(dict(zip(axes, map(spell, values), strict=True)), self.block(block.body)))
             read |= self.scope.read
-        self.scope, self.stage, self.pending, self.in_sweep = outer, stage, pending, False
+        self.scope, self.context, self.pending, self.in_sweep = outer, context, pending, False
         for name, _ in block.axes:
-            if name.text not in read and len(self.found) == clean and not self.lenient:
+            if name.text not in read and len(self.found) == clean and not self.has_syntax_error:
                 hint = f"Only seed reaches every step by itself. Pass it on, as in {name} = {name}."
                 self.found.add(Diagnostic("unused", name.span, f"nothing in this sweep uses {name}", hint, "warning"))
-        outer.variables[RESULTS] = p.Results(RESULTS)
+        outer.variables[RESULTS] = p.Results(RESULTS, (RESULTS,))
         outer.written |= self.exported
         return p.Sweep(cells)
 
@@ -345,10 +335,10 @@ class _Planner:
     def write(self, statement: s.Write) -> p.Action:
         name, _, part = statement.source.text.partition(".")
         source = self.scope.definite(self.scope.value(s.Name(statement.source.span, name)))
-        held = [each for each in self.scope.gives(source) if each != "policy"] if isinstance(source, p.Stored) else []
+        held = [each for each in source.gives if each != "policy"] if isinstance(source, p.Stored) else []
         held += ["minari"] * ("episodes" in held)
         if statement.keyword == "report":
-            if part or not isinstance(source, p.Stored) or self.scope.gives(source) in ((), ("rules",)):
+            if part or not isinstance(source, p.Stored) or source.gives in ((), ("rules",)):
                 raise mistake("type", statement.source, "there is no run to report on", "Name a run, or results.")
             part = "report"
         elif not held or (part and part not in held):

@@ -2,18 +2,18 @@
 
 import math
 import re
-from collections.abc import Collection, Mapping
-from dataclasses import replace
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from pbrl_dsl.diagnostics import Diagnostic, Span, did_you_mean
-from pbrl_dsl.rules.checker import Checker
+from pbrl_dsl.rules.checker import check_call
 from pbrl_dsl.rules.evaluator import FUNCTIONS, OPERATORS
 from pbrl_dsl.script.plan import Stored
 from pbrl_dsl.syntax import nodes as s
-from pbrl_dsl.syntax.parser import DEEPEST_NESTING
+from pbrl_dsl.syntax.parser import MAX_DEPTH
 
 MAX_LIST = 10_000
 LITERALS = {"true": True, "false": False, "none": None, "pi": math.pi, "inf": math.inf}
@@ -45,7 +45,7 @@ class Word(str):
         return word
 
 
-UNKNOWABLE = object()
+INVALID = object()
 """The value of a variable whose definition has a mistake."""
 
 
@@ -69,12 +69,12 @@ def holds_stored(value: object) -> bool:
     return isinstance(value, Stored) or any(map(holds_stored, parts(value)))
 
 
+@dataclass
 class Scope:
     """Variables, and the evaluation of expressions over them."""
 
-    def __init__(self, variables: Mapping[str, Any]) -> None:
-        self.variables = dict(variables)
-        self.read: set[str] = set()
+    variables: dict[str, Any]
+    read: set[str] = field(default_factory=set, init=False)
 
     def value(self, node: s.Expression) -> Any:
         match node:
@@ -136,10 +136,8 @@ class Scope:
         return value
 
     def call(self, node: s.Call) -> Any:
-        checker = Checker(None)
-        checker.call(node)
-        if checker.found:
-            raise Mistake(*checker.found)
+        if found := list(check_call(node)):
+            raise Mistake(*found)
         name = node.function.text
         if name == "if":
             yes, no = (self.value(each) for each in node.operands[1:])
@@ -161,7 +159,7 @@ class Scope:
 
     def _variable(self, name: str) -> Any:
         self.read.add(name)
-        if self.variables[name] is UNKNOWABLE:
+        if self.variables[name] is INVALID:
             raise Mistake
         return self.variables[name]
 
@@ -195,8 +193,8 @@ class Scope:
         return all(OPERATORS[symbol](a, b) for a, symbol, b in zip(values, node.operators, values[1:], strict=False))
 
     def _bounded(self, node: s.Expression, value: Any) -> Any:
-        if _depth(value) > DEEPEST_NESTING or len(str(value)) > _MAX_TEXT:
-            hint = f"The limits are {_MAX_TEXT:,} characters, and {DEEPEST_NESTING} levels."
+        if _depth(value) > MAX_DEPTH or len(str(value)) > _MAX_TEXT:
+            hint = f"The limits are {_MAX_TEXT:,} characters, and {MAX_DEPTH} levels."
             raise mistake("too-large", node, "this value is too large", hint)
         return value
 

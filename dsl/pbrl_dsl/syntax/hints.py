@@ -47,7 +47,7 @@ def explain(tokens: list[Token], position: int, accepted: set[str]) -> Diagnosti
         if culprit.text in _INSTEAD:
             message = f"the language has no {culprit.text}"
             return Diagnostic("slip", culprit.span, message, f"Write {_INSTEAD[culprit.text]} instead.")
-    if slip := _slip(token, previous, accepted):
+    if slip := _syntax_hint(token, previous, accepted):
         return Diagnostic("slip", token.span, *slip)
     found = "the end of the line" if token.type == "$END" else token.text[:40]
     if token.type == "OTHER" and not (token.text.isascii() and token.text.isprintable()):
@@ -67,7 +67,7 @@ def _unknown_statement(word: Token) -> Diagnostic:
     return Diagnostic("syntax", word.span, message, hint)
 
 
-def _slip(token: Token, previous: Token, accepted: set[str]) -> tuple[str, str] | None:
+def _syntax_hint(token: Token, previous: Token, accepted: set[str]) -> tuple[str, str] | None:
     text = token.text
     if text in ("=", "is") and "==" in accepted:
         return f"{text} does not compare", "Write == instead."

@@ -111,6 +111,9 @@ class Arithmetic(Chain):
 class Comparison(Chain):
     """`a < b <= c`."""
 
+    def pairs(self) -> Iterator[tuple[Expression, str, Expression]]:
+        return zip(self.operands, self.operators, self.operands[1:], strict=False)
+
 
 class Logic(Chain):
     """`a and b and c`, or `a or b or c`."""
@@ -193,6 +196,9 @@ class When(Statement):
     value: Expression
     spread: Expression | None
 
+    def names(self) -> list[Name]:
+        return [*(self.condition.names() if self.condition else ()), *self.value.names()]
+
 
 @dataclass
 class Block(Statement):
@@ -212,7 +218,7 @@ class Let(Statement):
 
 
 @dataclass
-class Step(Statement):
+class StepCall(Statement):
     name: Name | None
     call: Expression
 

@@ -15,8 +15,8 @@ from pbrl_dsl.syntax import nodes as s
 from pbrl_dsl.syntax.hints import explain
 from pbrl_dsl.syntax.tokens import RESERVED, Token, tokenize
 
-LARGEST_FILE = 5 * 2**20
-DEEPEST_NESTING = 100
+MAX_FILE_BYTES = 5 * 2**20
+MAX_DEPTH = 100
 
 _START = Span(1, 1, 1)
 _TOO_LARGE = Diagnostic("too-large", _START, "this file is larger than 5 MB", "Is it really a .pbrl file?")
@@ -26,7 +26,7 @@ _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 
 
 @dataclass
-class Source:
+class ParsedFile:
     """A parsed file. Where `diagnostics` holds a syntax error, the tree holds a `Broken` statement."""
 
     text: str
@@ -35,17 +35,12 @@ class Source:
     diagnostics: list[Diagnostic] = field(default_factory=list)
 
 
-class _Refusal(Exception):
-    def __init__(self, diagnostic: Diagnostic) -> None:
-        self.diagnostic = diagnostic
-
-
 def read_source(path: str | PathLike[str]) -> str:
     """The text of a .pbrl file, with its line endings as they are."""
     try:
         with Path(path).open("rb") as file:
-            content = file.read(LARGEST_FILE + 1)
-        if len(content) <= LARGEST_FILE:
+            content = file.read(MAX_FILE_BYTES + 1)
+        if len(content) <= MAX_FILE_BYTES:
             return content.decode("utf-8")
         problem = _TOO_LARGE
     except OSError as error:
@@ -55,15 +50,15 @@ def read_source(path: str | PathLike[str]) -> str:
     raise SourceError([problem], "", str(path))
 
 
-def parse(text: str, path: str) -> Source:
+def parse(text: str, path: str) -> ParsedFile:
     """Parse any text. Only a file beyond the limits of size and nesting raises `SourceError`."""
-    if len(text) > LARGEST_FILE:
+    if len(text) > MAX_FILE_BYTES:
         raise SourceError([_TOO_LARGE], "", path)
-    source = Source(text, path)
+    source = ParsedFile(text, path)
     try:
         _nest(source)
-    except _Refusal as refusal:
-        raise SourceError([refusal.diagnostic], text, path) from None
+    except SourceError as refusal:
+        raise SourceError(refusal.diagnostics, text, path) from None
     return source
 
 
@@ -106,12 +101,12 @@ def split_statements(text: str) -> Iterator[list[Token]]:
 
 
 def _limit_depth(depth: int, span: Span) -> None:
-    if depth > DEEPEST_NESTING:
-        message = f"this is nested more than {DEEPEST_NESTING} deep"
-        raise _Refusal(Diagnostic("too-deep", span, message, "Name its inner parts with feature or let."))
+    if depth > MAX_DEPTH:
+        message = f"this is nested more than {MAX_DEPTH} deep"
+        raise SourceError([Diagnostic("too-deep", span, message, "Name its inner parts with feature or let.")], "", "")
 
 
-def _nest(source: Source) -> None:
+def _nest(source: ParsedFile) -> None:
     blocks: list[s.Block] = []
     for written in split_statements(source.text):
         if not (tokens := [token for token in written if token.type != "COMMENT"]):
@@ -227,10 +222,10 @@ class _Tree(Transformer[Token, s.Statement]):
         return s.Let(keyword.span, name, value)
 
     def named_step(self, name: s.Name, _: Token, call: s.Expression) -> s.Statement:
-        return s.Step(name.span, name, call)
+        return s.StepCall(name.span, name, call)
 
     def step(self, call: s.Call) -> s.Statement:
-        return s.Step(call.function.span, None, call)
+        return s.StepCall(call.function.span, None, call)
 
     def sweep(self, keyword: Token, *parts: Any) -> s.Statement:
         return s.Sweep(keyword.span, _listed(parts))
