@@ -18,9 +18,10 @@ def collect(session: Session) -> Summary:
     if len(run.episodes):
         return dict(run.meta.summary)
     if settings.policy == "pilot":
-        with Trainer(session, own_reward=True, store=False, film=session.must_film) as trainer:
-            summary = trainer.finish(min_steps(run.horizon))
-            trainer.train(0, settings.episodes)
+        with Trainer(session, min_steps(run.horizon), own_reward=True, store=False, film=session.must_film) as trainer:
+            list(trainer.finish())
+            summary = trainer.summary()
+            list(trainer.advance(0, settings.episodes))
         spread = np.linspace(0, len(trainer.unstored) - 1, settings.episodes).round().astype(int)
         episodes, steps = zip(*(trainer.unstored[i] for i in spread), strict=True)
     else:

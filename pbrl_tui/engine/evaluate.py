@@ -72,7 +72,7 @@ def rollouts(copies: Copies, policy: Predictor | None, seeds: Sequence[int]) -> 
 
 
 def returns(task: Task, episodes: Sequence[Episode], rules: Rules | None) -> Floats:
-    """Each episode's return by `rules`, resting steps included, or else by the environment's own reward."""
+    """Each episode's return by `rules`, absorbing states included, or else by the environment's own reward."""
     if rules is None:
         return np.array([episode.own_return for episode in episodes])
     steps = Recording(task.features, task.horizon, episodes).steps()

@@ -11,5 +11,7 @@ def min_steps(horizon: int) -> int:
 
 
 def train(session: Session) -> Summary:
-    with Trainer(session, own_reward=session.run.settings_as(Train).reward is None) as trainer:
-        return trainer.finish(min_steps(session.run.horizon))
+    baseline = session.run.settings_as(Train).reward is None
+    with Trainer(session, min_steps(session.run.horizon), own_reward=baseline) as trainer:
+        list(trainer.finish())
+        return trainer.summary()

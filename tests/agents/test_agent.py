@@ -2,10 +2,9 @@ import numpy as np
 import pytest
 
 from pbrl_dsl import Rules
-from pbrl_tui.agents.policy import Policy, Standardiser
+from pbrl_tui.agents.policy import Policy
 from pbrl_tui.agents.rl.agent import Agent
 from pbrl_tui.agents.rl.collector import RolloutCollector
-from pbrl_tui.agents.rl.exploration import EzGreedy
 from pbrl_tui.envs.copies import Copies
 from pbrl_tui.envs.profile import Profile
 from pbrl_tui.envs.task import Task
@@ -20,44 +19,38 @@ def rules(*lines):
     return Rules.parse("\n".join(["reward r {", *lines, "}"]))
 
 
-def new_agent(name, reward, seed=0, **settings):
+def new_agent(name, reward, seed=0, saved=None, **settings):
     task, rng = Task(Environment(id=name)), np.random.default_rng(seed)
-    copies = Copies(task, Profile(1e-5, True, "process"))
-    collector, exploration = (
-        RolloutCollector(copies, rng, own_reward=False),
-        EzGreedy(task.actions, rng, task.horizon, COPIES),
-    )
-    steps = [collector.step(exploration.alone()) for _ in range(40)]
-    standardise = Standardiser.of(np.concatenate([step.inputs for step in steps]))
-    agent = Agent(collector, exploration, standardise, Training(**settings), rng)
-    agent.remember(steps)
-    agent.follow(reward)
+    collector = RolloutCollector(Copies(task, Profile(1e-5, True, "process")), rng, own_reward=False)
+    steps = [] if saved else [collector.step(collector.exploration.random()) for _ in range(40)]
+    agent = Agent(collector, Training(**settings), rng, steps, saved or {})
+    agent.buffer.relabel(reward)
     return agent
 
 
 def test_a_new_reward_reaches_every_transition_after_the_buffer_wraps():
     agent = new_agent("pendulum", rules("otherwise -> 5"), buffer=130)
     agent.advance()
-    memory = agent.memory
-    assert memory.full and memory.pos and (memory.rewards == 5).all()
-    agent.follow(rules("otherwise -> torque"))
-    assert memory.rewards == pytest.approx(2 * memory.actions[..., 0], abs=1e-6)  # Pendulum's torque runs to 2
+    buffer = agent.buffer
+    assert buffer.full and buffer.pos and (buffer.rewards == 5).all()
+    agent.buffer.relabel(rules("otherwise -> torque"))
+    assert buffer.rewards == pytest.approx(2 * buffer.actions[..., 0], abs=1e-6)  # Pendulum's torque runs to 2
     agent.advance()
-    assert memory.rewards == pytest.approx(2 * memory.actions[..., 0], abs=1e-6)
+    assert buffer.rewards == pytest.approx(2 * buffer.actions[..., 0], abs=1e-6)
 
 
-def test_termination_earns_the_resting_steps():
-    memory = new_agent("cartpole", rules("when ended -> -3", "otherwise -> 1"), gamma=0.9).memory
-    fell = memory.dones[:40] == 1
+def test_termination_earns_the_absorbing_state():
+    buffer = new_agent("cartpole", rules("when ended -> -3", "otherwise -> 1"), gamma=0.9).buffer
+    fell = buffer.dones[:40] == 1
     assert fell.any()
-    assert memory.rewards[:40] == pytest.approx(np.where(fell, 1 + 9 * -3, 1))
+    assert buffer.rewards[:40] == pytest.approx(np.where(fell, 1 + 9 * -3, 1))
 
 
 def test_batches_do_not_depend_on_the_rewards_scale_or_offset():
     batches = []
     for going, ended in (("theta", 2), ("100 * theta - 7", 193)):
-        memory = new_agent("cartpole", rules(f"when ended -> {ended}", f"otherwise -> {going}")).memory
-        batches.append(memory.sample(200).rewards.numpy())
+        buffer = new_agent("cartpole", rules(f"when ended -> {ended}", f"otherwise -> {going}")).buffer
+        batches.append(buffer.sample(200).rewards.numpy())
     assert batches[0] == pytest.approx(batches[1], rel=1e-3, abs=1e-3)
 
 
@@ -81,11 +74,10 @@ def test_the_saved_policy_and_checkpoint_are_the_agent(tmp_path, name, reward):
     assert policy.predict(seen[0])[0] == pytest.approx(expected[0], abs=1e-5)
 
     save_arrays(tmp_path / "checkpoint.npz", agent.state())
-    resumed = new_agent(name, agent.memory.rules, seed=1)
-    resumed.restore(load_arrays(tmp_path / "checkpoint.npz"))
+    resumed = new_agent(name, agent.buffer.rules, seed=1, saved=load_arrays(tmp_path / "checkpoint.npz"))
     for each in (agent, resumed):  # the same next update shows that the optimisers and the buffer came back too
-        each.follow(agent.memory.rules)
-        each.memory.cut(np.ones(COPIES, bool))
+        each.buffer.relabel(agent.buffer.rules)
+        each.buffer.cut(np.ones(COPIES, bool))
         each.model.set_random_seed(2)
         each.model.train(3, 32)
     for ours, theirs in zip(agent.model.policy.parameters(), resumed.model.policy.parameters(), strict=True):
@@ -100,9 +92,9 @@ def test_a_sparse_reward_trains_alike_at_any_scale_and_after_a_resume(dense):
         agent = new_agent("pendulum", sparse)
         step = agent._collector.step(np.zeros((COPIES, 1)))
         step.rows[0, 2] = 101
-        agent.remember([step])
-        largest.append(agent.memory.sample(5000).rewards.max().item())
-        agent.follow(sparse)  # as a resumed run does
-        largest.append(agent.memory.sample(5000).rewards.max().item())
+        agent.buffer.store(step, agent.standardise)
+        largest.append(agent.buffer.sample(5000).rewards.max().item())
+        agent.buffer.relabel(sparse)  # as a resumed run does
+        largest.append(agent.buffer.sample(5000).rewards.max().item())
     assert largest == pytest.approx([largest[0]] * 4, rel=0.01)
     assert 1 < largest[0] < 11

@@ -6,8 +6,9 @@ from pathlib import Path
 import pytest
 
 from pbrl_tui.agents.coach.actions import meanings, menu
-from pbrl_tui.engine import train, trainer
+from pbrl_tui.engine import trainer
 from pbrl_tui.engine.evaluate import fresh_seeds, validation_seeds
+from pbrl_tui.engine.stopping import EarlyStopping
 from pbrl_tui.envs.task import Task
 from pbrl_tui.settings import Environment
 from pbrl_tui.store.run import Run
@@ -15,11 +16,21 @@ from pbrl_tui.store.run import Run
 TINY = "awkward_envs:Puck --set width=4 --set evaluation=2 --out run --json"
 
 
-@pytest.mark.parametrize(("gains_until", "steps"), [(0, 3000), (3000, 4000), (10**9, 12_000)])
-def test_training_ends_a_third_after_its_last_gain_and_within_its_cap(command, monkeypatch, gains_until, steps):
-    monkeypatch.setattr(train, "least_steps", lambda _: 3000)
-    monkeypatch.setattr(trainer.Trainer, "_earned", lambda self, _: min(self.step, gains_until))
-    assert json.loads(command(f"train {TINY}").out)["steps"] == pytest.approx(steps, abs=200)
+@pytest.mark.parametrize(("gains_until", "end"), [(0, 3000), (3000, 4000), (10**9, 12_000)])
+def test_training_ends_a_third_after_its_last_gain_and_within_its_cap(gains_until, end):
+    stopping, step = EarlyStopping(planned=3000, limit=12_000), 0
+    while (step := step + 100) < stopping.planned or step == 3000:
+        stopping.observe(step, min(step, gains_until))
+    assert step == pytest.approx(end, abs=100)
+
+
+def test_a_gain_of_under_two_percent_over_random_does_not_prolong_training():
+    stopping = EarlyStopping(planned=1000, limit=9000)
+    stopping.restart(0, random_return=-100, mark=0)
+    stopping.observe(900, 2)
+    assert stopping.planned == 1000
+    stopping.observe(900, 2.1)
+    assert stopping.planned == 1200
 
 
 def test_a_save_in_a_finished_run_refits_and_trains_only_when_asked(command):

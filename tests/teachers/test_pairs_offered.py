@@ -13,7 +13,7 @@ def test_whole_episodes_are_cut_to_the_one_truncated_sooner_and_offered_once(tmp
     ends = [(2, True), (4, False), (10, False)]
     run.episodes.add([Episode(np.full((steps, 2), float(steps)), ended) for steps, ended in ends], [0] * 3)
     gatherer = PreferenceGatherer(Session(run))
-    gatherer.offer()
-    gatherer.offer()
+    gatherer.queue_queries(3)
+    gatherer.queue_queries(3)
     offered = [(*sorted(clip.episode for clip in pair.clips), pair.left.length) for pair in run.labels.offered()]
     assert sorted(offered) == [(0, 1, 4), (0, 2, None), (1, 2, 4)]

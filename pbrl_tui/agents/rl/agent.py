@@ -4,6 +4,7 @@ We collect the experience, so that it can start before torch has loaded and paus
 """
 
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from typing import Any
 
 import gymnasium
@@ -15,11 +16,9 @@ from stable_baselines3 import SAC
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import DummyVecEnv
 
-from pbrl_dsl import Rules
 from pbrl_tui.agents.policy import FURTHEST_INPUT, Policy, Standardiser
 from pbrl_tui.agents.rl.collector import RolloutCollector, Transitions
 from pbrl_tui.agents.rl.double_dqn import DoubleDQN
-from pbrl_tui.agents.rl.exploration import EzGreedy
 from pbrl_tui.agents.rl.replay_buffer import RelabellingBuffer
 from pbrl_tui.settings import Training
 
@@ -32,40 +31,38 @@ class Agent:
     def __init__(
         self,
         collector: RolloutCollector,
-        exploration: EzGreedy,
-        standardise: Standardiser,
         settings: Training,
         rng: np.random.Generator,
+        warm_up: Sequence[Transitions],
+        saved: Mapping[str, NDArray[Any]],
     ) -> None:
+        """It starts from a `saved` state, or else from the steps of a `warm_up`, which also scale its inputs."""
         torch.set_num_threads(1)  # these networks are too small to share out
         torch.distributions.Distribution.set_default_validate_args(False)
-        self._collector, self._exploration, self._standardise, self._rng = collector, exploration, standardise, rng
+        self._collector, self._rng = collector, rng
         self._updates = settings.updates * collector.stride // (5 if collector.task.actions.choices else 10)
         self.gradient_steps = 0
         self.model = _model(collector, settings, int(rng.integers(2**31)))
         self.model.set_logger(Logger(None, []))
         assert isinstance(self.model.replay_buffer, RelabellingBuffer)
-        self.memory = self.model.replay_buffer
-
-    def remember(self, steps: Sequence[Transitions]) -> None:
-        for step in steps:
-            self.memory.remember(step, self._standardise)
-
-    def follow(self, rules: Rules | None) -> None:
-        """From now on, and for all that it remembers, the reward is `rules`."""
-        self.memory.relabel(rules)
+        self.buffer = self.model.replay_buffer
+        if saved:
+            self.standardise = Standardiser(saved["centre"], saved["scale"])
+            self._restore(saved)
+        else:
+            self.standardise = Standardiser.of(np.concatenate([step.next_inputs for step in warm_up]))
+        for step in warm_up:
+            self.buffer.store(step, self.standardise)
 
     def advance(self) -> None:
         """Take a stride of steps, then learn."""
-        policy = self.policy()
-        for _ in range(self._collector.stride // self._collector.copies.count):
-            chosen = policy.outputs(self._standardise(self._collector.inputs), self._rng)
-            outputs = self._exploration.alone() if self.memory.flat else self._exploration.disturb(chosen)
+        policy, collector = self.policy(), self._collector
+        for _ in range(collector.stride // collector.copies.count):
+            chosen = policy.outputs(self.standardise(collector.inputs), self._rng)
+            outputs = collector.exploration.random() if self.buffer.flat else collector.exploration.perturb(chosen)
             if policy.actions.choices:  # as in Watkins's Q(λ), a return stops short of an exploring action
-                self.memory.cut(outputs != chosen)
-            step = self._collector.step(outputs)
-            self._exploration.next_episodes(step.ended)
-            self.remember([step])
+                self.buffer.cut(outputs != chosen)
+            self.buffer.store(collector.step(outputs), self.standardise)
         self.model.train(self._updates, BATCH)
         self.gradient_steps += self._updates
 
@@ -79,7 +76,7 @@ class Agent:
         else:
             tensors = list(self.model.q_net_target.parameters())  # a running average, so steadier
         task = self._collector.task
-        return Policy(task.observations, task.actions, self._standardise, [t.detach().numpy().copy() for t in tensors])
+        return Policy(task.observations, task.actions, self.standardise, [t.detach().numpy().copy() for t in tensors])
 
     def state(self) -> dict[str, Any]:
         """The networks, optimisers and replay buffer, as arrays."""
@@ -87,9 +84,11 @@ class Agent:
         for name, optimiser in self._optimisers().items():
             for index, moments in optimiser.state_dict()["state"].items():
                 arrays |= {f"{name}/{index}/{key}": tensor.numpy() for key, tensor in moments.items()}
-        return arrays | {f"memory/{name}": array for name, array in self.memory.state().items()}
+        return (
+            arrays | asdict(self.standardise) | {f"memory/{name}": array for name, array in self.buffer.state().items()}
+        )
 
-    def restore(self, arrays: Mapping[str, NDArray[Any]]) -> None:
+    def _restore(self, arrays: Mapping[str, NDArray[Any]]) -> None:
         def under(prefix: str) -> dict[str, NDArray[Any]]:
             return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
 
@@ -101,7 +100,7 @@ class Agent:
                 index, key = path.split("/")
                 state.setdefault(int(index), {})[key] = torch.tensor(array)
             optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
-        self.memory.restore(under("memory/"))
+        self.buffer.restore(under("memory/"))
         self.gradient_steps = int(arrays.get("critic/0/step", arrays.get("q/0/step", 0)))  # as Adam counted them
 
     def _tensors(self) -> dict[str, Any]:
@@ -131,7 +130,7 @@ class _Spaces(gymnasium.Env[Any, Any]):
 def _model(collector: RolloutCollector, settings: Training, seed: int) -> SAC | DoubleDQN:
     features = collector.task.features
     step_bytes = 8 * (collector.inputs.shape[1] + len(features.columns))
-    memory = {"features": features, "gamma": settings.gamma}
+    buffer = {"features": features, "gamma": settings.gamma}
     shared: dict[str, Any] = {
         "policy": "MlpPolicy",
         "env": DummyVecEnv([lambda: _Spaces(collector)] * collector.copies.count),
@@ -145,6 +144,6 @@ def _model(collector: RolloutCollector, settings: Training, seed: int) -> SAC | 
     }
     if collector.task.actions.choices:
         # Small rewards keep DQN's errors where its Huber loss is still quadratic, so that rare endings count in full.
-        return DoubleDQN(**shared, tau=0.01, replay_buffer_kwargs=memory | {"n_steps": 8, "spread": 0.1})
+        return DoubleDQN(**shared, tau=0.01, replay_buffer_kwargs=buffer | {"n_steps": 8, "spread": 0.1})
     entropy = f"auto_{FIRST_ENTROPY_WEIGHT}"
-    return SAC(**shared, tau=0.03, ent_coef=entropy, replay_buffer_kwargs=memory | {"n_steps": 3, "spread": 1.0})
+    return SAC(**shared, tau=0.03, ent_coef=entropy, replay_buffer_kwargs=buffer | {"n_steps": 3, "spread": 1.0})

@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from pbrl_tui.agents.rl.exploration import EzGreedy
 from pbrl_tui.data.arrays import Floats, Singles
 from pbrl_tui.data.episodes import Episode
 from pbrl_tui.envs.copies import Copies
 from pbrl_tui.envs.recorder import EpisodeRecorder
 
 STRIDE = 50
-"""About this many steps pass between an agent's bouts of learning."""
+"""About this many steps pass between an agent's rounds of gradient steps."""
 FIRST_TRAINING_SEED = 2**24
 """Evaluation uses lower seeds, so its episodes are fresh."""
 
@@ -41,6 +42,7 @@ class RolloutCollector:
         self.finished: list[Episode] = []
         """Episodes that have ended, for the caller to take."""
         self.inputs = self._reset(np.ones(copies.count, bool))
+        self.exploration = EzGreedy(self.task.actions, rng, self.task.horizon, copies.count)
 
     def step(self, outputs: NDArray[Any]) -> Transitions:
         shares = self.copies.map(_step, outputs)
@@ -53,6 +55,7 @@ class RolloutCollector:
         self.inputs = next_inputs.copy()
         if ended.any():
             self.finished += filter(None, episodes)
+            self.exploration.next_episodes(ended)
             self.inputs[ended] = self._reset(ended)
         return step
 

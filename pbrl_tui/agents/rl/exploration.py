@@ -1,50 +1,51 @@
-"""Temporally extended exploration."""
+"""Temporally extended εz-greedy exploration (Dabney, Ostrovski and Barreto 2021).
+
+With chance ε a copy takes a random action, and repeats it for n steps, where P(n) ∝ n^-μ. Fresh noise at every step
+would cancel itself out.
+"""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pbrl_tui.data.arrays import Mask
 from pbrl_tui.envs.spaces import Actions
 
-WANDER_CHANCE = np.array([0, 0, 0.01, 0.04, 0.25])
-"""Five kinds of episode, by their chance ε at each step of starting to wander: some show the policy, some explore."""
-WANDER_STEPS = np.array([1, 50, 50, 50, 1])
-"""The longest that each holds a random action. Machines need it held, but on a grid that only turns on the spot."""
+MU = 1.7
+EPSILONS = np.array([0, 0, 0.01, 0.04, 0.25])
+"""Five kinds of episode: two show the policy as it is, and three explore."""
+MAX_REPEATS = np.array([1, 50, 50, 50, 1])
+"""For each kind. A machine needs an action held, but on a grid that only turns the agent on the spot."""
 
 
 class EzGreedy:
-    """Exploration that goes somewhere: now and then a random action, held for a heavy-tailed number of steps.
-
-    This is the εz-greedy rule of Dabney, Ostrovski and Barreto. Fresh noise at every step would cancel itself out.
-    """
-
     def __init__(self, actions: Actions, rng: np.random.Generator, horizon: int, copies: int) -> None:
-        self._actions, self._rng, self._longest = actions, rng, np.minimum(1 + horizon // 4, WANDER_STEPS)
-        self._copies = copies
-        self._kinds = np.arange(copies) % len(WANDER_CHANCE)
+        self._actions, self._rng, self._copies = actions, rng, copies
+        self._max_repeats = np.minimum(1 + horizon // 4, MAX_REPEATS)
+        self._kinds = np.arange(copies) % len(EPSILONS)
         self._held = self._draw()
         self._left = np.zeros(copies, int)
 
-    def alone(self) -> NDArray[Any]:
-        """Random outputs for every copy."""
-        return self.disturb(self._held, 1.0)
+    def random(self) -> NDArray[Any]:
+        """Outputs for every copy, with ε = 1."""
+        return self.perturb(self._held, 1.0)
 
-    def disturb(self, outputs: NDArray[Any], chance: float | None = None) -> NDArray[Any]:
-        """`outputs`, but for the copies that are wandering. Each of the others starts to with its chance."""
-        starting = (self._left <= 0) & (self._rng.random(self._copies) < (chance or WANDER_CHANCE[self._kinds]))
+    def perturb(self, outputs: NDArray[Any], epsilon: float | None = None) -> NDArray[Any]:
+        """`outputs`, but for the copies that are repeating a random action."""
+        starting = (self._left <= 0) & (self._rng.random(self._copies) < (epsilon or EPSILONS[self._kinds]))
         if starting.any():
             self._held[starting] = self._draw()[starting]
-            self._left[starting] = np.minimum(self._rng.zipf(1.7, self._copies), self._longest[self._kinds])[starting]
-        wandering = self._left > 0
+            self._left[starting] = np.minimum(self._rng.zipf(MU, self._copies), self._max_repeats[self._kinds])[
+                starting
+            ]
+        perturbed = np.where(self._left > 0, self._held.T, outputs.T).T.astype(outputs.dtype)
         self._left -= 1
-        disturbed = outputs.copy()
-        disturbed[wandering] = self._held[wandering]
-        return disturbed
+        return perturbed
 
-    def next_episodes(self, ended: NDArray[np.bool_]) -> None:
+    def next_episodes(self, ended: Mask) -> None:
         """Deal the kinds of episode round the copies, so that any number of copies plays all five."""
-        self._kinds = (self._kinds + self._copies * ended) % len(WANDER_CHANCE)
+        self._kinds = (self._kinds + self._copies * ended) % len(EPSILONS)
 
     def _draw(self) -> NDArray[Any]:
         if self._actions.choices:

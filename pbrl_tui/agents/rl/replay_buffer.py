@@ -22,7 +22,7 @@ _ARRAYS = ("observations", "next_observations", "actions", "rewards", "dones", "
 class RelabellingBuffer(NStepReplayBuffer):
     """Keeps each step's features, in the environment's own units, so that new rules can score it again.
 
-    `rewards` holds just what the rules give. Batches are shifted and scaled as they are drawn, resting steps included,
+    `rewards` holds just what the rules give. Batches are shifted and scaled when drawn, absorbing states too,
     which changes no policy's rank but lets one set of hyperparameters serve rewards of any size.
     """
 
@@ -36,7 +36,7 @@ class RelabellingBuffer(NStepReplayBuffer):
         """Whether every step so far has earned the same, which leaves nothing to aim for."""
         self._shift, self._scale = 0.0, 1.0
 
-    def remember(self, step: Transitions, standardise: Standardiser) -> None:
+    def store(self, step: Transitions, standardise: Standardiser) -> None:
         at = self.pos
         self.observations[at], self.next_observations[at] = standardise(step.inputs), standardise(step.next_inputs)
         self.actions[at] = step.outputs.reshape(self.n_envs, -1)
@@ -91,7 +91,7 @@ class RelabellingBuffer(NStepReplayBuffer):
         self.cut(np.ones(self.n_envs, bool))  # the episodes under way will not go on
 
     def _score(self, rules: Rules, rows: Floats, terminated: NDArray[np.bool_]) -> Floats:
-        """A step that terminates also earns all the resting steps after it."""
+        """A step that terminates also earns all the absorbing states after it."""
         try:
             rewards = rules.evaluate(self.features.named(rows))[1]
             if terminated.any():

@@ -1,4 +1,4 @@
-"""When labels are asked for. Training never runs past a round until that round's labels are in."""
+"""When labels are asked for. Training never runs past a feedback session until its labels are in."""
 
 import math
 from typing import NamedTuple
@@ -38,8 +38,8 @@ def planned_steps(settings: Teach, horizon: int, start: FeedbackSession) -> int:
     return start.step + max(per_label * (settings.labels - start.labels), MIN_STEPS)
 
 
-def rounds(settings: Teach, horizon: int, start: FeedbackSession) -> list[FeedbackSession]:
-    """The rounds that spend the rest of the budget, from `start`."""
+def feedback_sessions(settings: Teach, horizon: int, start: FeedbackSession) -> list[FeedbackSession]:
+    """The sessions that spend the rest of the budget, from `start`."""
     budget = settings.labels - start.labels
     if budget <= 0:
         return []
@@ -49,7 +49,7 @@ def rounds(settings: Teach, horizon: int, start: FeedbackSession) -> list[Feedba
 
 
 def _steady(budget: int, span: int) -> list[FeedbackSession]:
-    """Even rounds. Their number grows as the root of the budget, so refits never take over the time."""
+    """Evenly spaced sessions. Their number grows as the root of the budget, so refits never take over the time."""
     first = min(int(np.clip(math.ceil(FIRST_SHARE * budget), *FIRST_LABELS)), budget)
     count = min(round(1.5 * math.sqrt(budget)), budget - first)
     steps = np.linspace(0, LABELLED_SHARE * span, count + 1)

@@ -1,63 +1,114 @@
-"""`teach`: learn rules from pair preferences, while an agent trains on them or from recorded episodes."""
+"""The teach loop: gather labels on an agent's episodes or on recorded ones, and refit the rules to them."""
 
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from pbrl_tui.engine.fit import refit
 from pbrl_tui.engine.preferences.gatherer import PreferenceGatherer
-from pbrl_tui.engine.preferences.schedule import FeedbackSession, planned_steps, rounds
-from pbrl_tui.engine.session import Session, Summary
+from pbrl_tui.engine.preferences.schedule import FeedbackSession, feedback_sessions, planned_steps
+from pbrl_tui.engine.session import Session, Stopped, Summary
 from pbrl_tui.engine.trainer import Trainer
 from pbrl_tui.settings import Teach
+from pbrl_tui.store.edits import current, needs_refit
+
+POLL_SECONDS = 0.1
+
+
+class EpisodeSource(Protocol):
+    """What adds episodes to a run. Its generators yield a few times a second, and it pauses while they are not read."""
+
+    step: int
+
+    def advance(self, step: int, episodes: int) -> Iterator[None]:
+        """Go on until this step, and until the run has this many episodes."""
+
+    def idle(self) -> None:
+        """Use a moment in which the teacher is thinking."""
+
+    def finish(self) -> Iterator[None]:
+        """Go on to the end, now that all the labels are in."""
+
+    def summary(self) -> Summary: ...
+
+
+class Milestone(NamedTuple):
+    """A pause in the making of episodes, which lasts until the run has this many labels."""
+
+    labels: int = 0
+    ends_session: bool = False
+    new_batch: bool = False
 
 
 def teach(session: Session) -> Summary:
-    run = session.run
-    settings = run.settings_as(Teach)
-    if run.meta.trained:  # an edit or a changed label is refitted, and the agent trains on only when asked
-        return _offline(session, [FeedbackSession(0, settings.labels)]) | dict(run.meta.summary)
+    run, log, settings = session.run, session.run.labels, session.run.settings_as(Teach)
     start = FeedbackSession(run.meta.extended.step, run.meta.extended.labels)
-    plan, planned = rounds(settings, run.horizon, start), planned_steps(settings, run.horizon, start)
-    return _offline(session, plan) if settings.from_ else _online(session, plan, planned)
+    # Once a run has finished, an edit or a changed label is refitted, and the agent trains on only when asked.
+    plan = (
+        [FeedbackSession(0, settings.labels)] if run.meta.trained else feedback_sessions(settings, run.horizon, start)
+    )
+    online = not (settings.offline or run.meta.trained)
+    film = online and settings.needs_person and session.must_film
+    gatherer = PreferenceGatherer(session, filmed_only=film)
+    source: AbstractContextManager[EpisodeSource] = nullcontext(Recorded(session.status.step, run.meta.summary))
+    if online:
+        source = Trainer(session, planned_steps(settings, run.horizon, start), film=film)
+    refits_every_label = settings.needs_person and settings.learner != "paper"  # a person leaves time to spare
+
+    with source as episodes:
+        for milestone in _milestones(episodes, plan, settings):
+            if milestone.new_batch and online:
+                gatherer.start_batch()
+            edition, last_answer = log.edition, time.monotonic()
+            while True:
+                session.check()
+                waiting = gatherer.poll(milestone.labels)
+                reached, answered = not waiting or log.used >= milestone.labels, log.edition != edition
+                edited = (version := current(run)) and (version.author == "person" or log.used >= settings.labels)
+                due = (reached and milestone.ends_session) or (answered and refits_every_label) or edited
+                if due and needs_refit(run):
+                    gatherer.fit = refit(run, gatherer.steps(), episodes.step)
+                if reached:
+                    break
+                if answered:
+                    edition, last_answer = log.edition, time.monotonic()
+                    continue
+                if (silence := time.monotonic() - last_answer) > settings.idle:
+                    raise Stopped("No label came for a long time, so the engine saved the run and left.")
+                session.report("Waiting for your labels", episodes.step, state="waiting")
+                episodes.idle()
+                time.sleep(POLL_SECONDS * (1 if silence < 30 else 5))
+            if milestone.ends_session and online:
+                session.record("labels", episodes.step, log.used)
+        return episodes.summary()
 
 
-def _offline(session: Session, plan: list[FeedbackSession]) -> Summary:
-    gatherer = PreferenceGatherer(session)
-    gatherer.step = session.status.step
+def _milestones(source: EpisodeSource, plan: list[FeedbackSession], settings: Teach) -> Iterator[Milestone]:
     for each in plan:
-        gatherer.ask(each.labels, while_waiting=lambda: None)
-        session.report("Learning rules")
-        gatherer.refit()
-    gatherer.refit()
-    return {}
+        yield from (Milestone() for _ in source.advance(each.step, each.episodes))
+        yield Milestone(each.labels, ends_session=True, new_batch=each.new_batch)
+    yield Milestone(ends_session=True)
+    # A person may yet undo the last label.
+    yield from (Milestone(settings.labels * settings.needs_person) for _ in source.finish())
 
 
-def _online(session: Session, plan: list[FeedbackSession], planned: int) -> Summary:
-    run = session.run
-    film = run.settings.needs_person and session.must_film
-    gatherer, seen = PreferenceGatherer(session, filmed_only=film), 0
-    with Trainer(session, film=film) as trainer:
+@dataclass
+class Recorded:
+    """The episodes that a run already holds."""
 
-        def attend() -> None:
-            gatherer.step = trainer.step
-            gatherer.attend()
+    step: int
+    earlier: Summary
 
-        def attend_to_the_end() -> None:
-            gatherer.ask(run.settings_as(Teach).labels, while_waiting)  # in case the last label has been undone
-            attend()
+    def advance(self, step: int, episodes: int) -> Iterator[None]:
+        return iter(())
 
-        def while_waiting() -> None:
-            _ = trainer.agent  # the person has pairs to look at, so this is the time to load torch
-            trainer.save_if_due()
+    def idle(self) -> None:
+        pass
 
-        trainer.planned, trainer.on_tend = planned, attend
-        trainer.warm_up(plan[0].episodes if plan else 0)
-        for each in plan:
-            if len(run.versions):  # until then there is no reward to train on
-                trainer.train(each.step, each.episodes)
-            if each.new_batch and len(run.episodes) > seen:
-                gatherer.fresh_from, seen = seen, len(run.episodes)
-            gatherer.step = trainer.step
-            gatherer.ask(each.labels, while_waiting)
-            gatherer.refit()
-            session.record("labels", trainer.step, run.labels.used)
-        gatherer.refit()
-        if gatherer.teacher.ahead:
-            trainer.on_tend = attend_to_the_end
-        return trainer.finish(planned)
+    def finish(self) -> Iterator[None]:
+        return iter(())
+
+    def summary(self) -> Summary:
+        return self.earlier
