@@ -47,6 +47,11 @@ class Training(Seeded):
     evaluation: int = setting(100, "Episodes on which the finished agent is scored.", low=0, high=100_000)
     tensorboard: bool = setting(False, "Also write metrics for TensorBoard, into the run folder.")
 
+    @property
+    def effective_horizon(self) -> int:
+        """Σ γᵗ = 1 / (1 - γ): the steps of an absorbing state that count for the agent."""
+        return round(1 / (1 - self.gamma))
+
 
 @dataclass(frozen=True, kw_only=True)
 class Train(Training):

@@ -10,6 +10,7 @@ from stable_baselines3.common.type_aliases import ReplayBufferSamples
 from pbrl_dsl import RewardError, Rules
 from pbrl_tui.agents.policy import Standardiser
 from pbrl_tui.agents.rl.collector import Transitions
+from pbrl_tui.data.absorbing import absorbing_return
 from pbrl_tui.data.arrays import Floats
 from pbrl_tui.data.features import Features
 from pbrl_tui.errors import RunError
@@ -95,9 +96,7 @@ class RelabellingBuffer(NStepReplayBuffer):
         try:
             rewards = rules.evaluate(self.features.named(rows))[1]
             if terminated.any():
-                absorbed = self.features.absorbing(rows[terminated])
-                absorbing = rules.evaluate(self.features.named(absorbed) | {"ended": np.ones(len(absorbed))})[1]
-                rewards[terminated] += self.gamma / (1 - self.gamma) * absorbing
+                rewards[terminated] += absorbing_return(rules, self.features, rows[terminated], self.gamma)
         except RewardError as error:
             raise RunError(f"By step {(self.size() + 1) * self.n_envs:,} of training: {error}") from error
         return rewards

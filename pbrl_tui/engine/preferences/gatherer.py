@@ -6,10 +6,10 @@ from pbrl_tui.data.feedback import Clip
 from pbrl_tui.data.recording import rewards
 from pbrl_tui.data.steps import Steps
 from pbrl_tui.engine.fit import learn
+from pbrl_tui.engine.preferences.schedule import query_selection
 from pbrl_tui.engine.session import Session
 from pbrl_tui.reward.learners import FitResult
 from pbrl_tui.reward.queries import choose
-from pbrl_tui.reward.smooth.distil import effective_horizon
 from pbrl_tui.settings import Teach
 from pbrl_tui.teachers.teacher import teacher_of
 
@@ -68,7 +68,7 @@ class PreferenceGatherer:
         candidates = self._candidates(steps, rng)
         if self.fit is None and len(self._run.versions):  # a resumed run
             self.fit = learn(self._run, steps)
-        how, optimism = self._settings.pair_choice, self._settings.optimism
+        how, optimism = query_selection(self._settings), self._settings.optimism
         pairs = choose(
             how, self.fit, steps, candidates, asked, wanted, rng, fresh_from=self._batch_start, optimism=optimism
         )
@@ -96,11 +96,9 @@ class PreferenceGatherer:
         clips = [Clip(episode) for episode in episodes]
         if length := self._clip:
             taken, absorbing_steps = steps.lengths.tolist(), steps.absorbing_steps.tolist()
-            gamma = self._settings.gamma
+            most = self._settings.effective_horizon
             clips = [
-                Clip(e, start, length)
-                for e in episodes
-                for start in starts(taken[e], absorbing_steps[e], length, gamma)
+                Clip(e, start, length) for e in episodes for start in starts(taken[e], absorbing_steps[e], length, most)
             ]
         newest = 0 if self._settings.from_ else NEWEST_CANDIDATES
         older = max(len(clips) - newest, 0)
@@ -118,8 +116,8 @@ def equally_long(steps: Steps, left: Clip, right: Clip) -> tuple[Clip, Clip]:
     return Clip(left.episode, 0, shorter), Clip(right.episode, 0, shorter)
 
 
-def starts(taken: int, absorbing_steps: int, length: int, gamma: float = 0.99) -> list[int]:
+def starts(taken: int, absorbing_steps: int, length: int, max_absorbing: int = 100) -> list[int]:
     """Where an episode's clips start. Each ending gets as many absorbing steps, so that endings compare."""
-    end = taken + min(absorbing_steps, length // 2, effective_horizon(gamma))
+    end = taken + min(absorbing_steps, length // 2, max_absorbing)
     found = range(end - length, -1, -length)[::-1]
     return sorted({0, *found}) if taken >= length or not found else list(found)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pbrl_tui.reward.learners import learner_named
 from pbrl_tui.reward.paper import batch_sizes
 from pbrl_tui.settings import Teach
 
@@ -28,11 +29,20 @@ class FeedbackSession(NamedTuple):
     """False for a later part of one of the paper's batches."""
 
 
+def batched(settings: Teach) -> bool:
+    """Whether labels are gathered and fitted only on the paper's schedule."""
+    return learner_named(settings.learner).batched
+
+
+def query_selection(settings: Teach) -> str:
+    return settings.choice or learner_named(settings.learner).queries
+
+
 def planned_steps(settings: Teach, horizon: int, start: FeedbackSession) -> int:
     """How long a run that goes on from `start` trains, unless it is still improving then."""
     if settings.steps is not None:
         return settings.steps
-    if settings.learner == "paper":
+    if batched(settings):
         return start.step + 2 * settings.label_episodes * horizon
     per_label = min(EPISODES_PER_LABEL * horizon, MAX_STEPS_PER_LABEL)
     return start.step + max(per_label * (settings.labels - start.labels), MIN_STEPS)
@@ -44,7 +54,7 @@ def feedback_sessions(settings: Teach, horizon: int, start: FeedbackSession) -> 
     if budget <= 0:
         return []
     span = 0 if settings.from_ else max(planned_steps(settings, horizon, start) - start.step, 0)
-    plan = _paper(settings, budget, horizon, span) if settings.learner == "paper" else _steady(budget, span)
+    plan = _paper(settings, budget, horizon, span) if batched(settings) else _steady(budget, span)
     return [each._replace(step=start.step + each.step, labels=start.labels + each.labels) for each in plan]
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 
 from pbrl_tui.engine.fit import refit
 from pbrl_tui.engine.preferences.gatherer import PreferenceGatherer
-from pbrl_tui.engine.preferences.schedule import FeedbackSession, feedback_sessions, planned_steps
+from pbrl_tui.engine.preferences.schedule import FeedbackSession, batched, feedback_sessions, planned_steps
 from pbrl_tui.engine.session import Session, Stopped, Summary
 from pbrl_tui.engine.trainer import Trainer
 from pbrl_tui.settings import Teach
@@ -55,7 +55,7 @@ def teach(session: Session) -> Summary:
     source: AbstractContextManager[EpisodeSource] = nullcontext(Recorded(session.status.step, run.meta.summary))
     if online:
         source = Trainer(session, planned_steps(settings, run.horizon, start), film=film)
-    refits_every_label = settings.needs_person and settings.learner != "paper"  # a person leaves time to spare
+    refits_every_label = settings.needs_person and not batched(settings)  # a person leaves time to spare
 
     with source as episodes:
         for milestone in _milestones(episodes, plan, settings):
