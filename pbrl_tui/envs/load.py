@@ -52,9 +52,7 @@ def make(environment: Environment, *, render: bool = False) -> Env:
         else:
             env = gymnasium.make(name, **{"disable_env_checker": True} | arguments | limit)
     except (Exception, SystemExit) as error:
-        unknown = [
-            key for key in environment.args if isinstance(error, TypeError) and f"argument '{key}'" in str(error)
-        ]
+        unknown = [key for key in environment.args if f"argument '{key}'" in str(error)]
         fix = " For a time limit, use --set horizon=N." if "max_episode_steps" in unknown else ""
         fix = fix or " Check the environment's arguments." * bool(unknown)
         raise InputError(f"{environment.id} could not be made: {described(error)}.{fix}") from error

@@ -7,15 +7,15 @@ from typing import Any
 import gymnasium
 
 from pbrl_tui.data.features import Features, identifier
-from pbrl_tui.envs.known import METADATA, known_names
+from pbrl_tui.envs.known import known_names
 from pbrl_tui.envs.spaces import Actions, Observations
 from pbrl_tui.errors import InputError
 
 
 def name_features(env: gymnasium.Env[Any, Any], names: Sequence[str] = (), info: Sequence[str] = ()) -> Features:
     """Name an environment's features: from `names`, else its metadata, else our table, else by position."""
-    standard = env.spec and type(env.unwrapped).__module__.startswith("gymnasium.")
-    metadata = {**(known_names(env.spec.id) if standard and env.spec else {}), **env.metadata}
+    standard = env.spec.id if env.spec and type(env.unwrapped).__module__.startswith("gymnasium.") else ""
+    metadata = known_names(standard) | env.metadata
     return name_spaces(env.observation_space, env.action_space, metadata, names, info)
 
 
@@ -26,10 +26,8 @@ def name_spaces(
     names: Sequence[str] = (),
     info: Sequence[str] = (),
 ) -> Features:
-    observed, acted = Observations.of(observation_space).names, Actions.of(action_space).names
-    for default, key in zip((observed, acted), METADATA, strict=True):
-        if len(metadata.get(key) or ()) == len(default):
-            default[:] = metadata.get(key, ())
+    observed = _listed(metadata.get("observation_names"), Observations.of(observation_space).names)
+    acted = _listed(metadata.get("action_names"), Actions.of(action_space).names)
     if names and len(names) not in (len(observed), len(observed) + len(acted)):
         raise InputError(
             f"names lists {len(names)} names, but the observation has {len(observed)} values "
@@ -41,3 +39,7 @@ def name_spaces(
         if count > 1:
             raise InputError(f"Two features are called {name}. Name them yourself with --set names=A,B,...")
     return Features(tuple(every[: len(observed)]), tuple(every[len(observed) :]))
+
+
+def _listed(names: Sequence[str] | None, default: Sequence[str]) -> list[str]:
+    return list(names if names and len(names) == len(default) else default)

@@ -8,6 +8,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -84,9 +85,9 @@ class Observations:
             )
         return found
 
-    @property
-    def names(self) -> list[str]:
-        return [name for part in self.parts if not part.image for name in part.names]
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(name for part in self.parts if not part.image for name in part.names)
 
     def read(self, observation: Any) -> Floats:
         """The observation's features."""
@@ -95,26 +96,18 @@ class Observations:
 
     def misfit(self, values: Floats) -> str:
         """What an agent could not take in among these features, if anything: a wrong count, or an unknown category."""
-        size, places, low, high = self._categories
-        if len(values) != size:
+        if len(values) != len(self.names):
             return f"an observation of {len(values)} values"
-        if (
-            len(places)
-            and (wrong := (values[places] < low) | (values[places] >= high) | (values[places] % 1 > 0)).any()
-        ):
-            return f"the value {values[places][wrong][0]:g}"
+        for place, start, count in self._categories:
+            if values[place] < start or values[place] >= start + count or values[place] % 1 > 0:
+                return f"the value {values[place]:g}"
         return ""
 
     @cached_property
-    def _categories(self) -> tuple[int, NDArray[Any], NDArray[Any], NDArray[Any]]:
-        """How many features there are; then the place of each discrete one, and the range of its values."""
-        size = 0
-        found: list[tuple[int, int, int]] = []
-        for part in (part for part in self.parts if not part.image):
-            found += zip(range(size, size + len(part.counts)), part.starts, part.counts, strict=True)
-            size += math.prod(part.shape)
-        places, starts, counts = np.array(found, np.int64).reshape(-1, 3).T
-        return size, places, starts, starts + counts
+    def _categories(self) -> list[tuple[int, int, int]]:
+        """The place of each discrete feature, its first value and its number of values."""
+        kinds = [each for p in self.parts if not p.image for each in zip_longest(p.names, p.starts, p.counts)]
+        return [(place, start, count) for place, (_, start, count) in enumerate(kinds) if count]
 
     def encode(self, observation: Any) -> NDArray[np.float32]:
         """The observation as a network's input."""

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
 Point = tuple[float, float]
+Vector = NDArray[np.float32]
 PIXELS = 240
 
 

@@ -5,11 +5,8 @@ from typing import Any
 import gymnasium
 import numpy as np
 from gymnasium.spaces import Box
-from numpy.typing import NDArray
 
-from pbrl_tui.envs.tasks.canvas import Canvas
-
-Vector = NDArray[np.float32]
+from pbrl_tui.envs.tasks.canvas import Canvas, Vector
 
 SIDE = 10.0
 STRIDE = 0.25

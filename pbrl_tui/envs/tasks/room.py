@@ -6,11 +6,10 @@ from typing import Any
 
 import gymnasium
 import numpy as np
-from numpy.typing import NDArray
 
+from pbrl_tui.envs.frames import Frame
 from pbrl_tui.envs.tasks.room_view import HALF_BLOCK, HALF_ROOM, SIZE, first_person, from_above
 
-Picture = NDArray[np.uint8]
 FORWARD, LEFT, RIGHT = range(3)
 STRIDE, TURN = 0.5, math.radians(18)
 BODY = 0.3
@@ -24,7 +23,7 @@ def wrapped(angle: float) -> float:
     return math.remainder(angle, math.tau)
 
 
-class Room(gymnasium.Env[Picture, int]):
+class Room(gymnasium.Env[Frame, int]):
     """A 10x10 room with a gold block in its centre, and stone walls, each trimmed in its own colour.
 
     Observation: the view ahead, 84x84 RGB. Actions: 0 moves 0.5 forward, sliding along any wall; 1 and 2 turn 18°
@@ -51,9 +50,7 @@ class Room(gymnasium.Env[Picture, int]):
         """The direction from the centre to the agent."""
         return math.atan2(self.y, self.x)
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Picture, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Frame, dict[str, Any]]:
         super().reset(seed=seed)
         self.x = self.y = 0.0
         while self.distance < NEAREST_START:
@@ -62,7 +59,7 @@ class Room(gymnasium.Env[Picture, int]):
         self._begin()
         return self._view(), self._info()
 
-    def step(self, action: int) -> tuple[Picture, float, bool, bool, dict[str, Any]]:
+    def step(self, action: int) -> tuple[Frame, float, bool, bool, dict[str, Any]]:
         before, bumped = self.azimuth, False
         if action == FORWARD:
             bumped = self._advance()
@@ -74,7 +71,7 @@ class Room(gymnasium.Env[Picture, int]):
     def render(self) -> Any:
         return self._view() if self.render_mode else None
 
-    def render_map(self) -> Picture:
+    def render_map(self) -> Frame:
         """The room from above, for the coach's eyes only."""
         return from_above(self.x, self.y, self.heading, self._trail)
 
@@ -100,7 +97,7 @@ class Room(gymnasium.Env[Picture, int]):
         """The reward and whether the episode ends, after a step that `swept` so many degrees clockwise."""
         raise NotImplementedError
 
-    def _view(self) -> Picture:
+    def _view(self) -> Frame:
         return first_person(self.x, self.y, self.heading)
 
     def _info(self) -> dict[str, Any]:

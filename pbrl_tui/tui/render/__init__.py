@@ -1,7 +1,7 @@
 """The process that draws clips for the interface. It keeps SDL, and whatever an environment prints, off the terminal.
 
-Each line on its input lists, as JSON, every `RenderRequest` still wanted. Each line on its output is a JSON note: a
-`shot` with the `problem` that ended it, or with the `shape` of the RGB bytes that follow.
+Each line on its input lists, as JSON, every `RenderRequest` still wanted. Each line on its output is a JSON header: a
+`request` with the `problem` that ended it, or with the `shape` of the RGB bytes that follow.
 """
 
 from typing import NamedTuple

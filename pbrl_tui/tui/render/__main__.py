@@ -1,4 +1,4 @@
-"""Draws a frame at a time, for whichever shot needs one most."""
+"""The render worker: draws a frame at a time, for whichever request needs one most."""
 
 import json
 import os
@@ -21,28 +21,27 @@ from pbrl_tui.store.run import Run
 from pbrl_tui.store.trust import trusted_environment
 from pbrl_tui.tui.render import RenderRequest, camera
 
-_OPENING = 12  # frames of each coming clip to draw before finishing those on screen
+_PREFETCH = 12  # frames of each coming clip to draw before finishing those on screen
 
 
 @dataclass
-class _Take:
-    pictures: Iterator[Frame]
+class _Job:
+    frames: Iterator[Frame]
     rank: int = 0
     """0 for a clip on screen, 1 for the next, and so on."""
     drawn: int = 0
 
     @property
-    def urgency(self) -> tuple[int, int]:
-        return (0, self.drawn + _OPENING * self.rank) if self.drawn < 2 * _OPENING else (self.rank, self.drawn)
+    def priority(self) -> tuple[int, int]:
+        return (0, self.drawn + _PREFETCH * self.rank) if self.drawn < 2 * _PREFETCH else (self.rank, self.drawn)
 
 
 class RenderWorker:
     def __init__(self, run: Run, out: BinaryIO) -> None:
         self._run, self._out = run, out
+        self._sharing = run.meta.profile.sharing if run.meta.profile else "machine"
         self._problem: str | None = None
-        self._idle: list[
-            EpisodeRecorder | RemoteRecorder
-        ] = []  # never closed while others draw: that can shut pygame down
+        self._idle: list[EpisodeRecorder | RemoteRecorder] = []  # never closed: that can shut pygame down for all
 
     @cached_property
     def _task(self) -> Task:
@@ -54,61 +53,57 @@ class RenderWorker:
         environment = trusted_environment(self._run)
         return Task(environment) if self._sharing == "process" else describe(environment)
 
-    @cached_property
-    def _sharing(self) -> str:
-        return profile.sharing if (profile := self._run.meta.profile) else "machine"
-
     def _recorder(self) -> EpisodeRecorder | RemoteRecorder:
+        """An idle recorder, or a new one. A problem in making one is remembered."""
+        if self._problem is None and not self._idle:
+            try:
+                if self._sharing == "process":
+                    self._idle.append(local := EpisodeRecorder(self._task, render=True))
+                    self._problem = try_rendering(local).problem
+                else:
+                    self._idle.append(remote := RemoteRecorder(self._task, render=True))
+                    self._problem = remote.call(try_rendering).problem
+            except PbrlError as error:
+                self._problem = str(error)
         if self._problem is not None:
             raise NoPicture(self._problem)
-        if self._idle:
-            return self._idle.pop()
-        try:
-            recorder: EpisodeRecorder | RemoteRecorder
-            if self._sharing == "process":
-                self._problem = try_rendering(recorder := EpisodeRecorder(self._task, render=True)).problem
-            else:
-                self._problem = (recorder := RemoteRecorder(self._task, render=True)).call(try_rendering).problem
-            self._idle.append(recorder)
-        except PbrlError as error:
-            self._problem = str(error)
-        return self._recorder()
+        return self._idle.pop()
 
     def serve(self, orders: SimpleQueue[str]) -> None:
-        takes: dict[int, _Take] = {}
+        jobs: dict[int, _Job] = {}
         while True:
-            while not takes or not orders.empty():
+            while not jobs or not orders.empty():
                 if not (order := orders.get()):
                     return
-                earlier, takes = takes, {}
-                for number, rank, shot, fresh in json.loads(order):
-                    if take := _Take(self._shoot(RenderRequest(*shot))) if fresh else earlier.get(number):
-                        take.rank, takes[number] = rank, take
-            number = min(takes, key=lambda number: takes[number].urgency)
+                earlier, jobs = jobs, {}
+                for number, rank, request, fresh in json.loads(order):
+                    if job := _Job(self._render(RenderRequest(*request))) if fresh else earlier.get(number):
+                        job.rank, jobs[number] = rank, job
+            number = min(jobs, key=lambda number: jobs[number].priority)
             try:
-                picture = next(takes[number].pictures)
+                frame = next(jobs[number].frames)
             except StopIteration:
-                del takes[number]
+                del jobs[number]
             except PbrlError as error:
-                del takes[number]
-                self._send({"shot": number, "problem": str(error)})
+                del jobs[number]
+                self._send({"request": number, "problem": str(error)})
             else:
-                takes[number].drawn += 1
-                self._send({"shot": number, "shape": picture.shape}, picture.tobytes())
+                jobs[number].drawn += 1
+                self._send({"request": number, "shape": frame.shape}, frame.tobytes())
 
-    def _shoot(self, shot: RenderRequest) -> Iterator[Frame]:
-        episode = self._run.episodes[shot.episode]
+    def _render(self, request: RenderRequest) -> Iterator[Frame]:
+        episode = self._run.episodes[request.episode]
         if not episode.film and episode.seed is None:
             raise NoPicture("")
         recorder = None if episode.film else self._recorder()
         try:
             name = self._run.environment.id if self._run.environment else ""
-            yield from camera.film(frames(recorder, episode, shot.frames, self._run.features.columns), shot, name)
+            yield from camera.film(frames(recorder, episode, request.frames, self._run.features.columns), request, name)
         finally:
             self._idle += [recorder] if recorder else []
 
-    def _send(self, note: dict[str, object], data: bytes = b"") -> None:
-        self._out.write(json.dumps(note).encode() + b"\n" + data)
+    def _send(self, header: dict[str, object], data: bytes = b"") -> None:
+        self._out.write(json.dumps(header).encode() + b"\n" + data)
         self._out.flush()
 
 
@@ -118,16 +113,11 @@ def _listen(lines: TextIO, orders: SimpleQueue[str]) -> None:
     orders.put("")
 
 
-def main() -> None:
+if __name__ == "__main__":
     lines, out = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "wb")
-    void = os.open(os.devnull, os.O_RDWR)
-    os.dup2(void, 0)
-    os.dup2(void, 1)
+    for stream in (0, 1):
+        os.dup2(os.open(os.devnull, os.O_RDWR), stream)
     orders: SimpleQueue[str] = SimpleQueue()
     Thread(target=_listen, args=(lines, orders), daemon=True).start()
     RenderWorker(Run(sys.argv[1]), out).serve(orders)
     os._exit(0)  # its workers follow
-
-
-if __name__ == "__main__":
-    main()

@@ -7,28 +7,17 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
+from pbrl_tui.envs.frames import Frame
+from pbrl_tui.envs.known import known
 from pbrl_tui.tui.render import RenderRequest
 
-Pixels = NDArray[np.uint8]
 Point = NDArray[np.float64]
 
 ZOOM = 3.0
-_CENTRED = {"Pendulum": 1.75}  # tasks that stay in the middle of a wide margin, and the zoom that trims it
-_TINY = ("LunarLander",)
-_ON_WHITE = ("Acrobot", "CartPole", "MountainCar", "Pendulum")  # shown on dark instead, which glares less
 _DARKEST = 18
-_SLACK = 0.2  # how far, as a share of the view, the subject may stray from the middle before the camera follows
+_DEAD_ZONE = 0.2  # how far, as a share of the view, the subject may stray from the middle before the camera follows
 _INSET = 0.28
-_GRAIN = 4  # motion is looked for in every fourth pixel
-
-
-def starts_close(environment: str) -> bool:
-    """Whether a task is known to be hard to judge from its whole picture."""
-    return _family(environment) in (*_CENTRED, *_TINY)
-
-
-def _family(environment: str) -> str:
-    return environment.partition("-")[0].removesuffix("Continuous")
+_STRIDE = 4  # motion is looked for in every fourth pixel
 
 
 def fit(height: float, width: float, rows: int, columns: int) -> tuple[int, int]:
@@ -42,23 +31,21 @@ def sample(image: Image.Image, rows: int, columns: int) -> Image.Image:
     return image.resize((2 * columns, 2 * rows), Image.Resampling.BOX)
 
 
-def film(pictures: Iterable[Pixels], shot: RenderRequest, environment: str) -> Iterator[Pixels]:
-    name = _family(environment)
-    zoom = _CENTRED.get(name) if shot.close else 1.0
-    framed = (
-        _hold(pictures, shot.rows, shot.columns, zoom) if zoom else _follow(iter(pictures), shot.rows, shot.columns)
-    )
-    return map(_darkened, framed) if name in _ON_WHITE else framed
+def film(pictures: Iterable[Frame], request: RenderRequest, environment: str) -> Iterator[Frame]:
+    task, size = known(environment), (request.rows, request.columns)
+    zoom = task.zoom if request.close else 1.0
+    framed = _fixed(pictures, *size, zoom) if zoom else _tracking(iter(pictures), *size)
+    return map(_darkened, framed) if task.white else framed
 
 
-def _darkened(picture: Pixels) -> Pixels:
+def _darkened(picture: Frame) -> Frame:
     """Light turned to dark and dark to light, with each hue kept."""
     wide = picture.astype(np.int32)
     flipped = wide + (255 - wide.max(axis=2) - wide.min(axis=2))[..., None]
     return np.asarray(_DARKEST + flipped * (255 - _DARKEST) // 255, np.uint8)
 
 
-def _hold(pictures: Iterable[Pixels], rows: int, columns: int, zoom: float) -> Iterator[Pixels]:
+def _fixed(pictures: Iterable[Frame], rows: int, columns: int, zoom: float) -> Iterator[Frame]:
     for picture in pictures:
         height, width = picture.shape[:2]
         top, left = (round(side * (1 - 1 / zoom) / 2) for side in (height, width))
@@ -66,7 +53,7 @@ def _hold(pictures: Iterable[Pixels], rows: int, columns: int, zoom: float) -> I
         yield np.asarray(sample(image, *fit(height, width, rows, columns)))
 
 
-def _follow(pictures: Iterator[Pixels], rows: int, columns: int) -> Iterator[Pixels]:
+def _tracking(pictures: Iterator[Frame], rows: int, columns: int) -> Iterator[Frame]:
     """Fill the pane with the subject's surroundings, under an inset of the whole scene with the subject's trail."""
     opening = list(islice(pictures, 4))
     if not opening:
@@ -82,12 +69,14 @@ def _follow(pictures: Iterator[Pixels], rows: int, columns: int) -> Iterator[Pix
     before, on_left = opening[0], False
     for picture in chain(opening, pictures):
         subject = subject + 0.4 * (_motion(before, picture, subject) - subject)
-        centre = np.clip(np.clip(centre, subject - _SLACK * view, subject + _SLACK * view), view / 2, whole - view / 2)
+        centre = np.clip(
+            np.clip(centre, subject - _DEAD_ZONE * view, subject + _DEAD_ZONE * view), view / 2, whole - view / 2
+        )
         # Moving by whole samples keeps edges from shimmering, which is both ugly and costly to send.
         corner = (centre - view / 2) // pitch * pitch
         (left, top), (right, bottom) = corner.astype(int), (corner.astype(int) + view).astype(int)
         image = sample(Image.fromarray(picture[top:bottom, left:right]), rows, columns)
-        inset = sample(Image.fromarray(picture[::_GRAIN, ::_GRAIN]), *inset_size)
+        inset = sample(Image.fromarray(picture[::_STRIDE, ::_STRIDE]), *inset_size)
         trail.append(tuple(np.clip(subject / whole * inset.size, 0, np.subtract(inset.size, 1))))
         inset = Image.blend(inset, Image.new("RGB", inset.size, "#808080"), 0.35)
         pen = ImageDraw.Draw(inset)
@@ -100,9 +89,9 @@ def _follow(pictures: Iterator[Pixels], rows: int, columns: int) -> Iterator[Pix
         yield np.asarray(image)
 
 
-def _motion(before: Pixels, after: Pixels, otherwise: Point) -> Point:
+def _motion(before: Frame, after: Frame, otherwise: Point) -> Point:
     """The middle, as x and y, of what changed between two pictures."""
-    change = np.abs(before[::_GRAIN, ::_GRAIN, 1].astype(np.int16) - after[::_GRAIN, ::_GRAIN, 1])
-    change += np.abs(before[::_GRAIN, ::_GRAIN, 2].astype(np.int16) - after[::_GRAIN, ::_GRAIN, 2])
+    change = np.abs(before[::_STRIDE, ::_STRIDE, 1].astype(np.int16) - after[::_STRIDE, ::_STRIDE, 1])
+    change += np.abs(before[::_STRIDE, ::_STRIDE, 2].astype(np.int16) - after[::_STRIDE, ::_STRIDE, 2])
     moved = np.argwhere(change > 60)
-    return np.median(moved, axis=0)[::-1] * _GRAIN if len(moved) else otherwise
+    return np.median(moved, axis=0)[::-1] * _STRIDE if len(moved) else otherwise

@@ -1,21 +1,21 @@
-"""The interface's end of the studio process: orders shots, and gathers their frames as they are drawn."""
+"""The interface's end of the render worker: sends requests, and gathers their frames as they are drawn."""
 
 import json
 import math
-import subprocess
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
+from subprocess import DEVNULL, PIPE, Popen
 from threading import Thread
 from typing import IO
 
 import numpy as np
 
+from pbrl_tui.envs.frames import Frame
 from pbrl_tui.tui.render import RenderRequest
-from pbrl_tui.tui.terminal.video import Pixels
 
 _CRASHED = "The environment crashed while it was drawing."
 
@@ -23,62 +23,62 @@ _CRASHED = "The environment crashed while it was drawing."
 @dataclass
 class FrameBuffer:
     number: int
-    frames: list[Pixels] = field(default_factory=list)
+    frames: list[Frame] = field(default_factory=list)
     problem: str | None = None
-    """Why the shot cannot be drawn; empty where the task simply has no pictures."""
+    """Why the request cannot be drawn; empty where the task simply has no pictures."""
 
 
 class RenderClient:
-    """`started` is called, in another thread, when a reel gets its first frame or fails."""
+    """`started` is called, in another thread, when a buffer gets its first frame or fails."""
 
     def __init__(self, folder: Path, started: Callable[[], object]) -> None:
         self._started = started
-        self._reels: dict[RenderRequest, FrameBuffer] = {}
+        self._buffers: dict[RenderRequest, FrameBuffer] = {}
         self._numbers = count()
         self._ended = False
         command = [sys.executable, "-P", "-m", "pbrl_tui.tui.render", str(folder.resolve())]
-        self._studio = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
-        )
-        Thread(target=self._gather, args=(self._studio.stdout,), daemon=True).start()
+        self._worker = Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
+        assert self._worker.stdin
+        self._orders = self._worker.stdin
+        Thread(target=self._receive, args=(self._worker.stdout,), daemon=True).start()
 
     def order(self, groups: Sequence[Sequence[RenderRequest]]) -> list[FrameBuffer]:
-        """Draw these groups of shots, the first soonest, and forget all others. Returns the first group's reels."""
-        ranks = {shot: rank for rank, group in reversed(list(enumerate(groups))) for shot in group}
-        known = self._reels
-        self._reels = {shot: known.get(shot) or FrameBuffer(next(self._numbers)) for shot in ranks}
-        order = [(reel.number, ranks[shot], shot, shot not in known) for shot, reel in self._reels.items()]
-        assert self._studio.stdin
+        """Draw these groups, the first soonest, and forget all others. Returns the first group's buffers."""
+        ranks = {request: rank for rank, group in reversed(list(enumerate(groups))) for request in group}
+        known = self._buffers
+        self._buffers = {request: known.get(request) or FrameBuffer(next(self._numbers)) for request in ranks}
+        order = [
+            (buffer.number, ranks[request], request, request not in known) for request, buffer in self._buffers.items()
+        ]
         with suppress(BrokenPipeError):
-            self._studio.stdin.write(json.dumps(order).encode() + b"\n")
-            self._studio.stdin.flush()
+            self._orders.write(json.dumps(order).encode() + b"\n")
+            self._orders.flush()
         if self._ended:
             self._fail()
-        return [self._reels[shot] for shot in groups[0]]
+        return [self._buffers[request] for request in groups[0]]
 
     def close(self) -> None:
         self._started = lambda: None
-        self._studio.kill()
-        self._studio.wait()
-        assert self._studio.stdin
+        self._worker.kill()
+        self._worker.wait()
         with suppress(BrokenPipeError):
-            self._studio.stdin.close()
+            self._orders.close()
 
-    def _gather(self, stream: IO[bytes]) -> None:
-        with stream, suppress(ValueError):  # the studio died in mid-frame
+    def _receive(self, stream: IO[bytes]) -> None:
+        with stream, suppress(ValueError):  # the worker died in mid-frame
             for line in stream:
-                note = json.loads(line)
-                reel = next((reel for reel in self._reels.values() if reel.number == note["shot"]), FrameBuffer(-1))
-                if shape := note.get("shape"):
-                    reel.frames.append(np.frombuffer(stream.read(math.prod(shape)), np.uint8).reshape(shape))
-                reel.problem = note.get("problem")
-                if len(reel.frames) == 1 or reel.problem is not None:
+                header = json.loads(line)
+                buffer = {each.number: each for each in self._buffers.values()}.get(header["request"], FrameBuffer(-1))
+                if shape := header.get("shape"):
+                    buffer.frames.append(np.frombuffer(stream.read(math.prod(shape)), np.uint8).reshape(shape))
+                buffer.problem = header.get("problem")
+                if len(buffer.frames) == 1 or buffer.problem is not None:
                     self._started()
         self._ended = True
         self._fail()
         self._started()
 
     def _fail(self) -> None:
-        for shot, reel in self._reels.items():
-            if len(reel.frames) < len(shot.frames) and reel.problem is None:
-                reel.problem = _CRASHED
+        for request, buffer in self._buffers.items():
+            if len(buffer.frames) < len(request.frames) and buffer.problem is None:
+                buffer.problem = _CRASHED

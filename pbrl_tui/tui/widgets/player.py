@@ -14,9 +14,9 @@ from textual.message import Message
 from textual.timer import Timer
 
 from pbrl_tui.data.feedback import Clip
+from pbrl_tui.envs.known import known
 from pbrl_tui.store.run import Run
 from pbrl_tui.tui.render import RenderRequest
-from pbrl_tui.tui.render.camera import starts_close
 from pbrl_tui.tui.render.client import FrameBuffer, RenderClient
 from pbrl_tui.tui.terminal.video import Video
 from pbrl_tui.tui.theme import LEFT, MUTED, RIGHT
@@ -61,7 +61,7 @@ class ClipPlayer(Horizontal):
         self._reels: list[FrameBuffer] = []
         self._tag: Hashable = None
         self._notice = ""
-        self._close = bool(run.environment and starts_close(run.environment.id))
+        self._close = bool(run.environment and known(run.environment.id).close)
         self._view = 0  # the task's usual view, the other one, then the pages of plots
         self._position = self._ticked = self._scrubbed = 0.0
         self._scrubs = 0
