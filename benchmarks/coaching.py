@@ -16,14 +16,14 @@ from scipy import stats
 from threadpoolctl import threadpool_limits
 
 from pbrl_tui.agents.coach.extractor import EXTRACTOR, FeatureExtractor
-from pbrl_tui.agents.coach.network import forward
+from pbrl_tui.agents.policy import forward
 from pbrl_tui.engine.coaching.session import CoachingSession
 from pbrl_tui.engine.runs import create, execute
 from pbrl_tui.engine.session import Session
 from pbrl_tui.envs.copies import RemoteRecorder
 from pbrl_tui.envs.task import Task
 from pbrl_tui.settings import Coach, Environment
-from pbrl_tui.store.cues import CueLog
+from pbrl_tui.store.cues import CueLog, layers
 
 SEEDS = range(10, 20)
 ALGOS = {"eager": "eager", "deep-coach": "Deep COACH", "tamer": "Deep TAMER", "coach": "COACH"}
@@ -38,7 +38,7 @@ def coached(folder, env, **settings):
     return run, execute(run)
 
 
-class Trial:
+class Evaluator:
     """Plays a room's policies from fresh starts. It remembers each pose's features, and quits an episode that loops."""
 
     def __init__(self, room, extractor):
@@ -51,8 +51,8 @@ class Trial:
         while (pose := (round(room.x, 6), round(room.y, 6), round(room.heading, 6))) not in visited:
             visited.add(pose)
             if pose not in self.features:
-                self.features[pose] = self.extractor.read(observation)
-            action = forward(state, self.features[pose])[-1].argmax()
+                self.features[pose] = self.extractor.encode(observation)
+            action = forward(layers(state), self.features[pose]).argmax()
             observation, _, _, truncated, info = self.env.step(action)
             if info["is_success"] or truncated:
                 return info["is_success"]
@@ -79,9 +79,9 @@ def rooms(folder):
             settings = {"algo": algo, "teacher": teacher, "cues": 10_000, "steps": STEPS, "evaluation": 0}
             runs = [coached(folder, room, seed=seed, **settings)[0] for seed in SEEDS]
             found = logs[room, teacher, algo] = [CueLog(run) for run in runs]
-            trial = Trial(room, FeatureExtractor.load(runs[0].folder / EXTRACTOR))
-            needed = [cues_needed(trial, log) for log in found]
-            early, late = ([trial.success(log.state(cues)) for log in found] for cues in (25, BUDGET))
+            evaluator = Evaluator(room, FeatureExtractor.load(runs[0].folder / EXTRACTOR))
+            needed = [cues_needed(evaluator, log) for log in found]
+            early, late = ([evaluator.success(log.state(cues)) for log in found] for cues in (25, BUDGET))
             median = f"{np.median(needed):g}".replace("inf", f"over {BUDGET}")
             reached = f"{np.isfinite(needed).sum()} of {len(SEEDS)}"
             success, won = f"{np.mean(early):.2f}, {np.mean(late):.2f}", np.mean([won_late(log) for log in found])
@@ -91,11 +91,11 @@ def rooms(folder):
     draw({(room, algo): found for (room, teacher, algo), found in logs.items() if teacher == "oracle"})
 
 
-def cues_needed(trial, log):
+def cues_needed(evaluator, log):
     """The first multiple of EVERY cues at which the policy passes; once the coach is silent, the policy at the end."""
     given = len(log.cues())
     marks = range(EVERY, min(given + EVERY - 1, BUDGET) + 1, EVERY)
-    return next((cues for cues in marks if trial.passes(log.state(cues))), np.inf)
+    return next((cues for cues in marks if evaluator.passes(log.state(cues))), np.inf)
 
 
 def won_late(log):
@@ -166,8 +166,8 @@ def speed(folder):
     for algo in ALGOS:
         run, _ = coached(folder, "RoomGoal", algo=algo, steps=1000, evaluation=0)
         session, steps, cues = Session(run), [], []
-        with closing(RemoteRecorder(session.task)) as player:
-            coaching = CoachingSession(session, FeatureExtractor.load(run.folder / EXTRACTOR), player)
+        with closing(RemoteRecorder(session.task)) as recorder:
+            coaching = CoachingSession(session, FeatureExtractor.load(run.folder / EXTRACTOR), recorder)
             for sign in np.random.default_rng(0).choice([-1, 1], 50).tolist():
                 steps += [timed(coaching.advance, 0.5) for _ in range(10)]
                 cues.append(timed(coaching.cue, sign, len(coaching.steps) - 1, 0.1))
@@ -185,8 +185,8 @@ def chance(folder):
         wins = [env.reset(seed=seed) and any(env.step(act())[2] for _ in range(200)) for seed in range(100)]
         print(f"{name}: {np.mean(wins):.2f}")
     runs = [coached(folder, "RoomGoal", algo="deep-coach", seed=seed, steps=1, evaluation=0)[0] for seed in SEEDS]
-    trial = Trial("RoomGoal", FeatureExtractor.load(runs[0].folder / EXTRACTOR))
-    rates = [trial.success(CueLog(run).state()) for run in runs]
+    evaluator = Evaluator("RoomGoal", FeatureExtractor.load(runs[0].folder / EXTRACTOR))
+    rates = [evaluator.success(CueLog(run).state()) for run in runs]
     print(f"an untrained network: {np.mean(rates):.2f}, and {max(rates):.2f} in the luckiest seed")
 
 

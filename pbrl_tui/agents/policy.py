@@ -1,7 +1,7 @@
 """A trained policy as plain arrays: quick to run, safe to load, and free of torch."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ from pbrl_tui.data.arrays import Singles
 from pbrl_tui.envs.spaces import Actions, Observations, dump_spaces, load_spaces
 from pbrl_tui.store.files import load_arrays, save_arrays
 
-FURTHEST_INPUT = 10.0
+MAX_INPUT = FURTHEST_INPUT = 10.0
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,7 @@ class Standardiser:
 
     centre: Singles
     scale: Singles
+    limit: float = MAX_INPUT
 
     @classmethod
     def of(cls, inputs: Singles) -> "Standardiser":
@@ -28,7 +29,7 @@ class Standardiser:
         return cls(inputs.mean(axis=0), np.where(scale > 1e-6, scale, np.float32(1)))
 
     def __call__(self, inputs: Singles) -> Singles:
-        return ((inputs - self.centre) / self.scale).clip(-FURTHEST_INPUT, FURTHEST_INPUT)
+        return ((inputs - self.centre) / self.scale).clip(-self.limit, self.limit)
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,8 @@ class Policy:
     standardise: Standardiser
     layers: Sequence[Singles]
     """Each layer's (outputs, inputs) weights, then its biases."""
+    logits: bool = False
+    """Whether the values of choices are logits, as a coached policy's are. Q-values are never sampled from."""
     rng: np.random.Generator = field(default_factory=np.random.default_rng, compare=False)
 
     def predict(
@@ -51,31 +54,26 @@ class Policy:
         action_masks: Any = None,
     ) -> tuple[Any, None]:
         """The action for an observation, or actions for a batch of them, with Stable-Baselines3's signature."""
-        parts = self.observations.parts
-        first = np.shape(parts[0].pick(observation))
-        batched = len(first) > len(parts[0].shape)
-        readers = [self.observations]
-        if batched:
-            readers = [Observations([replace(p, path=(*p.path, i)) for p in parts]) for i in range(first[0])]
-        inputs = self.standardise(np.array([reader.encode(observation) for reader in readers]))
-        actions = [self.actions.decode(output) for output in self.outputs(inputs, None if deterministic else self.rng)]
+        part = self.observations.parts[0]
+        batched = np.ndim(values := part.pick(observation)) > len(part.shape)
+        rows = [_row(observation, index) for index in range(len(values))] if batched else [observation]
+        actions = self.act(rows, None if deterministic else self.rng)
         if action_masks is not None:
             actions = list(map(self.actions.nearest_allowed, actions, np.atleast_2d(action_masks)))
         return (np.array(actions) if batched else actions[0]), None
 
-    def act(self, observations: Sequence[Any]) -> list[Any]:
-        """The best action for each observation."""
+    def act(self, observations: Sequence[Any], rng: np.random.Generator | None = None) -> list[Any]:
+        """For each observation, the best action, or with `rng` a sample."""
         inputs = self.standardise(np.array([self.observations.encode(each) for each in observations]))
-        return [self.actions.decode(output) for output in self.outputs(inputs)]
+        return [self.actions.decode(output) for output in self.outputs(inputs, rng)]
 
     def outputs(self, inputs: Singles, rng: np.random.Generator | None = None) -> NDArray[Any]:
         """For each row of standardised inputs, a choice or a vector in [-1, 1]: the best, or with `rng` a sample."""
-        values = inputs
-        for weights, biases in zip(self.layers[:-2:2], self.layers[1:-2:2], strict=True):
-            values = np.maximum(values @ weights.T + biases, 0)
-        values = values @ self.layers[-2].T + self.layers[-1]
-        if self.actions.choices:
-            return np.asarray(values.argmax(axis=1))
+        values = forward(self.layers, inputs)
+        if self.actions.choices:  # the Gumbel-max trick draws from the softmax
+            return np.asarray(
+                (values + rng.gumbel(size=values.shape) if rng and self.logits else values).argmax(axis=1)
+            )
         size = values.shape[1] // 2
         mean, log_deviation = values[:, :size], values[:, size:].clip(-20, 2)
         return np.asarray(np.tanh(mean + np.exp(log_deviation) * rng.standard_normal(mean.shape) if rng else mean))
@@ -83,7 +81,9 @@ class Policy:
     def save(self, path: Path) -> None:
         spaces = dump_spaces(self.observations, self.actions)
         layers = {f"layer{i}": layer for i, layer in enumerate(self.layers)}
-        save_arrays(path, {"spaces": spaces, **asdict(self.standardise), **layers})
+        save_arrays(
+            path, {"spaces": spaces, "centre": self.standardise.centre, "scale": self.standardise.scale, **layers}
+        )
 
     @classmethod
     def load(cls, path: Path) -> "Policy":
@@ -91,3 +91,16 @@ class Policy:
         observations, actions = load_spaces(arrays.pop("spaces").item())
         standardise = Standardiser(arrays.pop("centre"), arrays.pop("scale"))
         return cls(observations, actions, standardise, list(arrays.values()))
+
+
+def forward(layers: Sequence[Singles], inputs: Singles) -> Singles:
+    """The outputs of a ReLU network, whose `layers` are as in `Policy`."""
+    for weights, biases in zip(layers[:-2:2], layers[1:-2:2], strict=True):
+        inputs = np.maximum(inputs @ weights.T + biases, 0)
+    return inputs @ layers[-2].T + layers[-1]
+
+
+def _row(batch: Any, index: int) -> Any:
+    if isinstance(batch, dict):
+        return {key: _row(values, index) for key, values in batch.items()}
+    return tuple(_row(values, index) for values in batch) if isinstance(batch, tuple) else batch[index]

@@ -18,6 +18,7 @@ from pbrl_tui.errors import RunError
 from pbrl_tui.store.run import Run
 
 State = dict[str, Array]
+"""A learner: `layer0`, `layer1`, ... of shape (inputs + 1, outputs), the bias last. Other keys are its optimiser's."""
 
 
 @dataclass(frozen=True)
@@ -119,6 +120,11 @@ class CueLog:
         """Undo all but the first `keep` cues, `now` steps into the run. They stay on record."""
         later = "SELECT id FROM cues WHERE undone IS NULL ORDER BY id LIMIT -1 OFFSET ?"
         self._database.write(f"UPDATE cues SET undone = ? WHERE id IN ({later})", now, keep)
+
+
+def layers(state: State) -> list[Array]:
+    """The policy in a state: each layer's (outputs, inputs) weights, then its biases."""
+    return [part for name, layer in state.items() if name.startswith("layer") for part in (layer[:-1].T, layer[-1])]
 
 
 def _pack(state: State) -> bytes:

@@ -7,8 +7,7 @@ import pytest
 import torch
 from scipy.optimize import approx_fprime
 
-from pbrl_tui.agents.coach import network
-from pbrl_tui.agents.coach.eager import Eager, log_likelihood, log_steadiness
+from pbrl_tui.agents.coach.eager import Eager, log_likelihood, log_reversal_prior
 from pbrl_tui.agents.coach.published import DeepCoach, DeepTamer, LinearCoach
 from pbrl_tui.data.feedback import Cue
 from pbrl_tui.settings import Coach
@@ -69,7 +68,7 @@ def test_deep_coach_is_algorithm_1():
             replay.append(window[-PAPER.window :])
             window = []
             credit = learner.credit(np.array([steps[t].seconds - step.seconds + 0.1 for step in steps[: t + 1]]))
-            learner.hear(Cue(feedback[t], t, tuple(credit)))
+            learner.on_feedback(Cue(feedback[t], t, tuple(credit)))
     minibatch, mean = [0, 2, 2, 4, 1, 3], 0
     for index in minibatch:
         trace = 0
@@ -82,7 +81,7 @@ def test_deep_coach_is_algorithm_1():
     expected = mean / len(minibatch) + PAPER.entropy * gradient(entropy, layers)
 
     assert [len(each) for each in replay] == [3, 1, 10, 7, 10]
-    np.testing.assert_allclose(flat(learner.direction(minibatch)), expected, atol=1e-9)
+    np.testing.assert_allclose(np.concatenate(learner.gradients(minibatch), axis=None), expected, atol=1e-9)
 
 
 def test_linear_coach_follows_one_running_trace():
@@ -95,7 +94,7 @@ def test_linear_coach_follows_one_running_trace():
         layers, scores = in_torch({"layer0": learner.state["layer0"].astype(float)})
         trace = PAPER.decay * trace + gradient(scores(features).log_softmax(0)[steps[t].action], layers)
         if t % 4 == 3:
-            learner.hear(Cue(sign := int(rng.choice([-1, 1])), t, (1.0,)))
+            learner.on_feedback(Cue(sign := int(rng.choice([-1, 1])), t, (1.0,)))
             expected = expected + 0.5 * sign * trace
     np.testing.assert_allclose(flat(learner.state), expected, atol=1e-5)
 
@@ -113,16 +112,19 @@ def test_tamer_descends_the_credited_squared_error():
         optimiser.zero_grad()
         sum(w * (scores(s.features)[s.action] - sign) ** 2 for w, s in zip(credit, steps, strict=True)).backward()
         optimiser.step()
-        learner.hear(Cue(sign, 5, tuple(credit)))
+        learner.on_feedback(Cue(sign, 5, tuple(credit)))
     for depth, layer in enumerate(layers):
         np.testing.assert_allclose(learner.state[f"layer{depth}"], layer.detach(), atol=1e-7)
 
 
-def test_rmsprop_by_hand():
-    state = {"layer0": np.zeros(1)}
-    for slope in (2.0, -1.0):
-        network.rmsprop(state, {"layer0": np.array([slope])}, 0.1)
-    assert state["layer0"] == pytest.approx(0.1 * (2 / 0.4**0.5 - 1 / 0.46**0.5))
+def test_rmsprop_keeps_its_epsilon_under_the_root(monkeypatch):
+    learner = DeepCoach(Coach(learning_rate=0.1), [], 5, 3)
+    before = flat(learner.state)
+    for size in (2e-5, -1e-5):
+        gradients = [torch.full(learner.state[f"layer{depth}"].shape, size) for depth in range(3)]
+        monkeypatch.setattr(learner, "gradients", lambda _, gradients=gradients: gradients)
+        learner.on_step(np.random.default_rng(0))
+    assert flat(learner.state) - before == pytest.approx(0.1 * (2 / 1.4**0.5 - 1 / 1.46**0.5), rel=1e-5)
 
 
 @pytest.mark.parametrize("kind", [Eager, DeepCoach, LinearCoach])
@@ -140,16 +142,16 @@ def test_a_cue_at_an_odd_moment_is_still_shared_out_whole(kind, ages):
     assert kind(PAPER, [], 5, 3).credit(np.array(ages)).sum() == pytest.approx(1)
 
 
-def test_eagers_likelihood_has_the_slope_that_it_claims():
+def test_eagers_likelihood_has_the_gradient_that_it_claims():
     accepted, evidence = np.linspace(0.1, 0.9, 6), (np.array([1, -1]), np.array([0, 0, 1]), np.array([0.3, 0.7, 1]))
     numeric = approx_fprime(accepted, lambda values: log_likelihood(values, *evidence)[0])
     np.testing.assert_allclose(log_likelihood(accepted, *evidence)[1], numeric, atol=1e-5)
 
 
-def test_eagers_prior_against_dithering_has_the_slope_that_it_claims():
+def test_eagers_prior_against_reversals_has_the_gradient_that_it_claims():
     chances = np.linspace(0.1, 0.9, 6)
-    numeric = approx_fprime(chances, lambda values: log_steadiness(values)[0])
-    np.testing.assert_allclose(log_steadiness(chances)[1], numeric, atol=1e-5)
+    numeric = approx_fprime(chances, lambda values: log_reversal_prior(values)[0])
+    np.testing.assert_allclose(log_reversal_prior(chances)[1], numeric, atol=1e-5)
 
 
 def test_eager_will_not_learn_to_undo_its_own_step_from_slight_evidence():
@@ -160,8 +162,8 @@ def test_eager_will_not_learn_to_undo_its_own_step_from_slight_evidence():
         learner = Eager(PAPER, steps, 2, 3)
         learner.reversals = reversals
         for step in (0, 0, 0, 1):
-            learner.hear(Cue(1, step, (1.0,)))
-        return learner.scores(np.eye(2)).argmax(axis=1).tolist()
+            learner.on_feedback(Cue(1, step, (1.0,)))
+        return learner.probabilities(np.eye(2)).argmax(axis=1).tolist()
 
     assert taught(None) == [1, 2]
     assert taught(np.array([[[*here, 1]] * 3, [[*there, 2]] * 3])) == [1, 1]
@@ -172,7 +174,7 @@ def test_one_bad_cue_changes_what_eager_does():
     steps = [CoachedStep(0, 0, 0, features, np.full(3, 1 / 3))]
     learner, tried = Eager(PAPER, steps, 5, 3), [0]
     for t in (1, 2):
-        learner.hear(Cue(-1, t - 1, (1.0,)))
+        learner.on_feedback(Cue(-1, t - 1, (1.0,)))
         tried.append(int(learner.probabilities(features).argmax()))
         steps.append(CoachedStep(0, t, tried[-1], features, np.full(3, 1 / 3)))
     assert all(before != after for before, after in pairwise(tried))

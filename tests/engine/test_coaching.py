@@ -12,7 +12,7 @@ import torch
 
 from pbrl_tui import load_policy
 from pbrl_tui.agents.coach import autoencoder
-from pbrl_tui.agents.coach.actions import menu
+from pbrl_tui.agents.coach.actions import discretise
 from pbrl_tui.agents.coach.encoder import Encoder
 from pbrl_tui.agents.coach.extractor import EXTRACTOR, FeatureExtractor
 from pbrl_tui.agents.coach.preprocessing import preprocess
@@ -58,7 +58,9 @@ def test_every_learner_learns_from_cues_alone(tmp_path, algo):
 def test_any_observation_and_action(tmp_path, args):
     run = corridor(tmp_path, args, steps=100)
     assert execute(run)["return"] == 10
-    assert (load_policy(tmp_path).extractor.encoder is not None) == (args.get("sight") in ("colour", "grey", "stack"))
+    assert (load_policy(tmp_path).observations.encoder is not None) == (
+        args.get("sight") in ("colour", "grey", "stack")
+    )
 
 
 def test_cartpole_is_balanced_from_the_command_line(command):
@@ -76,11 +78,11 @@ def test_a_task_that_no_simulated_coach_knows_is_refused(command):
 
 
 def test_box_actions_become_a_grid_or_one_move_at_a_time():
-    assert menu(Actions((2,), "float32", [-1, 0], [1, 4]), 2).tolist() == [[-1, 0], [-1, 4], [1, 0], [1, 4]]
-    wide = menu(Actions((6,), "float32", [-1] * 6, [1] * 6), 3)
+    assert discretise(Actions((2,), "float32", [-1, 0], [1, 4]), 2).grid.tolist() == [[-1, 0], [-1, 4], [1, 0], [1, 4]]
+    wide = discretise(Actions((6,), "float32", [-1] * 6, [1] * 6), 3).grid
     assert sorted(np.abs(wide).sum(axis=1)) == [0] + [1] * 12
     with pytest.raises(InputError, match="too many actions"):
-        menu(Actions((), "int64", [0], [10**9]), 3)
+        discretise(Actions((), "int64", [0], [10**9]), 3)
 
 
 def test_reversals_are_found_only_where_actions_cancel():

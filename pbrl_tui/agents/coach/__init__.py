@@ -1,1 +1,1 @@
-"""Policies shaped by good and bad cues. Only training an encoder needs torch; the rest is NumPy."""
+"""Policies shaped by good and bad cues. Only the published learners and training an encoder load torch."""

@@ -1,6 +1,7 @@
-"""The short list of actions that a coached agent picks from."""
+"""An action space, discretised to the short list that a coached agent picks from."""
 
 import itertools
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from pbrl_tui.envs.spaces import Actions
 from pbrl_tui.errors import InputError
 
 MAX_GRID = 64
-MAX_MENU = 256
+MAX_ACTIONS = 256
 
 _MEANINGS = {
     "AcrobotEnv": ("clockwise", "coast", "anticlockwise"),
@@ -20,22 +21,34 @@ _MEANINGS = {
 }
 
 
-def menu(actions: Actions, levels: int) -> Floats:
-    """A row of values for each action.
+@dataclass(frozen=True)
+class DiscretisedActions(Actions):
+    grid: Floats
+    """A row of values for each action."""
 
-    Each dimension takes every whole value, or `levels` evenly spaced ones. The menu holds every combination, up to 64
-    of them; beyond that, the middle of the space and each move from it along one dimension.
+    @property
+    def choices(self) -> int:
+        return len(self.grid)
+
+    def decode(self, output: int) -> Any:
+        return self.build(self.grid[output])
+
+
+def discretise(actions: Actions, levels: int) -> DiscretisedActions:
+    """Each dimension takes every whole value, or `levels` evenly spaced ones.
+
+    The grid holds every combination, up to 64; beyond that, the middle and each move from it along one dimension.
     """
     spans = [high - low + 1 if actions.whole else levels for low, high in zip(actions.low, actions.high, strict=True)]
-    if sum(spans) - len(spans) >= MAX_MENU:
-        raise InputError(f"There are too many actions to coach. Wrap the environment to offer {MAX_MENU} at most.")
+    if sum(spans) - len(spans) >= MAX_ACTIONS:
+        raise InputError(f"There are too many actions to coach. Wrap the environment to offer {MAX_ACTIONS} at most.")
     axes = [np.linspace(low, high, int(span)) for low, high, span in zip(actions.low, actions.high, spans, strict=True)]
     if np.prod(spans, dtype=float) <= MAX_GRID or len(axes) == 1:
-        return np.array(list(itertools.product(*axes)))
+        return DiscretisedActions(**asdict(actions), grid=np.array(list(itertools.product(*axes))))
     middle = np.add(actions.low, actions.high) / 2
     middle = np.floor(middle) if actions.whole else middle
     moves = [(*middle[:i], value, *middle[i + 1 :]) for i, axis in enumerate(axes) for value in axis]
-    return np.array(list(dict.fromkeys([tuple(middle), *moves])))
+    return DiscretisedActions(**asdict(actions), grid=np.array(list(dict.fromkeys([tuple(middle), *moves]))))
 
 
 def meanings(environment: Any, rows: Floats) -> list[str]:

@@ -36,11 +36,9 @@ def train(
 ) -> dict[str, NDArray[np.float32]]:
     """Minimise equation 7 on `pictures` (n, 84, 84, channels), and return the encoder's weights.
 
-    `progress` hears the number of batches done.
+    `progress` is given the number of batches done.
     """
-    torch.set_num_threads(
-        min(max(torch.get_num_threads() // 2, 1), 8)
-    )  # threads that fight for a core are slower than one
+    torch.set_num_threads(min(max(torch.get_num_threads() // 2, 1), 8))  # hyperthreads would only contend
     device = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(int(rng.integers(2**32)))

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from pbrl_tui.data.arrays import Array
+from pbrl_tui.envs.frames import Frame
 
 SIDE, CODE = 84, 100
-Picture = NDArray[np.uint8]
 _STRIDES = {"0": 4, "2": 2, "4": 1}
 
 
@@ -22,7 +22,7 @@ class Encoder:
     weights: Mapping[str, NDArray[Any]]
     """The state of the first network that `autoencoder.networks` makes."""
 
-    def __call__(self, picture: Picture) -> Array:
+    def __call__(self, picture: Frame) -> Array:
         """The code of a (height, width, channels) picture."""
         maps = resized(picture) / np.float32(255) - np.float32(0.5)
         for layer, stride in _STRIDES.items():
@@ -37,7 +37,7 @@ class Encoder:
         return {layer: self.weights[f"{layer}.weight"].transpose(2, 3, 1, 0).copy() for layer in _STRIDES}
 
 
-def resized(picture: Picture) -> Picture:
+def resized(picture: Frame) -> Frame:
     """A picture with any number of channels, stretched to 84x84."""
     if picture.shape[:2] == (SIDE, SIDE):
         return picture

@@ -1,19 +1,19 @@
 """What the four ways of learning from cues have in common."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.special import log_softmax
 
-from pbrl_tui.agents.coach.network import forward, log_softmax
+from pbrl_tui.agents.policy import forward
 from pbrl_tui.data.arrays import Array
 from pbrl_tui.data.feedback import Cue
 from pbrl_tui.settings import Coach
-from pbrl_tui.store.cues import CoachedStep, State
+from pbrl_tui.store.cues import CoachedStep, State, layers
 
 
-class Learner(ABC):
-    """Reads a growing list of steps, hears cues, and keeps a policy.
+class Learner:
+    """Reads a growing list of steps, takes feedback, and keeps a policy: by default a linear one.
 
     `state` holds the weights and the optimiser's moments. Its arrays are replaced, never changed, so a shallow copy is
     a checkpoint. The replay buffer follows from the steps and the cues.
@@ -28,16 +28,13 @@ class Learner(ABC):
         """As in `FeatureExtractor`."""
         self.state = self.initial(inputs, np.random.default_rng(settings.seed))
 
-    @abstractmethod
     def initial(self, inputs: int, rng: np.random.Generator) -> State:
         """The untrained policy."""
-
-    def scores(self, features: Array) -> Array:
-        """The agent takes the action that scores highest."""
-        return forward(self.state, features)[-1]
+        return {"layer0": np.zeros((inputs + 1, self.actions), dtype=np.float32)}
 
     def probabilities(self, features: Array) -> Array:
-        return np.exp(log_softmax(self.scores(features)))
+        """π(·|s). The agent takes the likeliest action."""
+        return np.asarray(np.exp(log_softmax(forward(layers(self.state), features), axis=-1)))
 
     def credit(self, ages: Array) -> Array:
         """Share a cue among steps that came on screen `ages` seconds before it, oldest first.
@@ -46,14 +43,13 @@ class Learner(ABC):
         """
         return np.eye(1, len(ages), int(np.abs(ages - self.settings.delay).argmin())).ravel()
 
-    def hear(self, cue: Cue) -> None:
+    def on_feedback(self, cue: Cue) -> None:
         self.cues.append(cue)
 
-    @abstractmethod
-    def tick(self, rng: np.random.Generator) -> None:
+    def on_step(self, rng: np.random.Generator) -> None:
         """Learn between one step and the next."""
 
-    def recall(self, steps: Sequence[int]) -> tuple[Array, Array, Array]:
+    def batch(self, steps: Sequence[int]) -> tuple[Array, Array, Array]:
         """The features, one-hot actions and action probabilities of `steps`, a row each."""
         chosen = [self.steps[number] for number in steps]
         return (

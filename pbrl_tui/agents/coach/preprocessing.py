@@ -1,4 +1,4 @@
-"""Learns an environment's senses from a random policy, before any coaching. Encoders are cached."""
+"""Fits the feature extractor to a random policy, before any coaching. Encoders are cached."""
 
 import hashlib
 import json
@@ -12,12 +12,13 @@ from typing import Any
 
 import numpy as np
 
-from pbrl_tui.agents.coach.actions import menu
-from pbrl_tui.agents.coach.encoder import CODE, Encoder, Picture, resized
-from pbrl_tui.agents.coach.extractor import LENGTH, FeatureExtractor, camera
+from pbrl_tui.agents.coach.actions import discretise
+from pbrl_tui.agents.coach.encoder import CODE, Encoder, resized
+from pbrl_tui.agents.coach.extractor import LENGTH, FeatureExtractor
 from pbrl_tui.agents.coach.reversals import STEPS, reversals
 from pbrl_tui.agents.policy import Standardiser
 from pbrl_tui.envs.copies import RemoteRecorder
+from pbrl_tui.envs.frames import Frame
 from pbrl_tui.envs.profile import Profile
 from pbrl_tui.envs.recorder import EpisodeRecorder
 from pbrl_tui.envs.spaces import Part
@@ -32,12 +33,12 @@ _SECONDS = 20.0
 
 def preprocess(recorder: RemoteRecorder, profile: Profile, settings: Coach, progress: Progress) -> FeatureExtractor:
     """The result does not depend on the run's seed: as in the paper, one encoder serves every run."""
-    progress("Surveying the environment")
+    progress("Sampling the environment")
     task = recorder.task
-    bare, cache = FeatureExtractor(task.observations, task.actions, menu(task.actions, settings.levels)), None
-    if part := camera(task.observations):
-        high = recorder.call(_brightest, part)
-        bare = replace(bare, brightest=high if 0 < high < np.inf else 1.0)
+    bare, cache = FeatureExtractor(task.observations.parts, discretise(task.actions, settings.levels)), None
+    if part := bare.camera:
+        high = recorder.call(_white, part)
+        bare = replace(bare, white=high if 0 < high < np.inf else 1.0)
         cache = _cache(recorder, bare, settings)
 
     def plain() -> FeatureExtractor:
@@ -45,13 +46,15 @@ def preprocess(recorder: RemoteRecorder, profile: Profile, settings: Coach, prog
         return recorder.call(_standardised, replace(bare, encoder=encoder), profile.affordable(4 * _SAMPLE, _SECONDS))
 
     def eager() -> FeatureExtractor:
-        wavy = extractor.with_waves()
-        return replace(wavy, reversals=recorder.call(reversals, wavy, profile.affordable(STEPS, _SECONDS)))
+        wide = extractor.with_fourier_features()
+        return replace(wide, reversals=recorder.call(reversals, wide, profile.affordable(STEPS, _SECONDS)))
 
-    extractor = replace(_cached(cache, plain), actions=bare.actions, menu=bare.menu)
+    extractor = replace(_cached(cache, plain), actions=bare.actions)
     if settings.algo != "eager":
         return extractor
-    return _cached(cache and cache.with_stem(f"{cache.stem}-{_digest(repr(bare.actions), bare.menu.tolist())}"), eager)
+    return _cached(
+        cache and cache.with_stem(f"{cache.stem}-{_digest(repr(task.actions), bare.actions.grid.tolist())}"), eager
+    )
 
 
 def _cached(path: Path | None, make: Callable[[], FeatureExtractor]) -> FeatureExtractor:
@@ -66,11 +69,11 @@ def _cached(path: Path | None, make: Callable[[], FeatureExtractor]) -> FeatureE
     return extractor
 
 
-def _brightest(recorder: EpisodeRecorder, part: Part) -> float:
+def _white(recorder: EpisodeRecorder, part: Part) -> float:
     return float(np.max(getattr(part.pick(recorder.env.observation_space), "high", 1)))
 
 
-def _wander(recorder: EpisodeRecorder | RemoteRecorder) -> Iterator[Any]:
+def _random_observations(recorder: EpisodeRecorder | RemoteRecorder) -> Iterator[Any]:
     """The observations of a uniformly random policy, without end."""
     rng = np.random.default_rng(0)
     for seed in count():
@@ -82,8 +85,8 @@ def _wander(recorder: EpisodeRecorder | RemoteRecorder) -> Iterator[Any]:
 
 def _train(recorder: RemoteRecorder, extractor: FeatureExtractor, settings: Coach, progress: Progress) -> Encoder:
     frames, batches = settings.encoder_frames, settings.encoder_batches
-    pictures: list[Picture] = []
-    for observation in islice(_wander(recorder), frames):
+    pictures: list[Frame] = []
+    for observation in islice(_random_observations(recorder), frames):
         progress(f"Collecting frames for the encoder: {len(pictures) / frames:.0%}")
         picture = extractor.picture(observation)
         assert picture is not None
@@ -99,7 +102,9 @@ def _train(recorder: RemoteRecorder, extractor: FeatureExtractor, settings: Coac
 
 def _standardised(recorder: EpisodeRecorder, extractor: FeatureExtractor, steps: int) -> FeatureExtractor:
     """Centre the features, and bring them to a common size. A code keeps its shape: whitening would amplify noise."""
-    features = np.array([extractor.read(observation) for observation in islice(_wander(recorder), 0, steps, 4)])
+    features = np.array(
+        [extractor.encode(observation) for observation in islice(_random_observations(recorder), 0, steps, 4)]
+    )
     standard = Standardiser.of(features)
     scale = standard.scale.copy()
     if extractor.encoder:
@@ -110,7 +115,7 @@ def _standardised(recorder: EpisodeRecorder, extractor: FeatureExtractor, steps:
 
 def _cache(recorder: RemoteRecorder, extractor: FeatureExtractor, settings: Coach) -> Path:
     """The key takes in the first picture, if that is always the same, so an environment that is redrawn starts anew."""
-    first, again = (extractor.picture(next(_wander(recorder))) for _ in range(2))
+    first, again = (extractor.picture(next(_random_observations(recorder))) for _ in range(2))
     assert first is not None and again is not None
     task, environment = recorder.task, recorder.task.environment
     key = [environment.id, environment.args, task.limit, settings.encoder_frames, settings.encoder_batches]

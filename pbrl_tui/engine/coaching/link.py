@@ -12,16 +12,14 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
+from pbrl_tui.envs.frames import Frame
 from pbrl_tui.errors import RunError
 
-Picture = NDArray[np.uint8]
-Verb = Literal["cue", "undo", "rewind", "play", "pause", "step", "pace", "restart"]
 MAX_LINE = 2**23
 STRIP = 160
 """How many recent steps a scene describes."""
-_PATIENCE = 5.0  # seconds for which a screen may leave the socket full before it counts as gone
+_TIMEOUT = 5.0  # seconds for which a screen may leave the socket full before it counts as gone
 
 
 @dataclass(frozen=True)
@@ -44,14 +42,14 @@ class Scene:
     """For each of them, the sum of its cues' signed shares."""
     cues: list[tuple[int, int]]
     """The sign and the credited step of each cue that is on disk."""
-    picture: Picture | None
-    overview: Picture | None
+    picture: Frame | None
+    overview: Frame | None
     readings: list[tuple[str, float]]
     """The observation's values, where there is no picture."""
     news: str = ""
 
     def encode(self) -> bytes:
-        def pack(picture: Picture) -> object:
+        def pack(picture: Frame) -> object:
             return [picture.shape, base64.b64encode(picture.tobytes()).decode()]
 
         return json.dumps(vars(self), default=pack).encode() + b"\n"
@@ -66,9 +64,29 @@ class Scene:
         return cls(**fields)
 
 
-def command(verb: Verb, *arguments: float | None) -> bytes:
-    """A line for the screen to send."""
-    return json.dumps([verb, *arguments]).encode() + b"\n"
+@dataclass(frozen=True)
+class Feedback:
+    """A key pressed `reaction` seconds after step `seen` appeared; None if the picture was paused."""
+
+    sign: int
+    seen: int
+    reaction: float | None
+
+
+@dataclass(frozen=True)
+class Rewind:
+    keep: int
+
+
+Command = Feedback | Rewind | Literal["undo", "play", "pause", "advance", "step", "restart", "faster", "slower"]
+
+
+def encode(command: Command) -> bytes:
+    return json.dumps(command, default=vars).encode() + b"\n"
+
+
+def _decode(fields: dict[str, Any]) -> Command:
+    return Rewind(**fields) if "keep" in fields else Feedback(**fields)
 
 
 def address(folder: Path) -> Path:
@@ -101,7 +119,7 @@ class Link:
     def attached(self) -> bool:
         return self._screen is not None
 
-    def receive(self, timeout: float) -> list[list[Any]]:
+    def receive(self, timeout: float) -> list[Command]:
         """Wait for commands. A screen that arrives or goes counts as `pause`."""
         ready, _, _ = select.select([self._listener, *filter(None, [self._screen])], [], [], max(timeout, 0))
         if self._screen and self._screen in ready:
@@ -111,14 +129,14 @@ class Link:
                 data = b""
             if data:
                 *lines, self._unread = (self._unread + data).split(b"\n")
-                return [json.loads(line) for line in lines]
+                return [json.loads(line, object_hook=_decode) for line in lines]
             self._drop()
         elif ready:
             self._write(b"\n")  # an empty line tells a screen that it has been displaced
             self._drop()
             self._screen, _ = self._listener.accept()
-            self._screen.settimeout(_PATIENCE)
-        return [["pause"]] if ready else []
+            self._screen.settimeout(_TIMEOUT)
+        return ["pause"] if ready else []
 
     def send(self, scene: Scene) -> None:
         self._write(scene.encode())

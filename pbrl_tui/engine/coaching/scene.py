@@ -1,12 +1,13 @@
-"""Describes a practice for the screen."""
+"""Describes a coaching session for the screen."""
 
 import numpy as np
 from PIL import Image
 
 from pbrl_tui.agents.coach.actions import meanings
 from pbrl_tui.data.arrays import Floats
-from pbrl_tui.engine.coaching.link import STRIP, Picture, Scene
+from pbrl_tui.engine.coaching.link import STRIP, Scene
 from pbrl_tui.engine.coaching.session import CoachingSession
+from pbrl_tui.envs.frames import Frame
 from pbrl_tui.envs.recorder import EpisodeRecorder
 
 _MAX_SIDE = 300
@@ -21,7 +22,7 @@ def scene(coaching: CoachingSession, pace: float, *, paused: bool, news: str = "
         for step, share in zip(cue.steps, cue.credit, strict=True):
             if step in credit:
                 credit[step] += cue.sign * share
-    names, other = recorder.call(_shown, coaching.extractor.menu, coaching.renders)
+    names, other = recorder.call(_shown, coaching.extractor.actions.grid, coaching.renders)
     picture, overview = _pictures(coaching.extractor.picture(recorder.observation), other)
     values = recorder.task.observations.read(recorder.observation).tolist() if picture is None else []
     return Scene(
@@ -42,21 +43,21 @@ def scene(coaching: CoachingSession, pace: float, *, paused: bool, news: str = "
     )
 
 
-def _shown(recorder: EpisodeRecorder, menu: Floats, renders: bool) -> tuple[list[str], Picture | None]:
+def _shown(recorder: EpisodeRecorder, grid: Floats, renders: bool) -> tuple[list[str], Frame | None]:
     """The actions' names, and the environment's map or else its own rendering."""
-    names = meanings(recorder.env.unwrapped, menu)
+    names = meanings(recorder.env.unwrapped, grid)
     if recorder.env.has_wrapper_attr("render_map"):
-        return names, recorder.env.get_wrapper_attr("render_map")()
+        return names, _shrunk(recorder.env.get_wrapper_attr("render_map")())
     return names, _shrunk(recorder.frame()) if renders else None
 
 
-def _pictures(seen: Picture | None, other: Picture | None) -> tuple[Picture | None, Picture | None]:
+def _pictures(seen: Frame | None, other: Frame | None) -> tuple[Frame | None, Frame | None]:
     """What the agent sees, and the other picture. A lone picture comes first."""
-    if seen is not None and seen.shape[-1] != 3:
-        seen = seen[..., [-1] * 3]  # grey, or the newest of a stack
-    first, second, *_ = [*(_shrunk(each) for each in (seen, other) if each is not None), None, None]
-    return first, None if np.array_equal(first, second) else second  # type: ignore[arg-type]
+    if seen is None:
+        return other, None
+    seen = _shrunk(seen if seen.shape[-1] == 3 else seen[..., [-1] * 3])  # grey, or the newest of a stack
+    return seen, None if other is None or np.array_equal(seen, other) else other
 
 
-def _shrunk(picture: Picture) -> Picture:
+def _shrunk(picture: Frame) -> Frame:
     return np.asarray(Image.fromarray(picture).reduce(-(-max(picture.shape) // _MAX_SIDE)))

@@ -1,12 +1,10 @@
-"""An agent that acts, hears cues and learns, with all that it does going into the run folder."""
+"""An agent that acts, takes feedback and learns, with all that it does going into the run folder."""
 
 import numpy as np
 
 from pbrl_tui.agents.coach.eager import Eager
 from pbrl_tui.agents.coach.extractor import FeatureExtractor
 from pbrl_tui.agents.coach.learner import Learner
-from pbrl_tui.agents.coach.policy import CoachedPolicy
-from pbrl_tui.agents.coach.published import DeepCoach, DeepTamer, LinearCoach
 from pbrl_tui.agents.rl.collector import FIRST_TRAINING_SEED
 from pbrl_tui.data.feedback import Cue
 from pbrl_tui.engine.session import Session
@@ -15,7 +13,6 @@ from pbrl_tui.settings import Coach
 from pbrl_tui.settings.coaching import MAX_STEPS
 from pbrl_tui.store.cues import CoachedStep, CueLog, Outcome
 
-LEARNERS: dict[str, type[Learner]] = {"eager": Eager, "deep-coach": DeepCoach, "coach": LinearCoach, "tamer": DeepTamer}
 _CANDIDATES = 128  # steps that a cue may be meant for: four seconds at the fastest pace
 
 
@@ -28,7 +25,9 @@ class CoachingSession:
         self.renders = session.renders
         self._session, self._log = session, CueLog(session.run)
         self.steps = self._log.steps()
-        self.learner = LEARNERS[self.settings.algo](self.settings, self.steps, extractor.size, len(extractor.menu))
+        self.learner = _learner(self.settings.algo)(
+            self.settings, self.steps, extractor.size, extractor.actions.choices
+        )
         self.learner.cues, self.learner.undone = self._log.cues(), self._log.undone()
         self.learner.reversals = extractor.reversals
         self.learner.state = self._log.state() or self.learner.state
@@ -39,7 +38,7 @@ class CoachingSession:
         self._begin()
         for step in self.steps:
             if step.episode == self.episode and not self.ended:
-                self.ended = recorder.step(extractor.action(step.action)) is not None
+                self.ended = recorder.step(extractor.actions.decode(step.action)) is not None
 
     @property
     def cues(self) -> list[Cue]:
@@ -50,33 +49,25 @@ class CoachingSession:
         """Whether the run has had all its cues, or all its steps."""
         return len(self.cues) >= self.settings.cues or len(self.steps) >= (self.settings.steps or MAX_STEPS)
 
-    @property
-    def policy(self) -> CoachedPolicy:
-        return CoachedPolicy(self.extractor, dict(self.learner.state))
-
     def advance(self, seconds: float) -> None:
         """Go on to the next frame, `seconds` after the last."""
         self.clock += seconds
         if self.ended:
-            self.restart()
+            self.episode += 1
+            self._begin()
             return
         if self.steps:
-            self.learner.tick(np.random.default_rng([self.settings.seed, len(self.steps)]))
-        features = self.extractor.read(self.recorder.observation)
+            self.learner.on_step(np.random.default_rng([self.settings.seed, len(self.steps)]))
+        features = self.extractor.encode(self.recorder.observation)
         probabilities = self.learner.probabilities(features)
         action = int(probabilities.argmax())
-        self.ended = self.recorder.step(self.extractor.action(action)) is not None
+        self.ended = self.recorder.step(self.extractor.actions.decode(action)) is not None
         self.frame += 1
         self.steps.append(CoachedStep(self.episode, self.clock, action, features, probabilities))
-        self._unsaved.append(
-            Outcome(self.recorder.rewards[-1], {key: round(value, 4) for key, value in self.recorder.measures.items()})
-        )
+        measures = {key: round(value, 4) for key, value in self.recorder.measures.items()}
+        self._unsaved.append(Outcome(self.recorder.rewards[-1], measures))
         if self.ended:
             self._returns.append((len(self.steps), sum(self.recorder.rewards)))
-
-    def restart(self) -> None:
-        self.episode += 1
-        self._begin()
 
     def cue(self, sign: int, seen: int, reaction: float | None) -> Cue:
         """Learn from a key pressed `reaction` seconds after step `seen` appeared, and store it.
@@ -88,7 +79,7 @@ class CoachingSession:
             onsets = np.array([step.seconds for step in self.steps[max(seen + 1 - _CANDIDATES, 0) : seen + 1]])
             shares = np.trim_zeros(self.learner.credit(reaction + onsets[-1] - onsets).tolist(), "f")
         cue, before = Cue(sign, seen, tuple(shares)), dict(self.learner.state)
-        self.learner.hear(cue)
+        self.learner.on_feedback(cue)
         with self._session.run.database.transaction():
             self._log.add(cue, before)
             self.save()
@@ -116,3 +107,11 @@ class CoachingSession:
         self.recorder.reset(int(seeds.integers(FIRST_TRAINING_SEED, 2**31)))
         self.frame += 1
         self.ended = False
+
+
+def _learner(algo: str) -> type[Learner]:
+    if algo == "eager":
+        return Eager
+    from pbrl_tui.agents.coach import published  # torch takes over a second to load
+
+    return {"deep-coach": published.DeepCoach, "coach": published.LinearCoach, "tamer": published.DeepTamer}[algo]

@@ -22,7 +22,7 @@ _ARROWS = {"forward": "↑", "up": "↑", "down": "↓", "left": "←", "right":
 _LETTERS = "abcdefghijklmnopqrstuvwxyz"
 
 
-class Stage(Video):
+class AgentView(Video):
     """The agent's view. Its tags are scenes, and it knows when each step first reached the person."""
 
     def __init__(self, drawn: Callable[[Scene], None]) -> None:
@@ -43,7 +43,7 @@ class Stage(Video):
             self.appeared.pop(tag.step - STRIP, None)
 
 
-class Sketch(Widget):
+class TextPanel(Widget):
     """Text that is drawn to fit, and sent again only when it changes."""
 
     def __init__(self, title: str, *, id: str) -> None:
@@ -115,7 +115,7 @@ def strip(scene: Scene, shown: int, width: int, height: int) -> Text:
     return Text("\n", no_wrap=True).join([padding + actions, padding + marks])
 
 
-def tallies(cues: Sequence[tuple[int, int]]) -> list[Line]:
+def cumulative_cues(cues: Sequence[tuple[int, int]]) -> list[Line]:
     """How many good and bad cues had been given by each step."""
     signs, steps = np.array(sorted([(0, 0), *cues], key=lambda cue: cue[1])).T
     xs = steps.repeat(2)[1:].tolist()  # each count holds until the next cue

@@ -15,13 +15,13 @@ from textual.binding import Binding, BindingType
 from textual.containers import Container, Horizontal
 from textual.widgets import Static
 
-from pbrl_tui.engine.coaching.link import MAX_LINE, Scene, Verb, address, command
+from pbrl_tui.engine.coaching.link import MAX_LINE, Command, Feedback, Rewind, Scene, address, encode
 from pbrl_tui.engine.runs import launch
 from pbrl_tui.explain.outcome import outcome
 from pbrl_tui.settings import Coach
 from pbrl_tui.store.run import Run
 from pbrl_tui.tui.screens.coach import panels
-from pbrl_tui.tui.screens.coach.panels import SIGNS, Rollback, Sketch, Stage
+from pbrl_tui.tui.screens.coach.panels import SIGNS, AgentView, Rollback, TextPanel
 from pbrl_tui.tui.screens.page import KeyBar, Page, TitleBar
 from pbrl_tui.tui.terminal.video import Video
 from pbrl_tui.tui.theme import BAD, GOOD, MUTED, TEXT, WARN
@@ -50,8 +50,8 @@ class CoachScreen(Page):
         Binding(_BAD_KEYS, "cue(-1)", "bad", key_display="-", tooltip="That action was bad"),
         Binding("space", "pause", "pause", tooltip="Pause or play"),
         Binding("u", "send('undo')", "undo", tooltip="Undo the last cue, and all that it taught"),
-        Binding("less_than_sign", "speed(0.5)", "speed", key_display="<", tooltip="Slower"),
-        Binding("greater_than_sign", "speed(2)", "speed", key_display=">", tooltip="Faster"),
+        Binding("less_than_sign", "send('slower')", "speed", key_display="<", tooltip="Slower"),
+        Binding("greater_than_sign", "send('faster')", "speed", key_display=">", tooltip="Faster"),
         Binding("comma", "scrub(-1)", "step", key_display=",", tooltip="Look back one step"),
         Binding("full_stop", "scrub(1)", "step", key_display=".", tooltip="Go forward one step"),
         Binding("r", "send('restart')", "reset", tooltip="Start a new episode"),
@@ -86,13 +86,13 @@ class CoachScreen(Page):
         self._needed = monotonic()
         self._flash = (0, 0.0)
         self._cues: list[tuple[int, int]] = []
-        self._title, self._stage, self._map = TitleBar(), Stage(self._show_panels), Video()
-        self._actions, self._strip = Sketch("Action", id="actions"), Sketch("Recent steps", id="strip")
+        self._title, self._view, self._map = TitleBar(), AgentView(self._show_panels), Video()
+        self._actions, self._strip = TextPanel("Action", id="actions"), TextPanel("Recent steps", id="strip")
         self._chart, self._notice = Chart("None yet.", id="cues", classes="panel"), Static(id="notice")
         self._chart.border_title = "Cues"
 
     def compose(self) -> ComposeResult:
-        view = Container(self._stage, id="view", classes="panel")
+        view = Container(self._view, id="view", classes="panel")
         overview = Container(self._map, id="map", classes="panel")
         view.border_title, overview.border_title = "Agent", "Map"
         yield self._title
@@ -118,28 +118,25 @@ class CoachScreen(Page):
         if action == "reveal":
             return self._human and self.status.state == "finished"
         coaching = self._human and self.status.state != "finished"
-        return coaching or action not in ("cue", "pause", "send", "speed", "scrub", "rollback")
+        return coaching or action not in ("cue", "pause", "send", "scrub", "rollback")
 
-    def action_send(self, verb: Verb, *arguments: float | None) -> None:
+    def action_send(self, command: Command) -> None:
         if self._engine and self._human:
-            self._engine.write(command(verb, *arguments))
-        elif verb != "pause":
+            self._engine.write(encode(command))
+        elif command != "pause":
             self.say("That did nothing: the agent is not being coached just now.")
 
     def action_cue(self, sign: int) -> None:
-        seen: Scene | None = self._stage.seen()
-        if not (self._engine and seen and seen.step >= 0 and seen.step in self._stage.appeared):
+        seen: Scene | None = self._view.seen()
+        if not (self._engine and seen and seen.step >= 0 and seen.step in self._view.appeared):
             self.say("That cue was not taken: there is no action on screen to judge.")
         else:
-            reaction = None if seen.paused else self.app.link.key_time - self._stage.appeared[seen.step]
-            self.action_send("cue", sign, seen.step, reaction)
+            reaction = None if seen.paused else self.app.link.key_time - self._view.appeared[seen.step]
+            self.action_send(Feedback(sign, seen.step, reaction))
 
     def action_pause(self) -> None:
         if self._scenes:
             self.action_send("play" if self._scenes[-1].paused else "pause")
-
-    def action_speed(self, factor: float) -> None:
-        self.action_send("pace", factor)
 
     def action_scrub(self, by: int) -> None:
         if by > 0 and not self._back:
@@ -166,7 +163,7 @@ class CoachScreen(Page):
 
     def _roll_back(self, keep: int | None) -> None:
         if keep is not None:
-            self.action_send("rewind", keep)
+            self.action_send(Rewind(keep))
 
     async def _stay_connected(self) -> None:
         while True:
@@ -179,7 +176,7 @@ class CoachScreen(Page):
     async def _listen(self) -> None:
         reader, writer = await asyncio.open_unix_connection(address(self.run.folder), limit=MAX_LINE)
         self._scenes.clear()
-        self._stage.appeared.clear()
+        self._view.appeared.clear()
         self._engine, self._back = writer, 0
         with closing(writer):
             while (line := await reader.readuntil()) != b"\n":
@@ -208,12 +205,12 @@ class CoachScreen(Page):
             action = f"{panels.glyph(scene.actions, scene.recent[-1])} {scene.actions[scene.recent[-1]]}"
         else:
             action = "new episode"
-        width = self._stage.size.width
+        width = self._view.size.width
         word, colour = SIGNS[sign] if monotonic() < until else ("", TEXT)
         caption = f" {word.upper()} ".center(width, "█") if word else action.center(width)
         readings = [[(f" {name:<20}", MUTED), (f"{value:10.4g}", TEXT)] for name, value in scene.readings]
         self.set_class(scene.overview is None, "-mapless")
-        self._stage.show(scene.picture, scene, [*readings[: self._stage.size.height - 1], [(caption, colour)]])
+        self._view.show(scene.picture, scene, [*readings[: self._view.size.height - 1], [(caption, colour)]])
         self._map.show(scene.overview)
 
     def _show_panels(self, scene: Scene) -> None:
@@ -227,7 +224,7 @@ class CoachScreen(Page):
             self._cues, good = latest.cues, sum(sign > 0 for sign, _ in latest.cues)
             counts = (f"{good} good  ", GOOD), (f"{len(latest.cues) - good} bad", BAD)
             self._chart.border_title = Text.assemble("Cues  ", *counts)
-            self._chart.plot(*(panels.tallies(latest.cues) if latest.cues else ()))
+            self._chart.plot(*(panels.cumulative_cues(latest.cues) if latest.cues else ()))
         self._show_status()
 
     def _poll(self) -> None:
