@@ -9,6 +9,7 @@ from typing import Any
 import gymnasium
 
 from pbrl_dsl import Rules
+from pbrl_tui.data.absorbing import absorbing_return
 from pbrl_tui.data.features import Features, identifier, step_row
 from pbrl_tui.envs.load import Env, time_limit
 from pbrl_tui.envs.names import name_features
@@ -22,11 +23,11 @@ from pbrl_tui.store.export import rules_at
 class RuleReward(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordConstructorArgs):
     """Replaces an environment's reward with that of `rules`: a rules file, a run folder or a `Rules`.
 
-    `gamma` is your trainer's discount. A step that terminates also earns γ/(1-γ) times the reward for resting.
+    `gamma` is your trainer's discount. A step that terminates also earns γ/(1-γ) times the absorbing state's reward.
     `names` renames the observation's values, then optionally the action's.
 
     Each step's `info` gains `env_reward`, the reward that was replaced, and `rule_return`, the episode's undiscounted
-    sum so far. On termination that sum includes the resting steps up to the horizon, as in `pbrl score`.
+    sum so far. On termination that sum includes the absorbing steps up to the horizon, as in `pbrl score`.
     """
 
     def __init__(
@@ -68,10 +69,9 @@ class RuleReward(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordCo
         self._steps += 1
         self._return += reward
         if terminated:
-            absorbing = self.rules.reward(self.features.named(self.features.absorbing(row)) | {"ended": 1.0})
-            absorbing_steps = max(self.horizon - self._steps, 0)
-            self._return += absorbing_steps * absorbing
-            reward += (self.gamma / (1 - self.gamma) if self.gamma < 1 else absorbing_steps) * absorbing
+            left = max(self.horizon - self._steps, 0)
+            self._return += absorbing_return(self.rules, self.features, row[None], 1, left).item()
+            reward += absorbing_return(self.rules, self.features, row[None], self.gamma, left).item()
         return observation, reward, terminated, truncated, {**info, "env_reward": own, "rule_return": self._return}
 
     def _read(self, info: dict[str, Any], *, last: bool) -> list[float]:

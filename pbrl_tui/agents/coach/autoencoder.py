@@ -32,12 +32,9 @@ def networks(channels: int) -> tuple[nn.Sequential, nn.Sequential]:
 
 
 def train(
-    pictures: NDArray[np.uint8], batches: int, rng: np.random.Generator, progress: Callable[[int], None]
+    pictures: NDArray[np.uint8], batches: int, rng: np.random.Generator, progress: Callable[[str], None]
 ) -> dict[str, NDArray[np.float32]]:
-    """Minimise equation 7 on `pictures` (n, 84, 84, channels), and return the encoder's weights.
-
-    `progress` is given the number of batches done.
-    """
+    """Minimise equation 7 on `pictures` (n, 84, 84, channels), and return the encoder's weights."""
     torch.set_num_threads(min(max(torch.get_num_threads() // 2, 1), 8))  # hyperthreads would only contend
     device = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
     with torch.random.fork_rng(devices=[]):
@@ -52,5 +49,5 @@ def train(
         optimiser.zero_grad()
         loss.backward()  # type: ignore[no-untyped-call]
         optimiser.step()
-        progress(done)
+        progress(f"Training the encoder, once for this environment: {done / batches:.0%}")
     return {name: value.cpu().contiguous().numpy() for name, value in encoder.state_dict().items()}

@@ -94,10 +94,7 @@ def _train(recorder: RemoteRecorder, extractor: FeatureExtractor, settings: Coac
 
     from pbrl_tui.agents.coach.autoencoder import train
 
-    def trained(done: int) -> None:
-        progress(f"Training the encoder, once for this environment: {done / batches:.0%}")
-
-    return Encoder(train(np.array(pictures), batches, np.random.default_rng(0), trained))
+    return Encoder(train(np.array(pictures), batches, np.random.default_rng(0), progress))
 
 
 def _standardised(recorder: EpisodeRecorder, extractor: FeatureExtractor, steps: int) -> FeatureExtractor:

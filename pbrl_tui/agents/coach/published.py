@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import torch
@@ -17,6 +18,8 @@ from pbrl_tui.store.cues import State
 HIDDEN = (30, 30)
 GAINS = (0.1, 1.0, 0.01)
 """The paper says only that weights start random. Small ones keep the policy near uniform, so cues can move it."""
+_RMSPROP: dict[str, Any] = {"eps": 0, "weight_decay": 0, "momentum": 0, "centered": False}
+_ADAM: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0, "amsgrad": False}
 
 
 class LinearCoach(Learner):
@@ -78,10 +81,8 @@ class DeepCoach(_Deep):
         gradients, layers = self.gradients(minibatch), self._load("")
         # Torch would add ε outside the root, so it goes into v for the length of the update.
         squares = [square + self.EPSILON / self.DECAY for square in self._load("square.")]
-        options = {"lr": self.settings.learning_rate, "alpha": self.DECAY, "eps": 0, "weight_decay": 0, "momentum": 0}
-        rmsprop(
-            layers, gradients, squares, [], [], list(torch.zeros(len(layers))), maximize=True, centered=False, **options
-        )
+        counts, rate = list(torch.zeros(len(layers))), self.settings.learning_rate
+        rmsprop(layers, gradients, squares, [], [], counts, lr=rate, alpha=self.DECAY, maximize=True, **_RMSPROP)
         self._store("", layers)
         self._store("square.", [square - self.EPSILON for square in squares])
 
@@ -132,8 +133,7 @@ class DeepTamer(_Deep):
         gradients = list(torch.autograd.grad(loss, layers))
         layers, means, squares = map(self._load, ("", "mean.", "square."))
         counts = [torch.tensor(self.state.get("updates", np.zeros(1))) for _ in layers]
-        options = {"lr": self.settings.learning_rate, "beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "weight_decay": 0}
-        adam(layers, gradients, means, squares, [], counts, amsgrad=False, maximize=False, **options)
+        adam(layers, gradients, means, squares, [], counts, lr=self.settings.learning_rate, maximize=False, **_ADAM)
         for prefix, tensors in {"": layers, "mean.": means, "square.": squares}.items():
             self._store(prefix, tensors)
         self.state["updates"] = counts[0].numpy()
