@@ -115,6 +115,8 @@ def test_tamer_descends_the_credited_squared_error():
         learner.on_feedback(Cue(sign, 5, tuple(credit)))
     for depth, layer in enumerate(layers):
         np.testing.assert_allclose(learner.state[f"layer{depth}"], layer.detach(), atol=1e-7)
+        # Stored runs hold the mean of the descent direction, which is minus torch's.
+        np.testing.assert_allclose(learner.state[f"mean.layer{depth}"], -optimiser.state[layer]["exp_avg"], atol=1e-7)
 
 
 def test_rmsprop_keeps_its_epsilon_under_the_root(monkeypatch):

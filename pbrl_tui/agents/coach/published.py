@@ -130,10 +130,10 @@ class DeepTamer(_Deep):
         signs, shares = torch.tensor([(cue.sign, share) for cue in cues for share in cue.credit]).T
         layers, predicted = self._forward(features)
         loss = (shares * ((predicted * torch.from_numpy(taken)).sum(1) - signs) ** 2).sum() / len(cues)
-        gradients = list(torch.autograd.grad(loss, layers))
+        gradients = list(torch.autograd.grad(-loss, layers))  # runs store the moments of -∇, so the rate is negated too
         layers, means, squares = map(self._load, ("", "mean.", "square."))
         counts = [torch.tensor(self.state.get("updates", np.zeros(1))) for _ in layers]
-        adam(layers, gradients, means, squares, [], counts, lr=self.settings.learning_rate, maximize=False, **_ADAM)
+        adam(layers, gradients, means, squares, [], counts, lr=-self.settings.learning_rate, maximize=False, **_ADAM)
         for prefix, tensors in {"": layers, "mean.": means, "square.": squares}.items():
             self._store(prefix, tensors)
         self.state["updates"] = counts[0].numpy()
