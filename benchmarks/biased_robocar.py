@@ -70,7 +70,7 @@ def compare(folder, *seeds):
     for seed in seeds or range(5, 10):
         run = learn(Path(folder, str(seed)), seed)
         study = Study(run)
-        on_y = sum("y" in (rule.ranges or ()) for rule in study.reading.rules.rules)
+        on_y = sum("y" in (rule.ranges or ()) for rule in study.scores.rules.rules)
         flagged = any(each.feature == "y" and each.doubt for each in study.importances)
         before = score(run, "before", seed)
         mend(run)

@@ -50,9 +50,9 @@ def fitted(folder, episodes, **settings):
 def compute(study):
     """Each key changes the threshold of a rule that the person is adding."""
     for key in range(KEYS):
-        text = study.reading.rules.text.replace("{\n", f"{{\n  when theta_dot > {key / 10} -> -3\n")
+        text = study.scores.rules.text.replace("{\n", f"{{\n  when theta_dot > {key / 10} -> -3\n")
         started = time.process_time()
-        reward_map(preview(study.reading, text).effect.after, *study.axes[:2], 55, 40)
+        reward_map(preview(study.scores, text).effect.after, *study.axes[:2], 55, 40)
         yield time.process_time() - started
 
 

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pbrl_tui.explain.evidence import Reading
-from pbrl_tui.explain.support import record
+from pbrl_tui.explain.evidence import RuleScores
+from pbrl_tui.explain.support import wins_and_losses
 from pbrl_tui.explain.words import count, figure, percent
 
 MAX_LINES = 6
@@ -19,50 +19,47 @@ class Card(NamedTuple):
 
 class Moment(NamedTuple):
     rule: int
-    """From 0; -1 for a resting step that no rule matches."""
+    """From 0; -1 for an absorbing state that no rule matches."""
     reward: float
     so_far: float
 
 
-def report_card(reading: Reading, episode: int) -> Card:
-    evidence, returns = reading.evidence, reading.returns
-    time, earned = reading.time[episode], reading.earned[episode]
-    place = int(np.sum(returns > returns[episode] + reading.tolerance)) + 1
-    headline = (
-        f"Episode {evidence.name(episode)} earned {figure(returns[episode])}: place {place:,} of {len(returns):,}."
-    )
+def report_card(scores: RuleScores, episode: int) -> Card:
+    evidence, returns = scores.evidence, scores.returns
+    time, earned = scores.time[episode], scores.earned[episode]
+    place = int(np.sum(returns > returns[episode] + scores.tolerance)) + 1
+    earnt = f"earned {figure(returns[episode])}: place {place:,} of {len(returns):,}"
+    headline = f"Episode {evidence.name(episode)} {earnt}."
     if evidence.truth:
         headline += f" Its true return is {figure(evidence.truth.returns[episode])}."
 
-    visited = [rule for rule in np.argsort(-np.abs(earned - reading.usual * time)).tolist() if time[rule]]
+    visited = [rule for rule in np.argsort(-np.abs(earned - scores.mean_reward * time)).tolist() if time[rule]]
     lines = []
     for rule in visited[:MAX_LINES]:
-        where = reading.rules.rules[rule]
+        where = scores.rules.rules[rule]
         spent = f"It spent {count(int(time[rule]), 'step')} ({percent(time[rule] / time.sum())}) in rule {rule + 1}"
         condition = f"where {where.when}" if where.condition else "where no other rule applies"
-        lines.append(
-            f"{spent}, {condition}, and {'lost' if earned[rule] < 0 else 'gained'} {figure(abs(earned[rule]))}."
-        )
+        verb = "lost" if earned[rule] < 0 else "gained"
+        lines.append(f"{spent}, {condition}, and {verb} {figure(abs(earned[rule]))}.")
     if others := visited[MAX_LINES:]:
         lines.append(f"{count(len(others), 'other rule')} gave it {figure(earned[others].sum())} in all.")
     episodes = slice(len(returns))
-    rates = reading.earned[episodes].sum(axis=0) / np.maximum(reading.time[episodes].sum(axis=0), 1)
-    if not time[best := int(rates.argmax())] and rates[best] > max(reading.usual, 0):
+    rates = scores.earned[episodes].sum(axis=0) / np.maximum(scores.time[episodes].sum(axis=0), 1)
+    if not time[best := int(rates.argmax())] and rates[best] > max(scores.mean_reward, 0):
         lines.append(f"It never reached rule {best + 1}, which pays the most.")
     if absorbing_steps := int(evidence.steps.absorbing_steps[episode]):
-        lines.append(
-            f"It ended after {count(int(evidence.steps.lengths[episode]), 'step')}, and rested for {absorbing_steps:,}."
-        )
+        taken = count(int(evidence.steps.lengths[episode]), "step")
+        lines.append(f"It ended after {taken}, and spent {absorbing_steps:,} in the absorbing state.")
     if evidence.pairs:
-        won, lost = (int(each[episode]) for each in record(reading))
+        won, lost = (int(each[episode]) for each in wins_and_losses(scores))
         lines.append(f"It won {count(won, 'label')} and lost {lost}." if won + lost else "No label ranks it.")
     return Card(episode, headline, lines)
 
 
-def moment(reading: Reading, episode: int, step: int) -> Moment:
-    """The rule that fires at a step, and the return up to and including it. The last frame counts all resting steps."""
-    rows = reading.evidence.rows(episode)
+def moment(scores: RuleScores, episode: int, step: int) -> Moment:
+    """The rule that fires at a step, and the return up to and including it. The last frame counts all absorbing states."""
+    rows = scores.evidence.rows(episode)
     row = min(rows.start + step, rows.stop - 1)
     span = slice(rows.start, row + 1)
-    so_far = reading.reward[span] @ reading.evidence.sums.weights[span]
-    return Moment(int(reading.index[row]), float(reading.reward[row]), float(so_far))
+    so_far = scores.reward[span] @ scores.evidence.dataset.weights[span]
+    return Moment(int(scores.index[row]), float(scores.reward[row]), float(so_far))

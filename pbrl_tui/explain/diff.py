@@ -7,10 +7,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pbrl_dsl import Interval, Rule, Rules
+from pbrl_dsl import Interval, Rules
 from pbrl_dsl.rules.ranges import ANYTHING, NO, YES, Box, TooIntricate
 from pbrl_dsl.rules.unreachable import BoxIndex, region
 from pbrl_dsl.syntax import nodes as s
+from pbrl_tui.reward.editing.constraints import plain, reads
 from pbrl_tui.reward.text import potentials
 
 MAX_PIECES = 50_000
@@ -21,12 +22,15 @@ Ranges = dict[str, tuple[Interval, ...]]
 
 @dataclass(frozen=True)
 class Payment:
-    """What a reward pays somewhere. A resting step that no rule matches has no `rule`, and is paid 0."""
+    """What a reward pays somewhere. An absorbing state that no rule matches has no `rule`, and is paid 0."""
 
     text: str
     constant: float | None
     rule: int | None
     """Counts from 1."""
+
+
+_Pieces = list[tuple[Box, Payment]]
 
 
 @dataclass(frozen=True)
@@ -63,13 +67,13 @@ class Difference:
 
 def diff(old: Rules, new: Rules) -> Difference:
     redefined, notes = _redefined(old, new), []
-    # Each fit has a merit of its own. To pair every range of one progress with every range of the other says nothing.
+    # Each fit has its own potential. To pair every range of one's change with every range of the other's says nothing.
     refitted = [pair for pair in potentials(old).items() if pair in potentials(new).items() and pair[0] in redefined]
-    for merit, progress in refitted:
-        redefined -= {merit, progress}
+    for potential, change in refitted:
+        redefined -= {potential, change}
         notes += [
-            f"{merit} was {old.derived[merit]}, and is now {new.derived[merit]}.",
-            f"Steps are compared at the same {progress}, as each reward measures it.",
+            f"{potential} was {old.derived[potential]}, and is now {new.derived[potential]}.",
+            f"Steps are compared at the same {change}, as each reward measures it.",
         ]
     notes += _notes(old, new, redefined)
     try:
@@ -80,10 +84,8 @@ def diff(old: Rules, new: Rules) -> Difference:
     absorbing_steps = any(rule.absorbing for rule in (*old.rules, *new.rules))
     flags = old.flags | new.flags | {f"{name}'" for name in new.flags}
     changes = []
-    for (before, after), found in sorted(
-        regions.items(), key=lambda item: [each.rule or math.inf for each in item[0][::-1]]
-    ):
-        for ranges in _merged(found):
+    for before, after in sorted(regions, key=lambda pair: [each.rule or math.inf for each in pair[::-1]]):
+        for ranges in _merged(regions[before, after]):
             shown = {name: each for name, each in ranges.items() if absorbing_steps or name != "ended"}
             changes.append(Change(shown, _describe(shown, flags), before, after))
     return Difference(changes, notes, exact=not refitted)
@@ -93,8 +95,7 @@ def _redefined(old: Rules, new: Rules) -> set[str]:
     """The names that mean something else in the new rules. They are written there with a prime."""
     found: set[str] = set()
     for name, node in new.derived.items():
-        reads = {each.text.removeprefix("next.") for each in node.names()}
-        if name in old.derived and (str(old.derived[name]) != str(node) or reads & found):
+        if name in old.derived and (str(old.derived[name]) != str(node) or found.intersection(reads(node))):
             found.add(name)
     return found | (old.derived.keys() & new.needs) | (new.derived.keys() & old.needs)
 
@@ -105,26 +106,19 @@ def _primed(node: s.Expression, names: set[str]) -> s.Expression:
     return replace(node, operands=tuple([_primed(each, names) for each in node.operands])) if names else node
 
 
-def _pieces(rules: Rules, redefined: set[str]) -> list[tuple[Box, Payment]]:
+def _pieces(rules: Rules, redefined: set[str]) -> _Pieces:
     """Every step, in disjoint boxes, with what the rules pay there."""
-    claims: list[tuple[Box, Payment]] = []
+    claims: _Pieces = []
     for number, rule in enumerate(rules.rules, 1):
         payment = Payment(str(_primed(rule.value, redefined)), rule.constant, number)
-        claims += [
-            (box, payment) for box in region(rule.condition and _primed(rule.condition, redefined), rule.absorbing)
-        ]
+        condition = rule.condition and _primed(rule.condition, redefined)
+        claims += [(box, payment) for box in region(condition, rule.absorbing)]
     claims.append(({"ended": YES}, Payment("0", 0.0, None)))
     index = BoxIndex([box for box, _ in claims], MAX_PIECES)
-    return [
-        (piece, payment)
-        for position, (box, payment) in enumerate(claims)
-        for piece in index.uncovered(box, np.ones(position, bool))
-    ]
+    return [(piece, paid) for i, (box, paid) in enumerate(claims) for piece in index.uncovered(box, np.ones(i, bool))]
 
 
-def _regions(
-    old: list[tuple[Box, Payment]], new: list[tuple[Box, Payment]]
-) -> dict[tuple[Payment, Payment], list[Box]]:
+def _regions(old: _Pieces, new: _Pieces) -> dict[tuple[Payment, Payment], list[Box]]:
     index, met = BoxIndex([box for box, _ in new]), 0
     regions = defaultdict(list)
     for box, before in old:
@@ -139,9 +133,7 @@ def _regions(
 
 def _merged(found: list[Box]) -> list[Ranges]:
     """Join regions that differ in the range of one feature alone, until none do."""
-    regions: list[Ranges] = [
-        {name: (interval,) for name, interval in box.items() if interval != ANYTHING} for box in found
-    ]
+    regions: list[Ranges] = [{name: (it,) for name, it in box.items() if it != ANYTHING} for box in found]
     count = math.inf
     while len(regions) < count:
         count = len(regions)
@@ -191,22 +183,17 @@ def _notes(old: Rules, new: Rules, redefined: set[str]) -> Iterator[str]:
             yield f"{'New' if now else 'Removed'} feature: {name} = {now or was}"
     yield from (f"Now ignored: {name}" for name in new.ignored if name not in old.ignored)
     yield from (f"No longer ignored: {name}" for name in old.ignored if name not in new.ignored)
-    pins = {_written(rule): rule.pinned for rule in old.rules}
+    pins = {plain(rule): rule.pinned for rule in old.rules}
     for rule in new.rules:
-        if pins.get(_written(rule), rule.pinned) != rule.pinned:
-            yield f"{'Now pinned' if rule.pinned else 'No longer pinned'}: {_written(rule)}"
+        if pins.get(plain(rule), rule.pinned) != rule.pinned:
+            yield f"{'Now pinned' if rule.pinned else 'No longer pinned'}: {plain(rule)}"
     for name, before, after in (("environment", old.env, new.env), ("horizon", old.horizon, new.horizon)):
         if before and after and before != after:
             yield f"The {name} was {before!r}, and is now {after!r}."
 
 
 def _edited_rules(old: Rules, new: Rules) -> list[str]:
-    was, now = (dict.fromkeys(map(_written, each.rules)) for each in (old, new))
-    edits = [f"Removed: {each}" for each in was if each not in now] + [
-        f"Added: {each}" for each in now if each not in was
-    ]
+    was, now = (dict.fromkeys(map(plain, each.rules)) for each in (old, new))
+    edits = [f"Removed: {each}" for each in was if each not in now]
+    edits += [f"Added: {each}" for each in now if each not in was]
     return edits or [f"They have the same rules, in {'the same' if list(was) == list(now) else 'another'} order."]
-
-
-def _written(rule: Rule) -> str:
-    return str(replace(rule, pinned=False, spread=None))

@@ -8,9 +8,8 @@ from pbrl_tui.explain.cards import Card, report_card
 from pbrl_tui.explain.charts import correlation
 from pbrl_tui.explain.coaching import cue_counts
 from pbrl_tui.explain.study import Study
-from pbrl_tui.explain.support import Dispute, RuleSupport
 from pbrl_tui.explain.tree import outline
-from pbrl_tui.explain.words import choice, count, figure, listing, percent
+from pbrl_tui.explain.words import count, listing, percent
 from pbrl_tui.reward.text import legend
 from pbrl_tui.store.edits import LEARNERS, unheeded
 
@@ -19,7 +18,7 @@ MAX_LISTED = 5
 
 
 def essentials(study: Study) -> dict[str, Any]:
-    run, reading, truth = study.run, study.reading, study.evidence.truth
+    run, scores, truth = study.run, study.scores, study.evidence.truth
     return {
         "format": FORMAT,
         "run": str(run.folder),
@@ -34,11 +33,11 @@ def essentials(study: Study) -> dict[str, Any]:
         "revision": len(study.versions) or None,
         "problem": study.problem,
         "rules": [rule._asdict() for rule in study.rules],
-        "ignored": list(reading.rules.ignored) if reading else [],
+        "ignored": list(scores.rules.ignored) if scores else [],
         "importance": [each._asdict() for each in study.importances],
         "agreement": study.agreement,
         "raters": [asdict(each) for each in study.raters],
-        "truth": truth and {"correlation": reading and correlation(reading, truth), "agreement": truth.agreement},
+        "truth": truth and {"correlation": scores and correlation(scores, truth), "agreement": truth.agreement},
         "contradicted": [each._asdict() for each in study.contradicted],
         "suspects": [each._asdict() for each in study.suspects],
         "cards": [card._asdict() for card in cards(study)],
@@ -47,19 +46,19 @@ def essentials(study: Study) -> dict[str, Any]:
 
 def cards(study: Study) -> list[Card]:
     """The report cards of the best-looking episode, the best-looking suspect, and the last episode."""
-    if not (study.reading and len(returns := study.reading.returns)):
+    if not (study.scores and len(returns := study.scores.returns)):
         return []
     episodes = [int(returns.argmax()), *(each.episode for each in study.suspects[:1]), len(returns) - 1]
-    return [report_card(study.reading, episode) for episode in dict.fromkeys(episodes)]
+    return [report_card(study.scores, episode) for episode in dict.fromkeys(episodes)]
 
 
 def overview(study: Study) -> list[str]:
     """The run in a few sentences."""
-    run, reading, truth = study.run, study.reading, study.evidence.truth
+    run, scores, truth = study.run, study.scores, study.evidence.truth
     facts = [count(study.evidence.steps.episodes, "episode")] if run.kind != "coach" else []
     facts += [count(len(study.evidence.pairs), "label")] if run.kind in LEARNERS else []
     facts += [f"{cues['good']:,} good and {count(cues['bad'], 'bad cue')}"] if (cues := cue_counts(run)) else []
-    facts += [f"{count(len(study.rules), 'rule')} at revision {len(study.versions)}"] if reading else ["no rules"]
+    facts += [f"{count(len(study.rules), 'rule')} at revision {len(study.versions)}"] if scores else ["no rules"]
     task = f" on {run.environment.id}" if run.environment else ""
     lines = [f"A {run.kind} run{task}, {run.status().state}: {', '.join(facts)}."]
     lines += study.outcome.scores(reveal=study.evidence.reveal)
@@ -73,19 +72,14 @@ def overview(study: Study) -> list[str]:
     ]
     if truth and truth.agreement is not None:
         lines.append(f"The true reward agrees with {percent(truth.agreement)} of the labels.")
-    if reading and truth and (r := correlation(reading, truth)) is not None:
+    if scores and truth and (r := correlation(scores, truth)) is not None:
         lines.append(f"Learnt and true returns have a correlation of {r:.2f}.")
-    lines += [f"The feature {line}." for line in legend(reading.rules)] if reading else []
-    if reading and reading.rules.ignored:
-        lines.append(f"Ignored: {', '.join(reading.rules.ignored)}.")
+    lines += [f"The feature {line}." for line in legend(scores.rules)] if scores else []
+    if scores and scores.rules.ignored:
+        lines.append(f"Ignored: {', '.join(scores.rules.ignored)}.")
     if not run.live and (warning := unheeded(run)):
         lines.append(warning)
     return lines
-
-
-def warnings(study: Study) -> list[str]:
-    """What is wrong with the result, each with the next step."""
-    return [caveat.sentence() for caveat in study.outcome.caveats]
 
 
 def doubts(study: Study) -> list[str]:
@@ -104,27 +98,17 @@ def _some(noun: str, names: Sequence[object]) -> str:
     return f"{noun}{'s' * (len(names) > 1)} {listing([*names[: 2 * MAX_LISTED], *more])}"
 
 
-def payment(rule: RuleSupport) -> str:
-    """A rule's mean and spread."""
-    return figure(rule.mean) + (f" ± {figure(rule.spread)}" if rule.spread is not None else "")
-
-
-def objection(label: Dispute) -> str:
-    returns = f"{figure(label.left_return)} v {figure(label.right_return)}"
-    return f"{label.left} v {label.right}: labelled {choice(label.preference)}, but scored {returns}."
-
-
 def as_text(study: Study) -> str:
     sections = {
         "reward.pbrl has errors, so the last good version stands": (study.problem or "").splitlines(),
-        "Rules": list(_table(study)) if study.reading else [],
+        "Rules": list(_table(study)) if study.scores else [],
         "Feature importance": [", ".join(f"{i.feature} {percent(i.share)}" for i in study.importances)],
         "Worth a look": doubts(study),
-        "Labels that the rules contradict": _few([objection(label) for label in study.contradicted], "label"),
+        "Labels that the rules contradict": _few([str(label) for label in study.contradicted], "label"),
         **{card.headline: card.lines for card in cards(study)[:1]},
     }
     parts = ["\n  ".join([title, *lines]) for title, lines in sections.items() if any(lines)]
-    return "\n\n".join(["\n".join([*overview(study), *warnings(study)]), *parts])
+    return "\n\n".join(["\n".join([*overview(study), *study.outcome.warnings]), *parts])
 
 
 def _few(lines: list[str], noun: str) -> list[str]:
@@ -133,16 +117,14 @@ def _few(lines: list[str], noun: str) -> list[str]:
 
 
 def _table(study: Study) -> Iterator[str]:
-    rows = [("", "rule", "reward", "steps", "support" * bool(study.evidence.pairs), "")]
+    judged = bool(study.evidence.pairs)
+    rows = [["", "rule", "reward", "steps", "support" * judged, ""]]
     for lines, branch in outline(study.diagram):
-        if branch.rule is None:
-            rows.append((lines + branch.test, "", "", "", "", ""))
-        else:
+        cells = [""] * 5
+        if branch.rule is not None:
             rule = study.rules[branch.rule]
-            backing = str(rule.supporting) * bool(study.evidence.pairs)
-            flag = "pinned" if rule.pinned else "little evidence" * bool(rule.doubt)
-            rows.append((lines + branch.test, str(rule.number), payment(rule), percent(rule.share), backing, flag))
+            cells = [str(rule.number), rule.pays, percent(rule.share), str(rule.supporting) * judged, rule.flag]
+        rows.append([lines + branch.test, *cells])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for test, *figures, flag in rows:
-        cells = (cell.rjust(width) for cell, width in zip(figures, widths[1:], strict=False))
-        yield "  ".join([test.ljust(widths[0]), *cells, flag]).rstrip()
+        yield "  ".join([test.ljust(widths[0]), *map(str.rjust, figures, widths[1:]), flag]).rstrip()

@@ -25,10 +25,9 @@ class Evidence:
         self.recording = run.episodes.recording()
         self.steps = self.recording.steps()
         self.labels = [Label(pair.left, pair.right, pair.preference or 0.0, pair.rater) for pair in self.pairs]
-        self.sums = PreferenceDataset.of(
-            self.steps, [], self.labels, also=[Clip(i) for i in range(self.steps.episodes)]
-        )
-        self.sides = np.sign(self.sums.preference - 0.5)
+        episodes = [Clip(i) for i in range(self.steps.episodes)]
+        self.dataset = PreferenceDataset.of(self.steps, [], self.labels, also=episodes)
+        self.sides = np.sign(self.dataset.preference - 0.5)
         """(labels,) 1 where the left clip was preferred, -1 for the right, 0 for neither."""
 
     @cached_property
@@ -37,14 +36,17 @@ class Evidence:
         return np.array([(pair.left.episode, pair.right.episode) for pair in self.pairs], np.int64).reshape(-1, 2)
 
     @cached_property
-    def truth(self) -> "Truth | None":
+    def truth(self) -> "Scores | None":
         """By the true reward, where there is one. It is only ever shown: no flag rests on it."""
         true = self.recording.true_rewards(self.run.truth) if self.reveal and self.steps.episodes else None
-        return Truth(self, true) if true is not None and np.isfinite(true).all() else None
+        return Scores(self, true) if true is not None and np.isfinite(true).all() else None
 
     def name(self, episode: int) -> str:
         """An episode's id in the table that it came from, or else its number."""
         return self.recording.names[episode] if self.recording.names else str(episode)
+
+    def clip_name(self, clip: Clip) -> str:
+        return self.name(clip.episode) + f"@{clip.start}" * bool(clip.length)
 
     def rows(self, episode: int) -> slice:
         return slice(*self.steps.offsets[episode : episode + 2].tolist())
@@ -55,13 +57,13 @@ class Scores:
 
     def __init__(self, evidence: Evidence, reward: Floats) -> None:
         self.evidence, self.reward = evidence, reward
-        self.totals = evidence.sums.totals(reward)
+        self.totals = evidence.dataset.totals(reward)
         """(clips,)"""
         self.returns = self.totals[: evidence.steps.episodes]
-        self.tolerance = ROUNDING * float(np.abs(reward) @ evidence.sums.weights)
-        self.gaps = return_differences(evidence.sums, reward)
+        self.tolerance = ROUNDING * float(np.abs(reward) @ evidence.dataset.weights)
+        self.differences = return_differences(evidence.dataset, reward)
         """(labels,) the left clip's return less the right's."""
-        self.verdicts = np.sign(self.gaps) * evidence.sides
+        self.verdicts = np.sign(self.differences) * evidence.sides
         """(labels,) 1 where the reward agrees with the label, -1 where it contradicts it, 0 where either sees a tie."""
 
     @property
@@ -69,23 +71,19 @@ class Scores:
         """How many labels the reward contradicts. Rules were fitted to them, so this is no measure of agreement."""
         return int(np.sum(self.verdicts < 0))
 
-
-class Truth(Scores):
-    """The evidence as the true reward scores it."""
-
     @property
     def agreement(self) -> float | None:
-        """With the labels. It was not fitted to them, so all of them are held out."""
-        return mean_hit(matches(self.evidence.sums, self.reward))
+        """With the labels. Report it only of the true reward, which was not fitted to them."""
+        return mean_hit(matches(self.evidence.dataset, self.reward))
 
 
-class Reading(Scores):
+class RuleScores(Scores):
     """The evidence as these rules score it. Raises `RunError` if a reward is not finite."""
 
     def __init__(self, evidence: Evidence, rules: Rules) -> None:
         self.rules = rules
         self.index, reward = rewards(rules, evidence.steps)
-        """(rows,) each row's rule, from 0; -1 for a resting step that no rule matches."""
+        """(rows,) each row's rule, from 0; -1 for an absorbing state that no rule matches."""
         super().__init__(evidence, reward)
 
     @cached_property
@@ -104,17 +102,19 @@ class Reading(Scores):
         return self._by_rule(self.reward)
 
     @cached_property
-    def usual(self) -> float:
+    def mean_reward(self) -> float:
         """The mean reward of a step."""
-        return float(self.returns.sum() / max(self.evidence.sums.weights.sum(), 1))
+        return float(self.returns.sum() / max(self.evidence.dataset.weights.sum(), 1))
 
     @cached_property
-    def pulls(self) -> Floats:
-        """(labels, rules) how far each rule, by paying other than the usual, favours the clip that was preferred."""
-        pulls = self.evidence.sums.differences(self.earned - self.usual * self.time) * self.evidence.sides[:, None]
-        return np.where(np.abs(pulls) > self.tolerance, pulls, 0.0)
+    def margins(self) -> Floats:
+        """(labels, rules) Σ (r - mean r) over a rule's steps in the preferred clip, less that in the other clip."""
+        margins = (
+            self.evidence.dataset.differences(self.earned - self.mean_reward * self.time) * self.evidence.sides[:, None]
+        )
+        return np.where(np.abs(margins) > self.tolerance, margins, 0.0)
 
-    def supposing(self, rows: Ints, values: Mapping[str, Floats]) -> tuple[Ints, Floats] | None:
+    def counterfactual(self, rows: Ints, values: Mapping[str, Floats]) -> tuple[Ints, Floats] | None:
         """The rules and rewards of `rows`, if these features had these values. None if one would not be finite."""
         derived = {name: node for name, node in self.rules.derived.items() if name not in values}
         evaluator = Evaluator(derived, [(rule.condition, rule.value, rule.absorbing) for rule in self.rules.rules])
@@ -128,6 +128,8 @@ class Reading(Scores):
             return None
 
     def _by_rule(self, values: Floats | float) -> Floats:
-        sums, kinds = self.evidence.sums, len(self.rules.rules) + 1
-        cells = np.bincount(sums.segment * kinds + self.index + 1, sums.weights * values, len(sums.segments) * kinds)
-        return sums.segments.totals(cells.reshape(-1, kinds)[:, 1:].astype(np.float64))
+        dataset, kinds = self.evidence.dataset, len(self.rules.rules) + 1
+        cells = np.bincount(
+            dataset.segment * kinds + self.index + 1, dataset.weights * values, len(dataset.segments) * kinds
+        )
+        return dataset.segments.totals(cells.reshape(-1, kinds)[:, 1:].astype(np.float64))

@@ -1,14 +1,13 @@
 """How the reward changed from version to version. Rules are told apart by the recorded steps that they decide."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from pbrl_dsl import RewardError, Rules
+from pbrl_dsl import RewardError
 from pbrl_tui.data.arrays import Floats, Ints
-from pbrl_tui.explain.evidence import Evidence, Reading
+from pbrl_tui.explain.evidence import Evidence, RuleScores
 from pbrl_tui.explain.figures import Plot, Series
 from pbrl_tui.explain.words import listing
 from pbrl_tui.store.versions import Version
@@ -23,7 +22,6 @@ class Snapshot(NamedTuple):
     """A version, applied to a sample of the recorded steps."""
 
     version: Version
-    rules: Rules
     fired: Ints
     reward: Floats
 
@@ -48,7 +46,7 @@ def snapshot(evidence: Evidence, version: Version, rows: Ints | None = None) -> 
     rules, rows = version.rules, _sample(np.arange(len(evidence.steps))) if rows is None else rows
     try:
         columns = {name: evidence.steps.columns[name][rows] for name in ("ended", *rules.needs)}
-        return Snapshot(version, rules, *rules.evaluate(columns))
+        return Snapshot(version, *rules.evaluate(columns))
     except RewardError:
         return None
 
@@ -60,9 +58,9 @@ def timeline(evidence: Evidence, versions: Sequence[Version], rows: Ints | None 
 
 
 def lineage(old: Snapshot, new: Snapshot) -> Lineage:
-    flows = np.zeros((len(old.rules.rules) + 1, len(new.rules.rules) + 1))
+    flows = np.zeros((len(old.version.rules.rules) + 1, len(new.version.rules.rules) + 1))
     np.add.at(flows, (old.fired, new.fired), 1 / max(len(old.fired), 1))
-    flows = flows[:-1, :-1]  # without the resting steps that no rule matches
+    flows = flows[:-1, :-1]  # without the absorbing states that no rule matches
 
     def parts(shares: Floats) -> dict[int, list[int]]:
         within = shares > MOSTLY * shares.sum(axis=0)
@@ -71,22 +69,17 @@ def lineage(old: Snapshot, new: Snapshot) -> Lineage:
     return Lineage(flows, parts(flows), parts(flows.T))
 
 
-def lineages(snapshots: Sequence[Snapshot]) -> list[Lineage]:
-    return [lineage(old, new) for old, new in pairwise(snapshots)]
-
-
-def estimate(reading: Reading, versions: Sequence[Version], rule: int) -> Plot:
+def estimate(scores: RuleScores, versions: Sequence[Version], rule: int) -> Plot:
     """What each version paid for the steps that a rule, counted from 0, decides now."""
-    rows = _sample(np.flatnonzero(reading.index == rule))
+    rows = _sample(np.flatnonzero(scores.index == rule))
     points = []
-    for each in timeline(reading.evidence, versions, rows) if len(rows) else ():
-        spreads = np.array([*(rule.spread or 0.0 for rule in each.rules.rules), 0.0])[each.fired]
+    for each in timeline(scores.evidence, versions, rows) if len(rows) else ():
+        spreads = np.array([*(rule.spread or 0.0 for rule in each.version.rules.rules), 0.0])[each.fired]
         points.append((each.version.revision, each.reward.mean(), np.sqrt(each.reward.var() + np.mean(spreads**2))))
     revisions, means, spread = np.array(points).reshape(-1, 3).T
     note = "What each version paid for this rule's steps, with one standard deviation to either side."
-    return Plot(
-        f"Rule {rule + 1} over time", note, "revision", "reward", [Series("", revisions, means, "line", spread)]
-    )
+    line = Series("", revisions, means, "line", spread)
+    return Plot(f"Rule {rule + 1} over time", note, "revision", "reward", [line])
 
 
 def _sample(rows: Ints) -> Ints:

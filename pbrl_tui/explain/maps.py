@@ -1,13 +1,12 @@
 """The reward over two features: the rectangle map."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from pbrl_tui.data.arrays import Floats, Ints
-from pbrl_tui.explain.evidence import Reading
-from pbrl_tui.explain.support import mentioned
+from pbrl_tui.explain.evidence import RuleScores
+from pbrl_tui.reward.editing.constraints import mentioned
 
 BACKGROUND = 32
 """Recorded steps over which the features that a map does not show are averaged."""
@@ -19,7 +18,7 @@ class RewardMap(NamedTuple):
     x: str
     y: str
     ended: bool
-    """Whether this is the reward of resting steps."""
+    """Whether this is the reward of absorbing states."""
     extent: tuple[float, float, float, float]
     """Left, right, bottom, top."""
     values: Floats
@@ -48,37 +47,29 @@ class RewardMap(NamedTuple):
         return found
 
 
-def features_of(reading: Reading, first: Sequence[str] = ()) -> list[str]:
-    """What a map can show: `first`, the other features that the rules name, then the rest."""
-    names = [*first, *mentioned(reading.rules.rules), *reading.rules.derived, *reading.evidence.steps.features]
-    return [name for name in dict.fromkeys(names) if name in reading.columns]
-
-
-def reward_map(reading: Reading, x: str, y: str, width: int, height: int, ended: bool | None = None) -> RewardMap:
-    """Each cell's reward, averaged over the other features' recorded values: their partial dependence.
+def reward_map(scores: RuleScores, x: str, y: str, width: int, height: int, ended: bool | None = None) -> RewardMap:
+    """Each cell's reward, averaged over the other features' recorded values: partial dependence (Friedman 2001).
 
     By default it shows the steps before an episode ends, unless only rules about `ended` name these features.
     """
-    rules = reading.rules.rules
+    rules = scores.rules.rules
     if ended is None:
         moving, absorbing = ({x, y} & set(mentioned(r for r in rules if r.absorbing == side)) for side in (False, True))
         ended = bool(absorbing and not moving)
-    ended = ended and bool(reading.evidence.steps.absorbing_steps.any())
-    (left, right), (bottom, top) = _range(reading.columns[x]), _range(reading.columns[y])
+    ended = ended and bool(scores.evidence.steps.absorbing_steps.any())
+    (left, right), (bottom, top) = _range(scores.columns[x]), _range(scores.columns[y])
     across = left + (np.arange(width) + 0.5) * (right - left) / width
     down = top - (np.arange(height) + 0.5) * (top - bottom) / height
-    grid = {y: np.repeat(_snapped(down, reading.columns[y]), width)}
-    grid[x] = np.tile(_snapped(across, reading.columns[x]), height)
-    alike = np.flatnonzero(reading.columns["ended"] == ended)
+    across, down = (at.round() if _is_whole(scores.columns[name]) else at for name, at in ((x, across), (y, down)))
+    alike = np.flatnonzero(scores.columns["ended"] == ended)
     samples = 1 if set(mentioned(rules)) <= {x, y} else BACKGROUND
     background = alike[np.random.default_rng(0).integers(len(alike), size=samples)]
     cells = width * height
-    supposed = reading.supposing(
-        np.repeat(background, cells), {name: np.tile(at, samples) for name, at in grid.items()}
-    )
+    grid = {y: np.tile(np.repeat(down, width), samples), x: np.tile(across, height * samples)}
+    outcome = scores.counterfactual(np.repeat(background, cells), grid)
     values, usual = np.full(cells, np.nan), np.full(cells, -1)
-    if supposed:
-        index, reward = (each.reshape(samples, cells) for each in supposed)
+    if outcome:
+        index, reward = (each.reshape(samples, cells) for each in outcome)
         kinds = len(rules) + 1
         votes = np.bincount((np.arange(cells) * kinds + index + 1).ravel(), minlength=cells * kinds)
         values, usual = reward.mean(axis=0), votes.reshape(cells, kinds).argmax(axis=1) - 1
@@ -86,10 +77,10 @@ def reward_map(reading: Reading, x: str, y: str, width: int, height: int, ended:
     return RewardMap(x, y, ended, extent, values.reshape(height, width), usual.reshape(height, width))
 
 
-def path(reading: Reading, episode: int, x: str, y: str) -> tuple[Floats, Floats]:
+def path(scores: RuleScores, episode: int, x: str, y: str) -> tuple[Floats, Floats]:
     """An episode's way across a map. A NaN breaks it where it jumps, as an angle does when it wraps."""
-    rows = reading.evidence.rows(episode)
-    xs, ys = reading.columns[x][rows], reading.columns[y][rows]
+    rows = scores.evidence.rows(episode)
+    xs, ys = scores.columns[x][rows], scores.columns[y][rows]
     jumps = [(np.abs(np.diff(each)) > 0.9 * np.ptp(each)) & (not _is_whole(each)) for each in (xs, ys)]
     breaks = np.flatnonzero(jumps[0] | jumps[1]) + 1
     return np.insert(xs, breaks, np.nan), np.insert(ys, breaks, np.nan)
@@ -101,6 +92,7 @@ def _sample(column: Floats) -> Floats:
 
 
 def _is_whole(column: Floats) -> bool:
+    """Whether it is a feature that counts or chooses."""
     some = _sample(column)
     return bool(np.array_equal(some, some.round()))
 
@@ -109,8 +101,3 @@ def _range(column: Floats) -> tuple[float, float]:
     some = _sample(column)
     low, high = np.percentile(some, [OUTLIERS, 100 - OUTLIERS]).tolist() if len(some) else (0.0, 0.0)
     return (round(low) - 0.5, round(high) + 0.5) if _is_whole(column) or low == high else (low, high)
-
-
-def _snapped(centres: Floats, column: Floats) -> Floats:
-    """A feature that counts or chooses takes only whole values."""
-    return centres.round() if _is_whole(column) else centres

@@ -70,6 +70,10 @@ class Outcome:
     random_success: float | None
     caveats: list[Caveat]
 
+    @property
+    def warnings(self) -> list[str]:
+        return [caveat.sentence() for caveat in self.caveats]
+
     def scores(self, *, reveal: bool) -> list[str]:
         """What was taught comes first. The true reward, and success by it, are left out unless `reveal`."""
         lines = [f"Score: {self.taught}."] if self.taught else []
@@ -133,8 +137,7 @@ def _about_agent(
     judged = taught or (None if taught_by_person(run) else true)
     train = _more_feedback(run) if run.kind == "coach" else ("Train on", f"{run.reopen} --steps {MORE_STEPS}")
     if stale:
-        message = "The agent is stale: it has not trained on the latest rules."
-        yield Caveat("stale", message, *train)
+        yield Caveat("stale", "The agent is stale: it has not trained on the latest rules.", *train)
     elif _untrained(run, stored):
         why = "it was given no cue" if run.kind == "coach" else "it has taken no gradient step"
         yield Caveat("untrained", f"The agent is untrained: {why}.", *train)

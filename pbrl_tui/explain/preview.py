@@ -6,13 +6,14 @@ import numpy as np
 
 from pbrl_dsl import Diagnostic, SourceError
 from pbrl_tui.data.arrays import Ints
-from pbrl_tui.explain.evidence import Reading
-from pbrl_tui.explain.support import by_disagreement, mentioned
-from pbrl_tui.store.edits import vet
+from pbrl_tui.explain.evidence import RuleScores
+from pbrl_tui.explain.support import by_disagreement
+from pbrl_tui.reward.editing.constraints import mentioned
+from pbrl_tui.store.edits import validate
 
 
 class Effect(NamedTuple):
-    after: Reading
+    after: RuleScores
     """By the rules that would train: its pins first, and merged with any later revision."""
     notes: list[str]
     features: list[str]
@@ -31,16 +32,16 @@ class Preview(NamedTuple):
     """None if there is an error."""
 
 
-def preview(before: Reading, text: str) -> Preview:
+def preview(before: RuleScores, text: str) -> Preview:
     evidence, run = before.evidence, before.evidence.run
     latest = run.versions.latest()
     assert latest
     try:
-        edit = vet(run, text, latest, evidence.steps)
+        edit = validate(run, text, latest, evidence.steps)
     except SourceError as error:
         return Preview(error.diagnostics, None)
-    after = Reading(evidence, edit.rules)
-    weights = evidence.sums.weights
+    after = RuleScores(evidence, edit.rules)
+    weights = evidence.dataset.weights
     changed = float(weights[after.reward != before.reward].sum() / max(weights.sum(), 1))
     order = by_disagreement(after)
     broken = order[(after.verdicts[order] < 0) & (before.verdicts[order] >= 0)]

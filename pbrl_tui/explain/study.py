@@ -2,15 +2,16 @@
 
 from contextlib import suppress
 from functools import cached_property
+from itertools import pairwise
 
 from pbrl_dsl import RewardError
 from pbrl_tui.errors import InputError
 from pbrl_tui.explain import history, support
-from pbrl_tui.explain.evidence import Evidence, Reading
-from pbrl_tui.explain.maps import features_of
+from pbrl_tui.explain.evidence import Evidence, RuleScores
 from pbrl_tui.explain.outcome import outcome, taught_by_person
 from pbrl_tui.explain.raters import Rater, describe_labels
 from pbrl_tui.explain.tree import Branch, diagram
+from pbrl_tui.reward.editing.constraints import mentioned
 from pbrl_tui.reward.tree import Tree
 from pbrl_tui.reward.validation import HeldOut, cross_validate, learner_for
 from pbrl_tui.settings import Learning
@@ -22,7 +23,7 @@ from pbrl_tui.store.run import Run
 class Study:
     """A run at one moment. Raises `RunError` if its rules give a reward that is not finite.
 
-    Views of the rules need a `reading`, which is None for a run that has no rules: a coached one, or a baseline.
+    Views of the rules need a `scores`, which is None for a run that has no rules: a coached one, or a baseline.
     """
 
     def __init__(self, run: Run, *, reveal: bool = False, defer: bool = False) -> None:
@@ -31,25 +32,27 @@ class Study:
         self.versions = edits.history(run)
         self.problem = edits.problem(run)
         self.evidence = Evidence(run, reveal=reveal or not taught_by_person(run))
-        self.reading = Reading(self.evidence, self.versions[-1].rules) if self.versions else None
+        self.scores = RuleScores(self.evidence, self.versions[-1].rules) if self.versions else None
         self.outcome = outcome(run)
         self.held_out: HeldOut | None = None
         """None until `cross_validate` has run, and where no rules are learnt."""
         self.raters: list[Rater] = []
-        restored = self.versions and "restored" in (self.versions[-1].record or {})
+        restored = self.versions and self.versions[-1].restored
         self._settings = run.settings_as(Learning) if run.kind in edits.LEARNERS and not restored else None
-        self._constraints = edits.constraints_of(run)
         if not defer:
             self.cross_validate()
 
     def cross_validate(self) -> None:
         """Refit without each fold of the labels, for `agreement` and for the doubts about features. This is slow."""
-        if self.reading and self._settings:
+        if self.scores and self._settings:
             with suppress(InputError, RewardError):  # rules that cannot be fitted have no agreement
-                learner = learner_for(self._settings, self._constraints, action_names(self.run))
+                learner = learner_for(self._settings, self.versions[-1].constraints, action_names(self.run))
                 held_out = cross_validate(self.evidence.steps, self.evidence.labels, learner)
                 self.raters = describe_labels(self.evidence.labels, held_out.hits).raters
-                self.importances, self.held_out = support.tested(self.reading, self.importances, held_out), held_out
+                self.importances, self.held_out = (
+                    support.with_held_out(self.scores, self.importances, held_out),
+                    held_out,
+                )
 
     @property
     def agreement(self) -> float | None:
@@ -58,39 +61,42 @@ class Study:
 
     @cached_property
     def rules(self) -> list[support.RuleSupport]:
-        return support.rule_support(self.reading) if self.reading else []
+        return support.rule_support(self.scores) if self.scores else []
 
     @cached_property
     def diagram(self) -> Branch:
-        if self.reading is None:
+        if self.scores is None:
             return Branch("")
-        record = self.versions[-1].record or {}
-        while "restored" in record:
-            record = self.versions[record["restored"] - 1].record or {}
-        return diagram(self.reading.rules, Tree.from_record(record["tree"]) if "tree" in record else None)
+        version = self.versions[-1]
+        while version.restored:
+            version = self.versions[version.restored - 1]
+        record = version.record or {}
+        return diagram(self.scores.rules, Tree.from_record(record["tree"]) if "tree" in record else None)
 
     @cached_property
     def importances(self) -> list[support.Importance]:
-        return support.importances(self.reading) if self.reading else []
+        return support.importances(self.scores) if self.scores else []
 
     @cached_property
     def suspects(self) -> list[support.Suspect]:
-        return support.suspects(self.reading, self.rules) if self.reading else []
+        return support.suspects(self.scores, self.rules) if self.scores else []
 
     @cached_property
-    def contradicted(self) -> list[support.Dispute]:
+    def contradicted(self) -> list[support.ScoredLabel]:
         """The labels that the rules contradict, by the widest margin first."""
-        if (reading := self.reading) is None:
+        if (scores := self.scores) is None:
             return []
-        worst = support.by_disagreement(reading)[: reading.contradicted]
-        return [support.dispute(reading, label) for label in worst.tolist()]
+        worst = support.by_disagreement(scores)[: scores.contradicted]
+        return [support.scored_label(scores, label) for label in worst.tolist()]
 
     @cached_property
     def axes(self) -> list[str]:
         """The features that a map can show, the most important first. Empty if there is nothing to map."""
-        if self.reading is None or not len(self.evidence.steps):
+        if self.scores is None or not len(self.evidence.steps):
             return []
-        return features_of(self.reading, [each.feature for each in self.importances])
+        rules, first = self.scores.rules, [each.feature for each in self.importances]
+        names = [*first, *mentioned(rules.rules), *rules.derived, *self.evidence.steps.features]
+        return [name for name in dict.fromkeys(names) if name in self.scores.columns]
 
     @cached_property
     def timeline(self) -> list[history.Snapshot]:
@@ -99,4 +105,4 @@ class Study:
     @cached_property
     def lineages(self) -> list[history.Lineage]:
         """Between neighbours in the `timeline`."""
-        return history.lineages(self.timeline)
+        return [history.lineage(old, new) for old, new in pairwise(self.timeline)]

@@ -1,15 +1,15 @@
 """How well the labels back each rule, each feature and each good-looking episode."""
 
 from collections.abc import Iterable, Iterator
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from pbrl_dsl import Rule
 from pbrl_tui.data.arrays import Floats, Ints
-from pbrl_tui.explain.evidence import Reading, Scores
+from pbrl_tui.explain.evidence import RuleScores, Scores
 from pbrl_tui.explain.outcome import SIGNIFICANT
-from pbrl_tui.explain.words import count
+from pbrl_tui.explain.words import choice, count, figure
+from pbrl_tui.reward.editing.constraints import mentioned
 from pbrl_tui.reward.validation import HeldOut, matches, mean_hit
 
 ENOUGH_LABELS = 5
@@ -44,6 +44,14 @@ class RuleSupport(NamedTuple):
     doubt: str
     """Why the rule rests on little evidence, if it does."""
 
+    @property
+    def pays(self) -> str:
+        return figure(self.mean) + (f" ± {figure(self.spread)}" if self.spread is not None else "")
+
+    @property
+    def flag(self) -> str:
+        return "pinned" if self.pinned else "little evidence" * bool(self.doubt)
+
 
 class Importance(NamedTuple):
     feature: str
@@ -54,15 +62,20 @@ class Importance(NamedTuple):
     doubt: str = ""
 
 
-class Dispute(NamedTuple):
+class ScoredLabel(NamedTuple):
     pair: int
     left: str
     right: str
     preference: float
     left_return: float
     right_return: float
-    verdict: Literal["agrees", "contradicts", "ties"]
+    verdict: str
+    """agrees, contradicts or ties."""
     rater: str
+
+    def __str__(self) -> str:
+        returns = f"{figure(self.left_return)} v {figure(self.right_return)}"
+        return f"{self.left} v {self.right}: labelled {choice(self.preference)}, but scored {returns}."
 
 
 class Suspect(NamedTuple):
@@ -72,16 +85,16 @@ class Suspect(NamedTuple):
     doubt: str
 
 
-def rule_support(reading: Reading) -> list[RuleSupport]:
-    evidence, rules = reading.evidence, reading.rules.rules
-    time = reading.time[: evidence.steps.episodes]
+def rule_support(scores: RuleScores) -> list[RuleSupport]:
+    evidence, rules = scores.evidence, scores.rules.rules
+    time = scores.time[: evidence.steps.episodes]
     visited = (time[np.unique(evidence.compared)] > 0).sum(axis=0).tolist()
-    supporting, opposing = (reading.pulls > 0).sum(axis=0).tolist(), (reading.pulls < 0).sum(axis=0).tolist()
-    shares = (time.sum(axis=0) / max(evidence.sums.weights.sum(), 1)).tolist()
+    supporting, opposing = (scores.margins > 0).sum(axis=0).tolist(), (scores.margins < 0).sum(axis=0).tolist()
+    shares = (time.sum(axis=0) / max(evidence.dataset.weights.sum(), 1)).tolist()
     found = []
     for i, rule in enumerate(rules):
         mean, spread = rule.constant, rule.spread
-        if mean is None and len(given := reading.reward[reading.index == i]):
+        if mean is None and len(given := scores.reward[scores.index == i]):
             mean, spread = float(given.mean()), float(given.std())
         doubt = ""
         if len(time) and not shares[i]:
@@ -96,33 +109,26 @@ def rule_support(reading: Reading) -> list[RuleSupport]:
     return found
 
 
-def mentioned(rules: Iterable[Rule]) -> list[str]:
-    """The features that the rules name, in order of appearance."""
-    nodes = (node for rule in rules for node in (rule.condition, rule.value) if node)
-    names = dict.fromkeys(name.text.removeprefix("next.") for node in nodes for name in node.names())
-    return [name for name in names if name not in ("ended", "true", "false", "pi")]
-
-
-def importances(reading: Reading) -> list[Importance]:
-    """Permutation importance, the greatest first."""
-    weights, names = reading.evidence.steps.weights, mentioned(reading.rules.rules)
-    changes = {name: float(weights @ (reward - reading.reward) ** 2) for name, reward in _scrambled(reading, names)}
+def importances(scores: RuleScores) -> list[Importance]:
+    """Permutation importance (Breiman 2001), the greatest first: Σ (r with the feature permuted - r)², as a share."""
+    weights, names = scores.evidence.steps.weights, mentioned(scores.rules.rules)
+    changes = {name: float(weights @ (reward - scores.reward) ** 2) for name, reward in _permuted(scores, names)}
     found = [Importance(name, change / (sum(changes.values()) or 1)) for name, change in changes.items()]
     return sorted(found, key=lambda each: -each.share)
 
 
-def tested(reading: Reading, features: list[Importance], held_out: HeldOut) -> list[Importance]:
+def with_held_out(scores: RuleScores, features: list[Importance], held_out: HeldOut) -> list[Importance]:
     """`features`, each with the agreement that is left once it is scrambled under the rules of every fold.
 
     A feature that moves the reward, while held-out labels are predicted about as well without it, is in doubt: it may
     only go along with what the teacher cares about. That is the causal confusion of Bewley and Lecue's section 6.
     """
-    evidence = reading.evidence
+    evidence = scores.evidence
     hits = {each.feature: held_out.hits.copy() for each in features}
     for fold, rules in enumerate(held_out.rules):
-        for name, reward in _scrambled(Reading(evidence, rules), hits):
-            np.copyto(hits[name], matches(evidence.sums, reward), where=held_out.fold == fold)
-    pinned = mentioned(rule for rule in reading.rules.rules if rule.pinned)
+        for name, reward in _permuted(RuleScores(evidence, rules), hits):
+            np.copyto(hits[name], matches(evidence.dataset, reward), where=held_out.fold == fold)
+    pinned = mentioned(rule for rule in scores.rules.rules if rule.pinned)
     found, judged = [], np.isfinite(held_out.hits).sum() >= ENOUGH_TO_JUDGE
     for name, share, _, _ in features:
         left, doubt = mean_hit(hits[name]), ""
@@ -137,74 +143,68 @@ def tested(reading: Reading, features: list[Importance], held_out: HeldOut) -> l
     return found
 
 
-def _scrambled(reading: Reading, names: Iterable[str]) -> Iterator[tuple[str, Floats]]:
+def _permuted(scores: RuleScores, names: Iterable[str]) -> Iterator[tuple[str, Floats]]:
     """Each feature, and the (rows,) reward once its values are shuffled among the steps."""
-    rows = np.arange(len(reading.evidence.steps))
+    rows = np.arange(len(scores.evidence.steps))
     shuffled, rng = rows.copy(), np.random.default_rng(0)
-    for alike in (reading.columns["ended"] == 0, reading.columns["ended"] != 0):
+    for alike in (scores.columns["ended"] == 0, scores.columns["ended"] != 0):
         shuffled[alike] = rng.permutation(rows[alike])
-    for name in filter(reading.columns.__contains__, names):
-        if len(rows) and (supposed := reading.supposing(rows, {name: reading.columns[name][shuffled]})):
-            yield name, supposed[1]
+    for name in filter(scores.columns.__contains__, names):
+        if len(rows) and (outcome := scores.counterfactual(rows, {name: scores.columns[name][shuffled]})):
+            yield name, outcome[1]
 
 
 def by_disagreement(scores: Scores) -> Ints:
     """The labels: first those contradicted, then those where one side sees a tie, each by the widest margin first."""
-    wrong = np.abs(scores.gaps) * np.where(scores.verdicts > 0, -1, 1)
+    wrong = np.abs(scores.differences) * np.where(scores.verdicts > 0, -1, 1)
     return np.asarray(np.lexsort((-wrong, scores.verdicts)))
 
 
-def by_support(reading: Reading, rule: int) -> Ints:
+def by_support(scores: RuleScores, rule: int) -> Ints:
     """The labels that bear on a rule, counted from 0: its strongest support first, its strongest opposition last."""
-    pulls = reading.pulls[:, rule]
-    order = np.argsort(-pulls, kind="stable")
-    return order.compress(pulls[order] != 0)
+    margins = scores.margins[:, rule]
+    order = np.argsort(-margins, kind="stable")
+    return order.compress(margins[order] != 0)
 
 
-def dispute(scores: Scores, label: int) -> Dispute:
+def scored_label(scores: Scores, label: int) -> ScoredLabel:
     evidence = scores.evidence
-    pair, sums = evidence.pairs[label], evidence.sums
-    left, right = (
-        evidence.name(clip.episode) + (f"@{clip.start}" if clip.length else "") for clip in (pair.left, pair.right)
-    )
-    agrees = np.sign(scores.gaps[label]) == evidence.sides[label]
-    verdict: Literal["agrees", "contradicts", "ties"]
+    pair, sums = evidence.pairs[label], evidence.dataset
+    names = evidence.clip_name(pair.left), evidence.clip_name(pair.right)
+    agrees = np.sign(scores.differences[label]) == evidence.sides[label]
     verdict = "agrees" if agrees else "contradicts" if scores.verdicts[label] else "ties"
-    returns = float(scores.totals[sums.left[label]]), float(scores.totals[sums.right[label]])
-    return Dispute(pair.id, left, right, float(sums.preference[label]), *returns, verdict, pair.rater)
+    returns = float(scores.totals[dataset.left[label]]), float(scores.totals[dataset.right[label]])
+    return ScoredLabel(pair.id, *names, float(dataset.preference[label]), *returns, verdict, pair.rater)
 
 
-def record(scores: Scores) -> tuple[Ints, Ints]:
+def wins_and_losses(scores: Scores) -> tuple[Ints, Ints]:
     """(episodes,) how many labels each episode won, and how many it lost."""
     evidence = scores.evidence
-    left, right = evidence.compared[evidence.sides != 0].T
-    left_won = evidence.sides[evidence.sides != 0] > 0
-    winners, losers = np.where(left_won, left, right), np.where(left_won, right, left)
-    episodes = evidence.steps.episodes
+    decided, episodes = evidence.compared[evidence.sides != 0], evidence.steps.episodes
+    winners, losers = np.where(evidence.sides[evidence.sides != 0, None] > 0, decided, decided[:, ::-1]).T
     return np.bincount(winners, minlength=episodes), np.bincount(losers, minlength=episodes)
 
 
-def suspects(reading: Reading, support: list[RuleSupport]) -> list[Suspect]:
+def suspects(scores: RuleScores, support: list[RuleSupport]) -> list[Suspect]:
     """Episodes that the rules rate highly and the labels do not back, the best-looking first."""
-    evidence, returns = reading.evidence, reading.returns
+    evidence, returns = scores.evidence, scores.returns
     if not evidence.pairs:
         return []
-    won, lost = record(reading)
+    won, lost = wins_and_losses(scores)
     labelled = np.unique(evidence.compared)
     best_labelled = returns[labelled].max()
-    gains = np.maximum(reading.earned - reading.usual * reading.time, 0)
+    gains = np.maximum(scores.earned - scores.mean_reward * scores.time, 0)
     weak = np.array([bool(rule.doubt) for rule in support])
     found = []
     for episode in np.argsort(-returns, kind="stable")[: max(round(GOOD_LOOKING * len(returns)), 1)].tolist():
-        if returns[episode] <= returns.min() + reading.tolerance:
+        if returns[episode] <= returns.min() + scores.tolerance:
             break
         if lost[episode] > won[episode]:
             doubt = "The labels are more against than for."
         elif gains[episode, weak].sum() > gains[episode].sum() / 2:
-            doubt = (
-                f"Most of the lead comes from rule {(gains[episode] * weak).argmax() + 1}, which has little evidence."
-            )
-        elif returns[episode] > best_labelled + returns[labelled].std() / 2 + reading.tolerance:
+            rule = (gains[episode] * weak).argmax() + 1
+            doubt = f"Most of the lead comes from rule {rule}, which has little evidence."
+        elif returns[episode] > best_labelled + returns[labelled].std() / 2 + scores.tolerance:
             doubt = "No labelled episode scores nearly as high."
         else:
             continue

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from pbrl_tui.data.arrays import Floats
 from pbrl_tui.errors import InputError
 from pbrl_tui.explain.evidence import Evidence
 from pbrl_tui.explain.figures import Bars, Plot, Series
@@ -43,10 +44,9 @@ def sweep_charts(folder: Path, results: Mapping[str, Any], *, reveal: bool) -> I
         if rows := [row for row in results["table"] if row["measure"] == measure and row["mean"] is not None]:
             ranges = [None if row["low"] is None else (row["low"], row["high"]) for row in rows]
             note = "The mean over seeds, with its 95% interval."
-            yield Bars(
-                measure, note, measure, [setting(r["where"]) for r in rows], [r["mean"] for r in rows], (), ranges
-            )
-    curves: dict[str, dict[str, list[tuple[list[int], Any]]]] = defaultdict(lambda: defaultdict(list))
+            names, means = [setting(row["where"]) for row in rows], [row["mean"] for row in rows]
+            yield Bars(measure, note, measure, names, means, ranges=ranges)
+    curves: dict[str, dict[str, list[tuple[list[int], Floats]]]] = defaultdict(lambda: defaultdict(list))
     for cell in results["cells"]:
         for run in map(Run, cell_runs(folder, cell)):
             shown = reveal or not taught_by_person(run)
@@ -60,7 +60,7 @@ def sweep_charts(folder: Path, results: Mapping[str, Any], *, reveal: bool) -> I
         yield Plot(f"Learning curves of {step}", note, "step", "true return", drawn)
 
 
-def _over_seeds(name: str, seeds: list[tuple[list[int], Any]]) -> Series:
+def _over_seeds(name: str, seeds: list[tuple[list[int], Floats]]) -> Series:
     edges = np.linspace(0, min(steps[-1] for steps, _ in seeds), POINTS + 1)
     counts = np.array([np.histogram(steps, edges)[0] for steps, _ in seeds])
     sums = np.array([np.histogram(steps, edges, weights=returns)[0] for steps, returns in seeds])

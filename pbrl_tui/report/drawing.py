@@ -10,14 +10,12 @@ import matplotlib.style
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure as Canvas
 from matplotlib.ticker import MaxNLocator
 
 from pbrl_dsl import printable
 from pbrl_tui.data.arrays import Floats
-from pbrl_tui.explain.essentials import payment
 from pbrl_tui.explain.figures import Bars, Figure, Heat, Plot
 from pbrl_tui.explain.maps import RewardMap
 from pbrl_tui.explain.study import Study
@@ -135,11 +133,9 @@ def tree(study: Study) -> bytes:
                 axes.plot((end, end), (min(below), max(below)), color=FAINT, lw=1)
             else:
                 rule, row, end = study.rules[branch.rule], next(rows), edge
-                flag = ", pinned" if rule.pinned else ", little evidence" * bool(rule.doubt)
+                facts = ", ".join(filter(None, (percent(rule.share), rule.flag)))
                 axes.plot(end, row, "s", ms=11, color=REWARDS(shade(means[branch.rule])), mec=FAINT, clip_on=False)
-                axes.text(
-                    end + 2.5, row, f"{rule.number}:  {payment(rule)}  ({percent(rule.share)}{flag})", va="center"
-                )
+                axes.text(end + 2.5, row, f"{rule.number}:  {rule.pays}  ({facts})", va="center")
             axes.plot((start, end), (row, row), color=FAINT, lw=1, zorder=0)
             if branch is not study.diagram:
                 axes.text(start + 1, row - 0.08, _short(branch.test), va="bottom", fontsize=8.5)
@@ -155,17 +151,16 @@ def ancestry(study: Study) -> bytes:
     """Each version's rules in a column, ranked by reward, and joined to those whose steps they took over."""
     ranks, means = [], []
     for each in study.timeline:
-        kinds = len(each.rules.rules) + 1
+        kinds = len(each.version.rules.rules) + 1
         mean = (np.bincount(each.fired + 1, each.reward, kinds) / np.bincount(each.fired + 1, None, kinds).clip(1))[1:]
         ranks.append(mean.argsort().argsort() - (len(mean) - 1) / 2)
         means.append(mean)
     with _drawing(file := io.BytesIO(), 11, 3.5) as axes:
         for column, (flows, _, _) in enumerate(study.lineages):
-            old, new = np.nonzero((flows > 0.25 * flows.sum(axis=0)) | (flows > 0.25 * flows.sum(axis=1)[:, None]))
-            lines = [
-                [(column, ranks[column][a]), (column + 1, ranks[column + 1][b])] for a, b in zip(old, new, strict=True)
-            ]
-            axes.add_collection(LineCollection(lines, colors=FAINT, linewidths=0.5 + 5 * flows[old, new], zorder=0))
+            major = (flows > 0.25 * flows.sum(axis=0)) | (flows > 0.25 * flows.sum(axis=1)[:, None])
+            for old, new in np.argwhere(major):
+                ends = ranks[column][old], ranks[column + 1][new]
+                axes.plot((column, column + 1), ends, color=FAINT, lw=0.5 + 5 * flows[old, new], zorder=0)
         columns = np.repeat(range(len(ranks)), list(map(len, ranks)))
         dots = axes.scatter(columns, np.concatenate(ranks), 30, np.concatenate(means), cmap=REWARDS, edgecolors=FAINT)
         axes.figure.colorbar(dots, label="reward", pad=0.01)

@@ -10,7 +10,7 @@ import numpy as np
 from pbrl_tui.errors import InputError, PbrlError
 from pbrl_tui.explain import essentials, words
 from pbrl_tui.explain.charts import charts
-from pbrl_tui.explain.evidence import Reading
+from pbrl_tui.explain.evidence import RuleScores
 from pbrl_tui.explain.figures import Figure
 from pbrl_tui.explain.history import estimate
 from pbrl_tui.explain.maps import path, reward_map
@@ -44,10 +44,10 @@ def _run(run: Run, reveal: bool) -> Iterator[Html]:
     yield tag("p", " ".join(essentials.overview(study)))
     if study.problem:
         yield tag("pre", f"reward.pbrl has errors, so the last good version stands.\n{study.problem}", class_="problem")
-    if doubts := essentials.warnings(study) + essentials.doubts(study):
+    if doubts := study.outcome.warnings + essentials.doubts(study):
         yield items(doubts, class_="doubts")
-    if study.reading:
-        yield from _rules(study, study.reading)
+    if study.scores:
+        yield from _rules(study, study.scores)
     yield tag("h2", "Behaviour")
     yield tag("div", _clip(study), *_maps(study), class_="figures")
     for card in essentials.cards(study):
@@ -59,36 +59,23 @@ def _run(run: Run, reveal: bool) -> Iterator[Html]:
         yield figure(drawing.ancestry(study), "svg+xml", "Splits and merges", note, wide=True)
     if study.contradicted:
         yield tag("h2", f"Labels that the rules contradict: {len(study.contradicted):,}")
-        yield table(
-            ("Left", "Right", "Label", "Left's return", "Right's return", "Rater"),
-            (
-                (
-                    d.left,
-                    d.right,
-                    words.choice(d.preference),
-                    *map(words.figure, (d.left_return, d.right_return)),
-                    d.rater,
-                )
-                for d in study.contradicted[:MAX_LABELS]
-            ),
+        rows = (
+            [d.left, d.right, words.choice(d.preference), *map(words.figure, (d.left_return, d.right_return)), d.rater]
+            for d in study.contradicted[:MAX_LABELS]
         )
+        yield table(("Left", "Right", "Label", "Left's return", "Right's return", "Rater"), rows)
 
 
-def _rules(study: Study, reading: Reading) -> Iterator[Html]:
+def _rules(study: Study, scores: RuleScores) -> Iterator[Html]:
     yield tag("h2", "Rules")
     note = "Each leaf is a rule, with its mean, its spread and its share of the recorded steps."
     yield figure(drawing.tree(study), "svg+xml", "The tree", note, wide=True)
-    yield table(
-        ("Rule", "When", "Reward", "Steps", "Labels for", "Labels against", ""),
-        (
-            (
-                *(str(rule.number), tag("code", rule.when), essentials.payment(rule), words.percent(rule.share)),
-                *(str(rule.supporting), str(rule.opposing), rule.doubt or "Pinned." * rule.pinned),
-            )
-            for rule in study.rules
-        ),
-    )
-    yield tag("details", tag("summary", "reward.pbrl"), code(reading.rules.text))
+    rows = []
+    for rule in study.rules:
+        figures = rule.pays, words.percent(rule.share), str(rule.supporting), str(rule.opposing)
+        rows.append([str(rule.number), tag("code", rule.when), *figures, rule.doubt or "Pinned." * rule.pinned])
+    yield table(("Rule", "When", "Reward", "Steps", "Labels for", "Labels against", ""), rows)
+    yield tag("details", tag("summary", "reward.pbrl"), code(scores.rules.text))
 
 
 def _clip(study: Study) -> Html:
@@ -100,12 +87,12 @@ def _clip(study: Study) -> Html:
 
 
 def _maps(study: Study) -> Iterator[Html]:
-    if reading := study.reading:
+    if scores := study.scores:
         shown = study.axes[: min(max(len(study.importances), 2), 3)]
         for x, y in combinations(shown * (2 if len(shown) == 1 else 1), 2):
-            drawn = reward_map(reading, x, y, MAP_CELLS, MAP_CELLS)
+            drawn = reward_map(scores, x, y, MAP_CELLS, MAP_CELLS)
             if np.isfinite(drawn.values).all():
-                paths = [path(reading, episode, x, y) for episode in range(len(reading.returns))[-LAST_EPISODES:]]
+                paths = [path(scores, episode, x, y) for episode in range(len(scores.returns))[-LAST_EPISODES:]]
                 note = "Averaged over the other features. Numbers are rules, and lines the last episodes."
                 yield figure(drawing.rectangles(drawn, paths), "svg+xml", f"The reward: {drawn.title}", note)
 
@@ -113,9 +100,9 @@ def _maps(study: Study) -> Iterator[Html]:
 def _estimates(study: Study) -> list[Figure]:
     """Of the rules that pay the most and the least."""
     fired = sorted((rule.mean, rule.number - 1) for rule in study.rules if rule.share and rule.mean is not None)
-    if not (study.reading and fired and len(study.versions) > 1):
+    if not (study.scores and fired and len(study.versions) > 1):
         return []
-    return [estimate(study.reading, study.versions, rule) for _, rule in dict.fromkeys((fired[-1], fired[0]))]
+    return [estimate(study.scores, study.versions, rule) for _, rule in dict.fromkeys((fired[-1], fired[0]))]
 
 
 def _chart(chart: Figure) -> Html:
@@ -138,17 +125,12 @@ def _script(folder: Path, reveal: bool) -> Iterator[Html]:
     if rows:
         yield tag("h2", "Results")
         yield tag("div", *map(_chart, sweep_charts(folder, results, reveal=reveal)), class_="figures")
-        yield table(
-            ("Setting", "Measure", "Mean", "95% interval", "Seeds", "Failed"),
-            (
-                (
-                    *(setting(row["where"]), row["measure"], words.figure(row["mean"])),
-                    "" if row["low"] is None else f"{words.figure(row['low'])} to {words.figure(row['high'])}",
-                    *(str(row["n"]), str(row["failed"])),
-                )
-                for row in sorted(rows, key=lambda row: (row["measure"] not in results["headline"], row["measure"]))
-            ),
-        )
+        body = []
+        for row in sorted(rows, key=lambda row: (row["measure"] not in results["headline"], row["measure"])):
+            mean, low, high = (words.figure(row[key]) for key in ("mean", "low", "high"))
+            seeds = str(row["n"]), str(row["failed"])
+            body.append([setting(row["where"]), row["measure"], mean, low and f"{low} to {high}", *seeds])
+        yield table(("Setting", "Measure", "Mean", "95% interval", "Seeds", "Failed"), body)
     yield from (tag("h2", "Script"), code(results["script"]))
     first_cell = next(filter(None, (cell_runs(folder, cell) for cell in cells)), [])
     for each in list(dict.fromkeys([*first_cell, *filter(is_run, sorted(folder.iterdir()))]))[:MAX_RUNS]:

@@ -1,4 +1,4 @@
-"""The edit path: from text in a run's reward.pbrl, through `vet`, to a stored version, and back to the file.
+"""The edit path: from text in a run's reward.pbrl, through `validate`, to a stored version, and back to the file.
 
 `adopt`, `publish`, `save`, `restore` and `keep_draft` write, and are for the engine and the workbench. The rest only
 read, and take the file as it is written. A save is first stored as a version, and only then is the file rewritten: the
@@ -7,6 +7,7 @@ run remembers the last text that it stored, and replaces no other. Each half is 
 
 from dataclasses import asdict, replace
 from functools import lru_cache
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ from pbrl_dsl.rules.reward import check_rules
 from pbrl_dsl.syntax.parser import parse
 from pbrl_tui.data.steps import Steps
 from pbrl_tui.errors import InputError
-from pbrl_tui.reward.editing.constraints import Constraints, not_finite, reads
+from pbrl_tui.reward.editing.constraints import Constraints, mentioned, not_finite, reads
 from pbrl_tui.reward.editing.merge import merge
 from pbrl_tui.reward.text import stamped
 from pbrl_tui.store.exchange import exchange
@@ -38,7 +39,7 @@ class Edit(NamedTuple):
     warnings: list[Diagnostic]
 
 
-def vet(run: Run, text: str, latest: Version, steps: Steps) -> Edit:
+def validate(run: Run, text: str, latest: Version, steps: Steps) -> Edit:
     """Raises `SourceError` unless `text` is sound, and its rewards and features are finite at all these `steps`."""
     path = str(run.folder / RULES)
     source = parse(text, path)
@@ -62,7 +63,7 @@ def vet(run: Run, text: str, latest: Version, steps: Steps) -> Edit:
 def current(run: Run) -> Version | None:
     """The run's reward: reward.pbrl as written if it holds a sound edit that is not yet stored, or else the latest."""
     text, edit = _pending(run)
-    return _by_person(run, text, {"notes": edit.notes}) if isinstance(edit, Edit) else run.versions.latest()
+    return _by_person(run, text, edit.constraints, edit.notes) if isinstance(edit, Edit) else run.versions.latest()
 
 
 def history(run: Run) -> list[Version]:
@@ -80,26 +81,23 @@ def problem(run: Run) -> str | None:
 def needs_refit(run: Run) -> bool:
     """Whether the rules are behind the labels or an edit. A restored version stands until the labels change."""
     version = current(run)
-    if version is None:
-        return True
-    edited = version.author == "person" and "restored" not in (version.record or {})
-    return edited or version.edition != run.labels.edition
+    return not version or version.edition != run.labels.edition or (version.author == "person" and not version.restored)
 
 
 def constraints_of(run: Run) -> Constraints:
     """Those that the run's next fit will keep."""
-    merged = _merged(run)
-    return merged.constraints if merged else Constraints()
+    return version.constraints if (version := current(run)) else Constraints()
 
 
 def unheeded(run: Run) -> str | None:
     """A warning, if an `ignore` has been saved but the learnt rules, not yet refitted, still test that feature."""
-    if not (run.kind in LEARNERS and (merged := _merged(run))):
+    _, edit = _pending(run)
+    if not (run.kind in LEARNERS and (merged := edit if isinstance(edit, Edit) else run.versions.latest())):
         return None
-    rules, learnt = merged.rules, merged.constraints.learnt
-    tested = {name for rule in rules.rules if not rule.pinned for name in reads(rule.condition)}
-    if learnt and not merged.constraints.without_learnt().learnt and not tested.isdisjoint(learnt):
-        tested.update(reads(rules.derived[learnt[0]]))  # the next fit learns the potential again
+    rules, staying = merged.rules, merged.constraints.without_learnt().features
+    tested = set(mentioned(rule for rule in rules.rules if not rule.pinned))
+    for name, formula in reversed(rules.derived.items()):  # the next fit defines the learner's features again
+        tested.update(reads(formula) if name in tested and name not in staying else ())
     names = ", ".join(name for name in rules.ignored if name in tested)
     return f"The rules still test {names}, which they are to ignore. `{run.reopen}` refits them." if names else None
 
@@ -109,8 +107,7 @@ def adopt(run: Run) -> None:
     latest = run.versions.latest()
     in_step = latest is None or _read(run.folder / RULES) == latest.text == run.meta.settled or problem(run)
     if not in_step or (run.folder / _SWAP).exists():
-        with run.database.transaction():
-            _store_edit(run)
+        _store_edit(run)
         _write_file(run)
 
 
@@ -119,7 +116,7 @@ def publish(run: Run, version: Version) -> bool:
     with run.database.transaction():
         _store_edit(run)
         if free := version.revision == len(run.versions) + 1:
-            run.versions.add(replace(version, text=stamped(version.text, version.revision)))
+            _add(run, version)
     _write_file(run)
     return free
 
@@ -129,8 +126,7 @@ def save(run: Run, text: str, loaded: str = "") -> Path | None:
 
     If the file holds other text with errors, that is first copied to the path that is returned.
     """
-    with run.database.transaction():
-        _store_edit(run)
+    _store_edit(run)
     with run.database.transaction():  # apart, so that no failure here can undo the storing of what it replaces
         aside = _copy_unstored(run, loaded)
         write_text(run.folder / RULES, text)
@@ -149,7 +145,7 @@ def restore(run: Run, revision: int) -> Path | None:
         if aside := _copy_unstored(run):
             notes.append(f"Your edit with errors is in {aside.name}.")
             run.meta.settled = _read(run.folder / RULES)
-        _add(run, old.text, old.constraints, {"notes": notes, "restored": revision})
+        _add(run, _by_person(run, old.text, old.constraints, notes, restored=revision))
     _write_file(run)
     return aside
 
@@ -165,10 +161,8 @@ def keep_draft(run: Run, text: str | None, loaded: str | None) -> None:
 
 def _set_aside(run: Run, why: str, content: bytes) -> Path:
     """Keep a person's text in a new file, reward.WHY.pbrl or else reward.WHY-N.pbrl."""
-    path, number = run.folder / f"reward.{why}.pbrl", 1
-    while path.exists():
-        number += 1
-        path = run.folder / f"reward.{why}-{number}.pbrl"
+    paths = (run.folder / f"reward.{why}{f'-{n}' * (n > 1)}.pbrl" for n in count(1))
+    path = next(each for each in paths if not each.exists())
     with replacing(path) as file:
         file.write(content)
     return path
@@ -196,38 +190,33 @@ def _pending(run: Run) -> tuple[str, Edit | str | None]:
     return text, _verdict(run, text, latest.revision)
 
 
-def _merged(run: Run) -> Edit | Version | None:
-    """The latest version, as it will be once any pending edit is stored."""
-    _, edit = _pending(run)
-    return edit if isinstance(edit, Edit) else run.versions.latest()
-
-
 @lru_cache(4)  # screens and the engine ask several times a second
 def _verdict(run: Run, text: str, revision: int) -> Edit | str:
     latest = run.versions.get(revision)
     assert latest
     try:
-        return text if isinstance(text, _Unreadable) else vet(run, text, latest, run.episodes.recording().steps())
+        return text if isinstance(text, _Unreadable) else validate(run, text, latest, run.episodes.recording().steps())
     except SourceError as error:
         return str(error)
 
 
 def _store_edit(run: Run) -> None:
-    _recover(run)
-    text, edit = _pending(run)
-    if isinstance(edit, Edit) and (latest := run.versions.latest()):
-        if stamped(edit.rules.text, latest.revision) != latest.text:
-            _add(run, edit.rules.text, edit.constraints, {"notes": edit.notes})
-        run.meta.settled = text
+    with run.database.transaction():
+        _recover(run)
+        text, edit = _pending(run)
+        if isinstance(edit, Edit) and (latest := run.versions.latest()):
+            if stamped(edit.rules.text, latest.revision) != latest.text:
+                _add(run, _by_person(run, edit.rules.text, edit.constraints, edit.notes))
+            run.meta.settled = text
 
 
-def _add(run: Run, text: str, constraints: Constraints, record: dict[str, object]) -> None:
-    text = stamped(text, len(run.versions) + 1)
-    run.versions.add(_by_person(run, text, record | {"constraints": asdict(constraints)}))
+def _add(run: Run, version: Version) -> None:
+    run.versions.add(replace(version, text=stamped(version.text, version.revision)))
 
 
-def _by_person(run: Run, text: str, record: dict[str, object]) -> Version:
+def _by_person(run: Run, text: str, constraints: Constraints, notes: list[str], **record: object) -> Version:
     seen = run.status().step, len(run.labels.labelled()), len(run.episodes), run.labels.edition
+    record |= {"notes": notes, "constraints": asdict(constraints)}
     return Version(len(run.versions) + 1, text, "person", *seen, record)
 
 

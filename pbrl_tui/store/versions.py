@@ -1,14 +1,13 @@
 """Every version of a run's reward."""
 
 import json
+import re
 from dataclasses import astuple, dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any, Literal
 
 from pbrl_dsl import Rules
-from pbrl_dsl.syntax.nodes import Feature
-from pbrl_dsl.syntax.parser import parse
-from pbrl_tui.reward.editing.constraints import Constraints
+from pbrl_tui.reward.editing.constraints import Comment, Constraints
 from pbrl_tui.reward.text import potentials
 from pbrl_tui.store.database import Database
 
@@ -34,13 +33,18 @@ class Version:
     def rules(self) -> Rules:
         return _parsed(self.text, "reward.pbrl")
 
+    @property
+    def restored(self) -> int | None:
+        """The earlier revision that this one brings back, if it does."""
+        return (self.record or {}).get("restored")
+
     @cached_property
     def constraints(self) -> Constraints:
         if stored := (self.record or {}).get("constraints"):
-            return Constraints.from_record(stored)
+            given = {name: tuple(value) if isinstance(value, list) else value for name, value in stored.items()}
+            return replace(Constraints(**given), comments=tuple(Comment(*each) for each in stored["comments"]))
         # Run format 1 stored only the text, where a comment marked the learner's potential.
-        features = [each for each in parse(self.text, "").statements if isinstance(each, Feature)]
-        marked = [each.name.text for each in features if each.comment == "learnt afresh at each fit"]
+        marked = re.findall(r"^feature (\w+) .*# learnt afresh at each fit$", self.text, re.MULTILINE)
         changes = [change for name, change in potentials(self.rules).items() if name in marked]
         return replace(Constraints.of(self.rules), learnt=(*marked, *changes))
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pbrl_tui.explain.essentials import as_text
 from pbrl_tui.explain.study import Study
-from pbrl_tui.explain.support import mentioned
+from pbrl_tui.reward.editing.constraints import mentioned
 
 story = runpy.run_path(Path(__file__).parents[2] / "benchmarks" / "biased_robocar.py")
 

@@ -34,7 +34,7 @@ def test_values_actions_and_comparisons_of_features():
     ]
 
 
-def test_resting_steps():
+def test_absorbing_states():
     assert lines("otherwise -> 1", "when ended and vy < -0.5 -> -3; otherwise -> 1") == [
         "Where ended and vy < -0.5: the reward falls from 0 to -3 (no rule -> rule 1)."
     ]

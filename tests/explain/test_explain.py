@@ -17,7 +17,7 @@ from pbrl_tui.explain import history, support
 from pbrl_tui.explain.cards import moment, report_card
 from pbrl_tui.explain.charts import charts
 from pbrl_tui.explain.essentials import as_text, essentials
-from pbrl_tui.explain.evidence import Reading
+from pbrl_tui.explain.evidence import RuleScores
 from pbrl_tui.explain.maps import RewardMap, reward_map
 from pbrl_tui.explain.preview import preview
 from pbrl_tui.explain.study import Study
@@ -30,7 +30,7 @@ from pbrl_tui.store.versions import Version
 
 RULES = "reward r {\n  when ended -> -2\n  when x >= 2 -> 1 +- 0.5\n  otherwise -> 0\n}\n"
 XS = [[0, 0, 0, 0], [0, 2, 3, 3], [0, 1, 2, 1], [3, 0]]
-"""The last terminates, and rests for two steps. The returns are 0, 3, 1 and -3."""
+"""The last terminates, and is absorbed for two steps. The returns are 0, 3, 1 and -3."""
 
 
 def make(folder, *texts, settings=None, xs=XS, environment=None):
@@ -51,11 +51,11 @@ def study(tmp_path):
     return Study(run)
 
 
-def test_returns_and_time_count_every_resting_step(study):
-    reading = study.reading
-    assert reading.returns.tolist() == [0, 3, 1, -3]
-    assert reading.time[:4].tolist() == [[0, 0, 4], [0, 3, 1], [0, 1, 3], [2, 1, 1]]
-    assert reading.earned[:4].sum(axis=1).tolist() == reading.returns.tolist()
+def test_returns_and_time_count_every_absorbing_state(study):
+    scores = study.scores
+    assert scores.returns.tolist() == [0, 3, 1, -3]
+    assert scores.time[:4].tolist() == [[0, 0, 4], [0, 3, 1], [0, 1, 3], [2, 1, 1]]
+    assert scores.earned[:4].sum(axis=1).tolist() == scores.returns.tolist()
     assert [rule.share for rule in study.rules] == [2 / 16, 5 / 16, 9 / 16]
 
 
@@ -64,17 +64,20 @@ def test_the_labels_that_the_rules_contradict_come_worst_first(study):
 
 
 def test_the_labels_behind_a_rule_come_strongest_first(study):
-    assert support.by_support(study.reading, 1).tolist() == [0, 2, 1]
+    assert support.by_support(study.scores, 1).tolist() == [0, 2, 1]
     assert study.rules[1][7:10] == (2, 1, 3)
     assert study.rules[0].doubt == "It fires in 1 labelled episode."
 
 
 def test_a_report_card_and_the_running_return(study):
-    card = report_card(study.reading, 3)
+    card = report_card(study.scores, 3)
     assert card.headline == "Episode 3 earned -3: place 4 of 4."
     assert card.lines[0] == "It spent 2 steps (50%) in rule 1, where ended, and lost 4."
-    assert card.lines[-2:] == ["It ended after 2 steps, and rested for 2.", "It won 1 label and lost 0."]
-    assert [moment(study.reading, 3, step) for step in range(3)] == [(1, 1, 1), (2, 0, 1), (0, -2, -3)]
+    assert card.lines[-2:] == [
+        "It ended after 2 steps, and spent 2 in the absorbing state.",
+        "It won 1 label and lost 0.",
+    ]
+    assert [moment(study.scores, 3, step) for step in range(3)] == [(1, 1, 1), (2, 0, 1), (0, -2, -3)]
 
 
 def test_a_good_looking_episode_that_loses_its_labels_is_flagged(study):
@@ -85,10 +88,12 @@ def test_a_good_looking_episode_that_loses_its_labels_is_flagged(study):
 
 
 def test_a_map_shows_the_rectangles_of_raw_and_derived_features(study):
-    drawn = reward_map(study.reading, "x", "y", 4, 2)
+    drawn = reward_map(study.scores, "x", "y", 4, 2)
     assert (drawn.values.tolist(), drawn.rules[0].tolist()) == ([[0, 0, 1, 1]] * 2, [2, 2, 1, 1])
-    assert (reward_map(study.reading, "x", "y", 4, 2, ended=True).values == -2).all()
-    derived = Reading(study.evidence, Rules.parse("feature d = x + y\nreward r {\nwhen d > 2 -> 5\notherwise -> 0\n}"))
+    assert (reward_map(study.scores, "x", "y", 4, 2, ended=True).values == -2).all()
+    derived = RuleScores(
+        study.evidence, Rules.parse("feature d = x + y\nreward r {\nwhen d > 2 -> 5\notherwise -> 0\n}")
+    )
     assert reward_map(derived, "d", "y", 2, 1).values.tolist() == [[0, 5]]
 
 
@@ -101,19 +106,19 @@ def test_the_numbers_of_narrow_stripes_keep_apart():
 
 
 def test_the_learners_progress_is_explained(tmp_path):
-    merit = "feature merit = -abs(x)\nfeature progress = next.merit - merit\n"
-    run = make(tmp_path / "run", merit + RULES.replace("x >= 2", "progress >= 0"))
+    potential = "feature potential = -abs(x)\nfeature progress = next.potential - potential\n"
+    run = make(tmp_path / "run", potential + RULES.replace("x >= 2", "progress >= 0"))
     assert "progress is a step's change in -abs(x)." in as_text(Study(run))
 
 
 def test_a_feature_that_the_labels_do_not_need_is_flagged(fitted):
     rules = Rules.parse("reward r { otherwise -> x + if(y > 5, 0.5, -0.5) }")
     study = Study(fitted, defer=True)
-    reading, held_out = (
-        Reading(study.evidence, rules),
+    scores, held_out = (
+        RuleScores(study.evidence, rules),
         cross_validate(study.evidence.steps, fitted.labels.current(), lambda *_: rules),
     )
-    found = support.tested(reading, support.importances(reading), held_out)
+    found = support.with_held_out(scores, support.importances(scores), held_out)
     assert [(each.feature, bool(each.doubt)) for each in found] == [("x", False), ("y", True)]
 
 
@@ -125,7 +130,7 @@ def test_splits_merges_and_a_rules_estimate_follow_the_steps(tmp_path):
         ["Rule 1 split into 1 and 2."],
         ["Rules 1 and 2 merged into 1."],
     ]
-    (line,) = history.estimate(study.reading, study.versions, 0).series
+    (line,) = history.estimate(study.scores, study.versions, 0).series
     assert (line.ys.tolist(), line.spread[0]) == ([1, (3 * 4 + 2 * 2) / 5, 1], 0.5)
 
 
@@ -135,11 +140,11 @@ def test_the_diagram_has_a_leaf_for_each_rule_under_its_tests(fitted):
     assert sorted(leaf.rule for leaf in leaves) == list(range(len(study.rules)))
     for leaf in leaves:
         test = Rules.parse(f"reward r {{\nwhen {leaf.test} -> 1\notherwise -> 0\n}}")
-        assert test.evaluate(study.reading.columns)[1][study.reading.index == leaf.rule].all()
+        assert test.evaluate(study.scores.columns)[1][study.scores.index == leaf.rule].all()
 
 
 def test_a_preview_tells_what_an_edit_breaks_and_mends_and_stores_nothing(study):
-    effect = preview(study.reading, study.reading.rules.text.replace("-> 1 ", "-> -1 ")).effect
+    effect = preview(study.scores, study.scores.rules.text.replace("-> 1 ", "-> -1 ")).effect
     assert (effect.changed, effect.broken.tolist(), effect.mended) == (5 / 16, [0], 1)
     assert effect.notes == ["Pinned: when x >= 2 -> -1"]
     assert len(study.run.versions) == 1
@@ -147,7 +152,7 @@ def test_a_preview_tells_what_an_edit_breaks_and_mends_and_stores_nothing(study)
 
 @pytest.mark.parametrize(("value", "cause"), [("z", "z"), ("1 / x", "inf"), ("(" * 200, "nest")])
 def test_a_preview_of_a_bad_edit_names_the_cause(study, value, cause):
-    diagnostics, effect = preview(study.reading, RULES.replace("-> 0", f"-> {value}"))
+    diagnostics, effect = preview(study.scores, RULES.replace("-> 0", f"-> {value}"))
     assert effect is None and cause in diagnostics[0].message
 
 

@@ -177,7 +177,7 @@ def test_a_deleted_rule_on_an_ignored_feature_needs_no_pin():
     assert (pins(rules), rules.ignored) == ([], ("y",))
 
 
-def test_a_deleted_rule_about_the_end_leaves_resting_worth_nothing():
+def test_a_deleted_rule_about_the_end_leaves_the_absorbing_state_worth_nothing():
     base = BASE.replace("reward food {", "reward food {\nwhen ended -> -3")
     assert pins(merged(BASE, base)) == ["ended -> 0"]
 

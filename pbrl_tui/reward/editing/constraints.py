@@ -1,10 +1,10 @@
 """The part of a rules file that outlasts a refit: a person's pins, features, ignores and comments."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -43,7 +43,7 @@ class Constraints:
     pins: tuple[str, ...] = ()
     comments: tuple[Comment, ...] = ()
     learnt: tuple[str, ...] = ()
-    """Those of the `features` that the learner defined: a potential, then its change over a step."""
+    """Those of the `features` that the learner defined."""
     replaced: Mapping[str, str] = field(default_factory=dict)
     """For the condition of each pin that was made by changing or deleting a rule, the condition of that rule."""
 
@@ -56,12 +56,6 @@ class Constraints:
         pins = tuple(str(rule) for rule in rules.rules if rule.pinned)
         return cls(rules.name, features, rules.ignored, pins, tuple(comments))
 
-    @classmethod
-    def from_record(cls, record: Mapping[str, Any]) -> Self:
-        """The inverse of `dataclasses.asdict`, after a trip through JSON."""
-        tuples = {name: tuple(record[name]) for name in ("ignored", "pins", "learnt")}
-        return cls(**{**record, **tuples, "comments": tuple(Comment(*each) for each in record["comments"])})
-
     @property
     def complete(self) -> bool:
         """Whether `otherwise` is pinned, which leaves nothing to learn."""
@@ -72,12 +66,18 @@ class Constraints:
         """The constraints alone as a reward, which pays 0 wherever no pin decides."""
         return Rules.parse(self.text([], [Statement("otherwise", "otherwise -> 0")]), "<constraints>")
 
+    def with_learnt(self, formulas: Mapping[str, str]) -> Self:
+        """With these features of the learner's, given as formulas by name."""
+        features = {name: f"feature {name} = {formula}" for name, formula in formulas.items()}
+        return replace(self, features={**self.features, **features}, learnt=(*self.learnt, *features))
+
     def without_learnt(self) -> Self:
-        """Without the learner's features, unless a pin, a feature or an `ignore` of the person's names one."""
-        features = {name: code for name, code in self.features.items() if name not in self.learnt}
-        read = {*reads(*map(self.rules.derived.get, features)), *self.ignored}
-        read.update(name for rule in self.rules.rules for name in reads(rule.condition, rule.value))
-        return replace(self, features=features, learnt=()) if read.isdisjoint(self.learnt) else self
+        """Without the learner's features, except those that a pin, a feature or an `ignore` of the person's reads."""
+        kept = {*self.features.keys() - self.learnt, *self.ignored, *mentioned(self.rules.rules)}
+        for name, formula in reversed(self.rules.derived.items()):
+            kept.update(reads(formula) if name in kept else ())
+        features = {name: code for name, code in self.features.items() if name in kept}
+        return replace(self, features=features, learnt=tuple(name for name in self.learnt if name in kept))
 
     def text(self, header: Iterable[Statement], learnt_rules: Sequence[Statement]) -> str:
         """A formatted rules file, with the pins first. A comment whose statement has gone ends the block."""
@@ -145,10 +145,17 @@ def not_finite(feature: str, values: Floats, steps: Steps) -> tuple[str, str] | 
     return where, f"Make it finite everywhere, or add the line: ignore {feature}"
 
 
-def reads(*formulas: Expression | None) -> Iterator[str]:
-    """The features that these formulas name, with or without `next.`."""
-    return (name.text.removeprefix("next.") for formula in formulas if formula for name in formula.names())
+def reads(*formulas: Expression | None) -> list[str]:
+    """The features that these formulas name, with or without `next.`, in order of appearance."""
+    names = (name.text.removeprefix("next.") for formula in formulas if formula for name in formula.names())
+    return list(dict.fromkeys(names))
 
 
-def tested(rule: Rule) -> set[str]:
-    return set(reads(rule.condition))
+def mentioned(rules: Iterable[Rule]) -> list[str]:
+    names = reads(*(formula for rule in rules for formula in (rule.condition, rule.value)))
+    return [name for name in names if name not in ("ended", "true", "false", "pi")]
+
+
+def plain(rule: Rule) -> str:
+    """A rule without its pin and its spread."""
+    return str(replace(rule, pinned=False, spread=None))

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 
 from pbrl_dsl import Rule, Rules
 from pbrl_dsl.syntax.nodes import Number
-from pbrl_tui.reward.editing.constraints import Comment, Constraints, Statement, reads, split, tested
+from pbrl_tui.reward.editing.constraints import Comment, Constraints, Statement, mentioned, plain, reads, split
 from pbrl_tui.reward.editing.regions import covered, excluding, overlaps
 
 _HEADER = ("pbrl", "env", "horizon", "revision", "features", "names", "info")
@@ -36,8 +36,7 @@ def merge(base: Rules, saved: Rules, latest: Rules, constraints: Constraints) ->
 
     old, new, newest = map(Constraints.of, (base, saved, latest))
     ignored = _three_way(old.ignored, new.ignored, newest.ignored)
-    used = [*ignored, *(name for rule in pins + learnt for name in reads(rule.condition, rule.value))]
-    features = _features(base, saved, latest, used)
+    features = _features(base, saved, latest, used=[*ignored, *mentioned(pins + learnt)])
     redefined = [name for name in constraints.learnt if saved.derived.get(name) not in (None, base.derived.get(name))]
     comments = [each._replace(anchor=edit.anchors.get(each.anchor, each.anchor)) for each in new.comments]
     replaced = {**constraints.replaced, **edit.replaced}
@@ -88,7 +87,7 @@ class _Edit:
                 learnt.append(rule)
         released = [rule for rule in saved.rules if not rule.pinned and self._was_pinned(rule)]
         released += [rule for rule in deleted if rule.pinned]
-        self.notes += [f"Left to the learner again: {_plain(rule)}" for rule in released]
+        self.notes += [f"Left to the learner again: {plain(rule)}" for rule in released]
         deleted = [rule for rule in deleted if not rule.pinned]
 
         if not learnt and (self._is_new(otherwise) or len(deleted) > 1):
@@ -99,7 +98,7 @@ class _Edit:
             self._delete(rule, otherwise, learnt, saved.ignored)
         if self._is_new(otherwise):
             pin = self._hold(otherwise, learnt, "the steps that were otherwise")
-            self.notes.append(f"Pinned: {_plain(pin)}")
+            self.notes.append(f"Pinned: {plain(pin)}")
         elif otherwise.pinned:
             self.placeholders.append(otherwise)
 
@@ -116,7 +115,7 @@ class _Edit:
         for rule in reversed(theirs):
             superseded = rule.when in conditions or constraints.replaced.get(rule.when) in originals
             if superseded and not self._was_pinned(rule) and _meaning(rule) not in map(_meaning, pins):
-                self.notes.append(f"In place of what was saved meanwhile: {_plain(rule)}")
+                self.notes.append(f"In place of what was saved meanwhile: {plain(rule)}")
             elif not (superseded or self._was_pinned(rule)):
                 after = (i for i, pin in enumerate(pins) if _meaning(pin) in following or covered(rule, [pin]))
                 pins.insert(next(after, len(pins)) if rule.condition else len(pins), rule)
@@ -125,8 +124,8 @@ class _Edit:
 
     def _pin(self, rule: Rule, above: Sequence[Rule], original: Rule | None) -> None:
         if above and covered(rule, above):
-            self.comments.append(Comment(f"# never fired, below the learnt rules: {_plain(rule)}", "}", inline=False))
-            self.notes.append(f"Made a comment, since it can never fire: {_plain(rule)}. Move it to the top.")
+            self.comments.append(Comment(f"# never fired, below the learnt rules: {plain(rule)}", "}", inline=False))
+            self.notes.append(f"Made a comment, since it can never fire: {plain(rule)}. Move it to the top.")
             return
         pin = replace(excluding(rule, above, self.pins, self._flags), pinned=True)
         self.pins.append(pin)
@@ -134,20 +133,20 @@ class _Edit:
         if original:
             self.replaced[pin.when] = original.when
         if pin.when != rule.when:
-            self.notes.append(f"Pinned: {_plain(pin)}. The rules above keep their steps; at the top it would get all.")
+            self.notes.append(f"Pinned: {plain(pin)}. The rules above keep their steps; at the top it would get all.")
         elif rule in self.new:
-            self.notes.append(f"Pinned: {_plain(pin)}")
+            self.notes.append(f"Pinned: {plain(pin)}")
 
     def _delete(self, rule: Rule, otherwise: Rule, learnt: Sequence[Rule], ignored: Sequence[str]) -> None:
-        unused = sorted(tested(rule).intersection(ignored))
+        unused = [name for name in reads(rule.condition) if name in ignored]
         if unused or covered(rule, [*self.pins, *learnt]):
             why = f"{unused[0]} is ignored" if unused else "other rules cover its steps"
-            self.notes.append(f"Deleted: {_plain(rule)}. It needs no pin while {why}.")
+            self.notes.append(f"Deleted: {plain(rule)}. It needs no pin while {why}.")
             return
         value = Number(rule.value.span, "0") if rule.absorbing else otherwise.value
         why = f"holds the place of a rule that you deleted: it gave {rule.then}"
         self._hold(replace(rule, value=value), learnt, why)
-        self.notes.append(f"Deleted: {_plain(rule)}. A pin keeps its steps at {value}, so that it cannot come back.")
+        self.notes.append(f"Deleted: {plain(rule)}. A pin keeps its steps at {value}, so that it cannot come back.")
 
     def _hold(self, rule: Rule, learnt: Sequence[Rule], why: str) -> Rule:
         pin = excluding(rule, learnt, self.pins + self.placeholders, self._flags)
@@ -170,18 +169,13 @@ def _meaning(rule: Rule) -> tuple[str, str | float]:
     return when, rule.then if rule.constant is None else rule.constant
 
 
-def _plain(rule: Rule) -> str:
-    return str(replace(rule, pinned=False, spread=None))
-
-
 def _pop_original(rule: Rule, gone: list[Rule]) -> Rule | None:
     """Take from `gone` the rule that was changed into `rule`, if one is alike enough."""
-    alike = [
-        old
-        for old in gone
-        if (tested(old) == tested(rule) and overlaps(old, rule))
-        or (old.then == rule.then and tested(old) & tested(rule))
-    ]
+    tested, alike = set(reads(rule.condition)), []
+    for old in gone:
+        before = set(reads(old.condition))
+        if (before == tested and overlaps(old, rule)) or (old.then == rule.then and before & tested):
+            alike.append(old)
     original = max(alike, key=lambda old: SequenceMatcher(None, old.when, rule.when).ratio(), default=None)
     return original and gone.pop(gone.index(original))
 

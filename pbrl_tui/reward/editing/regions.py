@@ -1,4 +1,4 @@
-"""The steps that rules match, as sets. Where a set is too intricate to follow, each answer is the cautious one."""
+"""The steps that rules match, as sets. Where a set is too intricate to follow, each answer is the conservative one."""
 
 from collections.abc import Collection, Sequence
 from contextlib import suppress

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from rich.text import Text
 from textual import events
@@ -15,15 +15,20 @@ from textual.widget import Widget
 from textual.widgets import Static
 
 from pbrl_dsl import highlight
-from pbrl_tui.explain.evidence import Reading
+from pbrl_tui.explain.evidence import RuleScores
 from pbrl_tui.explain.study import Study
-from pbrl_tui.store.run import Run
+from pbrl_tui.tui.screens.page import Page
 from pbrl_tui.tui.theme import ACCENT, BAD, GOOD, LEFT, MUTED, RIGHT, SURFACE, TEXT
 
-if TYPE_CHECKING:
-    from pbrl_tui.tui.screens.workbench.screen import WorkbenchScreen
-
 _INKS = {"keyword": LEFT, "function": ACCENT, "number": RIGHT, "string": GOOD, "comment": MUTED, "error": BAD}
+
+
+@dataclass
+class Selection:
+    """What the person has chosen, which every tab follows."""
+
+    rule: int = 0
+    axes: Sequence[str] = ()
 
 
 class Tab(Container):
@@ -34,23 +39,28 @@ class Tab(Container):
     """The letter of its title that opens it."""
     study: Study
 
-    if TYPE_CHECKING:
+    class Changed(Message):
+        """The tab has written to the run."""
 
-        @property
-        def screen(self) -> "WorkbenchScreen": ...  # type: ignore[override]
-
-    def __init__(self, run: Run) -> None:
+    def __init__(self, page: Page, selection: Selection) -> None:
         super().__init__()
-        self.run = run
+        self.run, self.say, self.selection = page.run, page.say, selection
 
     @classmethod
     def suits(cls, study: Study) -> bool:
-        return study.reading is not None
+        return study.scores is not None
 
     @property
-    def reading(self) -> Reading:
-        assert self.study.reading
-        return self.study.reading
+    def scores(self) -> RuleScores:
+        assert self.study.scores
+        return self.study.scores
+
+    def axes(self, *scorings: RuleScores, first: Sequence[str] = ()) -> list[str]:
+        """The features for maps of all these scorings: the person's choice, then `first`, then the most important."""
+        usual = self.study.axes
+        first = sorted(first, key=lambda name: usual.index(name) if name in usual else -1)
+        names = dict.fromkeys([*self.selection.axes, *(usual if set(first) <= set(usual[:2]) else first), *usual])
+        return [name for name in names if usual and all(name in each.columns for each in scorings)]
 
     def enter(self, rule: int | None) -> None:
         """The person has come here, perhaps to follow up a rule."""
@@ -72,7 +82,6 @@ class Listing(Widget, can_focus=True):
         Binding("end", "move(1000000000)", show=False),
     ]
 
-    @dataclass
     class Moved(Message):
         pass
 
@@ -136,19 +145,17 @@ class Listing(Widget, can_focus=True):
 class Notes(VerticalScroll, can_focus=False):
     """A panel of sentences."""
 
-    def __init__(self, *, id: str | None = None) -> None:
-        super().__init__(id=id, classes="panel")
-        self._body = Static()
+    DEFAULT_CLASSES = "panel"
 
     def compose(self) -> ComposeResult:
-        yield self._body
+        yield Static()
 
     def show(self, title: str, lines: Iterable[str | Text]) -> None:
         if entitle(self, title):
             self.scroll_home(animate=False)
         body = Text("\n").join(ink(line) if isinstance(line, str) else line for line in lines)
-        if body != self._body.content:
-            self._body.update(body)
+        if body != (static := self.query_one(Static)).content:
+            static.update(body)
 
 
 def entitle(panel: Widget, title: str) -> bool:

@@ -14,7 +14,7 @@ from textual.widget import Widget
 from textual.widgets import Static
 
 from pbrl_tui.data.arrays import Floats
-from pbrl_tui.explain.evidence import Reading
+from pbrl_tui.explain.evidence import RuleScores
 from pbrl_tui.explain.figures import Bars, Figure, Heat, Plot, binned
 from pbrl_tui.explain.maps import RewardMap, path, reward_map
 from pbrl_tui.explain.words import figure, percent
@@ -40,8 +40,8 @@ def shades(values: Floats | float, low: float, high: float, ramp: Colours = REWA
 class Canvas(Widget):
     """Shows whatever `paint(width, height)` gives for its size. Only the rows that change are sent again."""
 
-    def __init__(self, *, classes: str | None = None) -> None:
-        super().__init__(classes=classes)
+    def __init__(self) -> None:
+        super().__init__()
         self._paint: Callable[[int, int], list[Text]] = lambda *_: []
         self._rows: list[Strip] = []
 
@@ -63,15 +63,13 @@ class Canvas(Widget):
 
 
 class MapView(Canvas):
-    def __init__(self) -> None:
-        super().__init__(classes="panel")
+    DEFAULT_CLASSES = "panel"
 
     def draw(
         self,
-        reading: Reading,
+        scores: RuleScores,
         axes: Sequence[str],
         episodes: Sequence[int] = (),
-        *,
         title: str = "",
         ended: bool | None = None,
     ) -> None:
@@ -79,11 +77,11 @@ class MapView(Canvas):
         if not axes:
             return
         x, y = axes[0], axes[:2][-1]
-        entitle(self, title + reward_map(reading, x, y, 1, 1, ended).title)
+        entitle(self, title + reward_map(scores, x, y, 1, 1, ended).title)
 
         def paint(width: int, height: int) -> list[Text]:
-            drawn = reward_map(reading, x, y, width - _MARGIN, 2 * (height - 1), ended)
-            return _map(drawn, [path(reading, episode, x, y) for episode in episodes])
+            drawn = reward_map(scores, x, y, width - _MARGIN, 2 * (height - 1), ended)
+            return _map(drawn, [path(scores, episode, x, y) for episode in episodes])
 
         self.show(paint)
 

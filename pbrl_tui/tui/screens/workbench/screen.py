@@ -1,7 +1,6 @@
 """The workbench's frame: its tabs, and a study of the run that keeps up with the engine and with other editors."""
 
 import time
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from threading import Lock
@@ -16,7 +15,6 @@ from textual.widgets import Static
 
 from pbrl_tui.engine.runs import extend, launch
 from pbrl_tui.errors import PbrlError, RunError
-from pbrl_tui.explain.evidence import Reading
 from pbrl_tui.explain.outcome import taught_by_person
 from pbrl_tui.explain.study import Study
 from pbrl_tui.explain.words import percent
@@ -24,12 +22,15 @@ from pbrl_tui.store.edits import LEARNERS, adopt, current, needs_refit, problem
 from pbrl_tui.store.meta import Status
 from pbrl_tui.store.run import Run
 from pbrl_tui.tui.screens.page import KeyBar, Page, TitleBar
-from pbrl_tui.tui.screens.workbench.asking import EpisodesTab, LabelsTab
-from pbrl_tui.tui.screens.workbench.editor import EditTab
+from pbrl_tui.tui.screens.workbench.background import Background
+from pbrl_tui.tui.screens.workbench.charts import ChartsTab
+from pbrl_tui.tui.screens.workbench.edit import EditTab
+from pbrl_tui.tui.screens.workbench.episodes import EpisodesTab
 from pbrl_tui.tui.screens.workbench.extension import GoOnDialog
-from pbrl_tui.tui.screens.workbench.looking import ChartsTab, MapTab, RulesTab
-from pbrl_tui.tui.screens.workbench.parts import Notes, Tab, ink
-from pbrl_tui.tui.screens.workbench.validator import Validator
+from pbrl_tui.tui.screens.workbench.labels import LabelsTab
+from pbrl_tui.tui.screens.workbench.map import MapTab
+from pbrl_tui.tui.screens.workbench.parts import Notes, Selection, Tab, ink
+from pbrl_tui.tui.screens.workbench.rules import RulesTab
 from pbrl_tui.tui.screens.workbench.versions import VersionsTab
 from pbrl_tui.tui.theme import ACCENT, BAD, MUTED, SURFACE, WARN
 
@@ -72,10 +73,8 @@ class WorkbenchScreen(Page):
 
     def __init__(self, run: Run) -> None:
         super().__init__(run)
-        self.rule = 0
-        """The rule last chosen in the tree, from 0."""
-        self.chosen_axes: list[str] = []
-        self._tabs = [tab(run) for tab in TABS]
+        selection = Selection()
+        self._tabs = [tab(self, selection) for tab in TABS]
         self._tab: Tab | None = None
         self._study: Study | None = None
         self._looking = Lock()
@@ -85,7 +84,7 @@ class WorkbenchScreen(Page):
         self._failure = ""
         self._rest_until = 0.0
         self._reveal = False
-        self._validator = Validator(lambda: self.call_later(self._redraw))
+        self._validator = Background(self)
 
     def compose(self) -> ComposeResult:
         yield from (TitleBar(), Static(id="tabs"), Static(id="problem"), *self._tabs, KeyBar())
@@ -95,12 +94,8 @@ class WorkbenchScreen(Page):
         self.look()
         self.set_interval(LOOK_EVERY, lambda: self._looking.locked() or self.look())
 
-    def axes(self, *readings: Reading, first: Sequence[str] = ()) -> list[str]:
-        """The features for maps of all these readings: the person's choice, then `first`, then the most important."""
-        usual = self._study.axes if self._study else []
-        first = sorted(first, key=lambda name: usual.index(name) if name in usual else -1)
-        names = dict.fromkeys([*self.chosen_axes, *(usual if set(first) <= set(usual[:2]) else first), *usual])
-        return [name for name in names if usual and all(name in reading.columns for reading in readings)]
+    def on_tab_changed(self) -> None:
+        self.look()
 
     @work(thread=True)
     def look(self) -> None:
@@ -144,7 +139,7 @@ class WorkbenchScreen(Page):
                 self._draw_tabs()
             else:
                 self.action_open(self._offered[0].KEY)
-            self._validator.submit(study)
+            self._validator.submit(study.cross_validate, lambda _: self._redraw())
         self._draw_frame(message.status, message.failure)
 
     def on_resize(self) -> None:
@@ -202,15 +197,11 @@ class WorkbenchScreen(Page):
         elif run.status().state != "finished":
             self._go_on({})
         elif offered:
-            self.app.push_screen(
-                GoOnDialog(offered), lambda more: self._go_on(more) if more and any(more.values()) else None
-            )
+            self.app.push_screen(GoOnDialog(offered), lambda more: more and any(more.values()) and self._go_on(more))
         else:
             self.say(f"This run has no agent. Train one: pbrl train ENV --reward {run.word}", seconds=8)
 
     def _go_on(self, more: dict[str, int]) -> None:
-        from pbrl_tui.tui.app import page_for
-
         try:
             extend(self.run, more.get("labels") or more.get("cues"), more.get("steps"))
             launch(self.run)
@@ -220,7 +211,7 @@ class WorkbenchScreen(Page):
         if self._is_visit:
             self.app.pop_screen()
         else:
-            self.app.switch_screen(page_for(self.run))
+            self.post_message(self.Resumed())
 
     def _draw_tabs(self) -> None:
         line = Text()
@@ -234,7 +225,7 @@ class WorkbenchScreen(Page):
     def _draw_frame(self, status: Status, failure: str) -> None:
         study = self._study
         facts: list[str] = [status.state]
-        if study and study.reading:
+        if study and study.scores:
             facts.append(f"revision {len(study.versions)}")
             if study.agreement is not None:
                 facts.append(f"predicts {percent(study.agreement)} of held-out labels")

@@ -1,4 +1,4 @@
-"""The tab that compares versions, and restores one."""
+"""The Versions tab: compares versions, and restores one."""
 
 from collections.abc import Iterator
 from typing import ClassVar
@@ -10,7 +10,7 @@ from textual.containers import Horizontal, Vertical
 
 from pbrl_tui.errors import PbrlError, RunError
 from pbrl_tui.explain.diff import diff
-from pbrl_tui.explain.evidence import Reading
+from pbrl_tui.explain.evidence import RuleScores
 from pbrl_tui.explain.history import lineage, snapshot
 from pbrl_tui.store.edits import restore
 from pbrl_tui.store.versions import Version
@@ -40,10 +40,8 @@ class VersionsTab(Tab):
         self.draw(stay=False)
 
     def draw(self, *, stay: bool = True) -> None:
-        newest_first = range(len(self.study.versions), 0, -1)
-        self.query_one(Listing).show(
-            "Versions", newest_first, self._row, lambda: Text(" rev by      labels rules"), stay=stay
-        )
+        newest_first, header = range(len(self.study.versions), 0, -1), Text(" rev by      labels rules")
+        self.query_one(Listing).show("Versions", newest_first, self._row, lambda: header, stay=stay)
         self.on_listing_moved()
 
     def on_listing_moved(self) -> None:
@@ -61,24 +59,24 @@ class VersionsTab(Tab):
         try:
             aside = restore(self.run, revision)
         except PbrlError as error:
-            self.screen.say(f"Not restored. {error}", BAD, seconds=10)
+            self.say(f"Not restored. {error}", BAD, seconds=10)
             return
         moved = f" Your edit with errors is in {aside.name}." if aside else ""
-        self.screen.say(f"Revision {revision} is the reward again.{moved}", GOOD)
-        self.screen.look()
+        self.say(f"Revision {revision} is the reward again.{moved}", GOOD)
+        self.post_message(self.Changed())
 
     def _compare(self, old: Version, new: Version) -> Iterator[str | Text]:
         yield from (ink(note, ACCENT) for note in (new.record or {}).get("notes", ()) if new.author == "person")
         evidence = self.study.evidence
         try:
-            readings = [Reading(evidence, each.rules) for each in (old, new)]
+            scorings = [RuleScores(evidence, each.rules) for each in (old, new)]
         except RunError as error:
             yield ink(str(error), WARN)
         else:
-            for view, version, reading in zip(self.query(MapView), (old, new), readings, strict=True):
-                view.draw(reading, self.screen.axes(*readings), title=f"Revision {version.revision}: ")
+            for view, version, scores in zip(self.query(MapView), (old, new), scorings, strict=True):
+                view.draw(scores, self.axes(*scorings), title=f"Revision {version.revision}: ")
             if evidence.pairs:
-                yield "Today's labels contradicted: " + " → ".join(f"{each.contradicted:,}" for each in readings)
+                yield "Today's labels contradicted: " + " → ".join(f"{each.contradicted:,}" for each in scorings)
         if (before := snapshot(evidence, old)) and (after := snapshot(evidence, new)):
             yield from lineage(before, after).lines()
         lines = diff(old.rules, new.rules).lines()

@@ -1,31 +1,30 @@
-"""The tab in which rules are edited, with what the edit would do beside them."""
+"""The Edit tab: the rules as text, beside what the edit would do."""
 
 import atexit
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from threading import Lock
+from functools import partial
 from typing import ClassVar
 
 from rich.text import Text
-from textual import events, work
+from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Container
-from textual.message import Message
 from textual.widgets import TextArea
 
 from pbrl_dsl import Diagnostic, SourceError, printable, read_source
 from pbrl_tui.errors import PbrlError
-from pbrl_tui.explain.essentials import objection
-from pbrl_tui.explain.evidence import Reading
+from pbrl_tui.explain.evidence import RuleScores
 from pbrl_tui.explain.preview import Effect, Preview, preview
-from pbrl_tui.explain.support import dispute
+from pbrl_tui.explain.support import scored_label
 from pbrl_tui.explain.words import count, percent
 from pbrl_tui.store.edits import current, keep_draft, problem, save
-from pbrl_tui.store.run import RULES, Run
-from pbrl_tui.tui.screens.workbench.parts import Notes, Tab, coloured, entitle, ink
+from pbrl_tui.store.run import RULES
+from pbrl_tui.tui.screens.page import Page
+from pbrl_tui.tui.screens.workbench.background import Background
+from pbrl_tui.tui.screens.workbench.parts import Notes, Selection, Tab, coloured, entitle, ink
 from pbrl_tui.tui.screens.workbench.pictures import MapView
 from pbrl_tui.tui.theme import ACCENT, BAD, GOOD, MUTED, TEXT, WARN
 
@@ -34,10 +33,11 @@ _SEVERITY = {"error": BAD, "warning": WARN}
 
 
 class RulesArea(TextArea):
+    _marked: Sequence[Diagnostic] = ()
+
     def __init__(self) -> None:
         super().__init__(show_line_numbers=True, soft_wrap=False, highlight_cursor_line=False, classes="panel")
         self.cursor_blink = False
-        self._marked: list[Diagnostic] = []
 
     def mark(self, diagnostics: list[Diagnostic]) -> None:
         if diagnostics != self._marked:
@@ -55,7 +55,7 @@ class RulesArea(TextArea):
         line = super().get_line(line_index)
         line.plain = "\t".join(map(printable, line.plain.split("\t")))
         coloured(line)
-        for each in getattr(self, "_marked", ()):
+        for each in self._marked:
             if each.span.line == line_index + 1:
                 line.stylize(f"underline {_SEVERITY[each.severity]}", each.span.column - 1, each.span.end - 1)
         return line
@@ -71,20 +71,13 @@ class EditTab(Tab):
         Binding("escape", "screen.open('r')", "leave the editor", tooltip="Go to the rules; your text stays here"),
     ]
 
-    @dataclass
-    class _Previewed(Message):
-        text: str
-        before: Reading
-        preview: Preview
-
-    def __init__(self, run: Run) -> None:
-        super().__init__(run)
+    def __init__(self, page: Page, selection: Selection) -> None:
+        super().__init__(page, selection)
         self._area = RulesArea()
         self._loaded: str | None = None
         self._draft: str | None = None
-        self._text = ""
         self._left_at: object = None  # where the cursor was after a save; while it stays there, refits are loaded
-        self._previewing = Lock()
+        self._previews = Background(self)
 
     def compose(self) -> ComposeResult:
         yield self._area
@@ -101,8 +94,8 @@ class EditTab(Tab):
             self._load(self._stored(), draft)
             self._draft = draft or self._draft
             if not (draft or self.study.problem):
-                rules = self.reading.rules.rules
-                self._area.move_cursor((rules[min(self.screen.rule, len(rules) - 1)].line - 1, 0))
+                rules = self.scores.rules.rules
+                self._area.move_cursor((rules[min(self.selection.rule, len(rules) - 1)].line - 1, 0))
         self.draw()
 
     def draw(self) -> None:
@@ -114,9 +107,8 @@ class EditTab(Tab):
         self.on_text_area_changed()
 
     def on_text_area_changed(self) -> None:
-        self._text = self._area.text
         entitle(self._area, RULES + " · not saved" * self._unsaved)
-        self._foresee(self._text, self.reading)
+        self._previews.submit(partial(preview, self.scores, self._area.text), partial(self._show, self.scores))
 
     def on_unmount(self) -> None:
         """Text that was not saved waits for the next visit, even after a dropped line. If it cannot, it is printed."""
@@ -125,26 +117,24 @@ class EditTab(Tab):
             keep_draft(self.run, draft, self._draft)
         except PbrlError as error:
             if draft:
-                atexit.register(
-                    print, printable(f"{error}\nThis is the text that you had not saved:\n\n{draft}"), file=sys.stderr
-                )
+                message = printable(f"{error}\nThis is the text that you had not saved:\n\n{draft}")
+                atexit.register(print, message, file=sys.stderr)
 
     def action_save(self) -> None:
         try:
             aside = save(self.run, self._area.text, self._loaded or "")
         except PbrlError as error:
-            self.screen.say(
-                f"Not saved; your text stays here. {str(error).rpartition(f'{self.run.folder}/')[2]}", BAD, 10
-            )
+            cause = str(error).rpartition(f"{self.run.folder}/")[2]
+            self.say(f"Not saved; your text stays here. {cause}", BAD, 10)
             return
         self._load(self._stored())  # with its new revision, so that the next save is an edit of this one
         self._left_at = self._area.selection
         moved = f" An outside edit with errors is in {aside.name}." if aside else ""
         if problem(self.run):
-            self.screen.say(f"Saved with errors. The last good reward stands until they are mended.{moved}")
+            self.say(f"Saved with errors. The last good reward stands until they are mended.{moved}")
         else:
-            self.screen.say(f"Saved as revision {len(self.run.versions)}.{moved}", GOOD, 10 if aside else 4)
-        self.screen.look()
+            self.say(f"Saved as revision {len(self.run.versions)}.{moved}", GOOD, 10 if aside else 4)
+        self.post_message(self.Changed())
 
     def action_reload(self) -> None:
         self._load(self._reward())
@@ -169,26 +159,20 @@ class EditTab(Tab):
             area.replace(text, (0, 0), area.document.end)
             area.move_cursor(cursor)
 
-    @work(thread=True)
-    def _foresee(self, text: str, before: Reading) -> None:
-        with self._previewing:
-            if text is self._text:  # else the person has typed on
-                self.post_message(self._Previewed(text, before, preview(before, text)))
-
-    def on_edit_tab__previewed(self, message: _Previewed) -> None:
-        diagnostics, effect = message.preview
+    def _show(self, before: RuleScores, previewed: Preview) -> None:
+        diagnostics, effect = previewed
         self._area.mark(diagnostics)
         lines = [
             ink(f"Line {each.span.line}: {each.message}. ", _SEVERITY[each.severity]) + ink(each.hint, MUTED)
             for each in diagnostics[:MAX_LISTED]
         ]
         if effect:
-            self.query_one(MapView).draw(effect.after, self.screen.axes(effect.after, first=effect.features))
-            lines = [*_consequences(message.before, effect), *lines]
+            self.query_one(MapView).draw(effect.after, self.axes(effect.after, first=effect.features))
+            lines = [*_consequences(before, effect), *lines]
         self.query_one(Notes).show("If you save" if effect else "Errors", lines)
 
 
-def _consequences(before: Reading, effect: Effect) -> Iterator[Text]:
+def _consequences(before: RuleScores, effect: Effect) -> Iterator[Text]:
     after = effect.after
     if before.evidence.pairs:
         was, now = before.contradicted, after.contradicted
@@ -201,4 +185,4 @@ def _consequences(before: Reading, effect: Effect) -> Iterator[Text]:
     yield from (ink(note, ACCENT) for note in effect.notes[:MAX_LISTED])
     if set(after.rules.ignored) - set(before.rules.ignored):
         yield ink("Saving learns the rules again without it.", ACCENT)
-    yield from (ink(objection(dispute(after, label)), MUTED) for label in effect.broken[:MAX_LISTED].tolist())
+    yield from (ink(str(scored_label(after, label)), MUTED) for label in effect.broken[:MAX_LISTED].tolist())
