@@ -52,7 +52,7 @@ def compute(study):
     for key in range(KEYS):
         text = study.scores.rules.text.replace("{\n", f"{{\n  when theta_dot > {key / 10} -> -3\n")
         started = time.process_time()
-        reward_map(preview(study.scores, text).effect.after, *study.axes[:2], 55, 40)
+        reward_map(preview(study.scores, text).after, *study.axes[:2], 55, 40)
         yield time.process_time() - started
 
 

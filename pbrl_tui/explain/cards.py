@@ -17,13 +17,6 @@ class Card(NamedTuple):
     lines: list[str]
 
 
-class Moment(NamedTuple):
-    rule: int
-    """From 0; -1 for an absorbing state that no rule matches."""
-    reward: float
-    so_far: float
-
-
 def report_card(scores: RuleScores, episode: int) -> Card:
     evidence, returns = scores.evidence, scores.returns
     time, earned = scores.time[episode], scores.earned[episode]
@@ -54,12 +47,3 @@ def report_card(scores: RuleScores, episode: int) -> Card:
         won, lost = (int(each[episode]) for each in wins_and_losses(scores))
         lines.append(f"It won {count(won, 'label')} and lost {lost}." if won + lost else "No label ranks it.")
     return Card(episode, headline, lines)
-
-
-def moment(scores: RuleScores, episode: int, step: int) -> Moment:
-    """The rule that fires at a step, and the return up to and including it. The last frame counts all absorbing states."""
-    rows = scores.evidence.rows(episode)
-    row = min(rows.start + step, rows.stop - 1)
-    span = slice(rows.start, row + 1)
-    so_far = scores.reward[span] @ scores.evidence.dataset.weights[span]
-    return Moment(int(scores.index[row]), float(scores.reward[row]), float(so_far))

@@ -1,23 +1,27 @@
-"""The figures of a run, after Bewley and Lecue's figures 2 to 6."""
+"""The figures of a run, after Bewley and Lecue's figures 2 to 6 and, if it is coached, Arumugam et al.'s 4 to 6."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
-from pbrl_tui.explain.coaching import coaching_charts
 from pbrl_tui.explain.evidence import RuleScores, Scores
-from pbrl_tui.explain.figures import Bars, Figure, Heat, Plot, binned, learning_curve, series
+from pbrl_tui.explain.figures import Bars, Figure, Heat, Plot, binned, learning_curve, series, trend
 from pbrl_tui.explain.study import Study
 from pbrl_tui.explain.words import percent
 from pbrl_tui.reward.learners import learner_named
+from pbrl_tui.store.cues import CueLog
+from pbrl_tui.store.run import Run
 
 MAX_COLUMNS = 200
+STRETCH = 50
+"""Steps over which cues are counted."""
+MAX_MEASURES = 6
 
 
 def charts(study: Study) -> list[Figure]:
     """Every figure for which the run has the data."""
     if study.run.kind == "coach":
-        return list(coaching_charts(study.run, reveal=study.evidence.reveal))
+        return list(_coaching(study.run, study.evidence.reveal))
     found: list[Figure] = []
     scores, truth = study.scores, study.evidence.truth
     if study.importances:
@@ -62,11 +66,7 @@ def _against_truth(scores: RuleScores, truth: Scores) -> Iterator[Plot]:
         note = f"{percent(truth.agreement)} of the labels agree with the true reward."
         preference, wrong = truth.evidence.dataset.preference, truth.verdicts < 0
         sides = {"agrees": ~wrong, "disagrees": wrong}
-        drawn = [
-            series(name, truth.differences[each], preference[each], "dots")
-            for name, each in sides.items()
-            if each.any()
-        ]
+        drawn = [series(name, truth.differences[at], preference[at], "dots") for name, at in sides.items() if at.any()]
         yield Plot("Labels against the truth", note, "true return, left less right", "preference for left", drawn)
 
 
@@ -87,3 +87,26 @@ def _history(study: Study) -> Iterator[Figure]:
     if len(fits) > 1:
         losses = series("", list(fits), [fit["loss"] for fit in fits.values()])
         yield Plot("Loss", f"{learner_named(last['learner']).loss}, for each version.", "revision", "loss", [losses])
+
+
+def cue_counts(run: Run) -> dict[str, int] | None:
+    if run.kind != "coach":
+        return None
+    signs = [cue.sign for cue in CueLog(run).cues()]
+    return {"good": signs.count(1), "bad": signs.count(-1)}
+
+
+def _coaching(run: Run, reveal: bool) -> Iterator[Plot]:
+    log = CueLog(run)
+    if reveal and (returns := [value for _, value in run.metric("return")]):
+        yield learning_curve("Return", "the environment's own reward", returns)
+    if cues := log.cues():
+        stretches = np.array([cue.step // STRETCH for cue in cues])
+        good = np.array([cue.sign > 0 for cue in cues])
+        starts = STRETCH * np.arange(max(len(log.column("episode")) // STRETCH, stretches.max()) + 1)
+        kinds = {"good": good, "bad": ~good}
+        drawn = [series(name, starts, np.bincount(stretches, each, len(starts))) for name, each in kinds.items()]
+        yield Plot("Cues", f"The coach's cues in every {STRETCH} steps.", "step", "cues", drawn)
+    for name, values in list(log.measures().items())[:MAX_MEASURES]:
+        note = "As the environment's info gives it."
+        yield Plot(name, note, "step", name, [trend(values.astype(np.float64), 400)])

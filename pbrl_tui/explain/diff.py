@@ -3,7 +3,8 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,8 +21,7 @@ Ranges = dict[str, tuple[Interval, ...]]
 """For each feature or compared expression, the intervals that it may lie in."""
 
 
-@dataclass(frozen=True)
-class Payment:
+class Payment(NamedTuple):
     """What a reward pays somewhere. An absorbing state that no rule matches has no `rule`, and is paid 0."""
 
     text: str
@@ -33,11 +33,9 @@ class Payment:
 _Pieces = list[tuple[Box, Payment]]
 
 
-@dataclass(frozen=True)
-class Change:
-    ranges: Ranges
+class Change(NamedTuple):
     where: str
-    """The same as a condition; empty for everywhere."""
+    """A condition; empty for everywhere."""
     before: Payment
     after: Payment
 
@@ -51,8 +49,7 @@ class Change:
         return f"{place}: the reward {verb} from {old.text} to {new.text} ({rules})."
 
 
-@dataclass(frozen=True)
-class Difference:
+class Difference(NamedTuple):
     changes: list[Change]
     """Disjoint regions, in the order of the second reward's rules."""
     notes: list[str]
@@ -87,7 +84,7 @@ def diff(old: Rules, new: Rules) -> Difference:
     for before, after in sorted(regions, key=lambda pair: [each.rule or math.inf for each in pair[::-1]]):
         for ranges in _merged(regions[before, after]):
             shown = {name: each for name, each in ranges.items() if absorbing_steps or name != "ended"}
-            changes.append(Change(shown, _describe(shown, flags), before, after))
+            changes.append(Change(_describe(shown, flags), before, after))
     return Difference(changes, notes, exact=not refitted)
 
 

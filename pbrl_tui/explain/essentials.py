@@ -5,8 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from pbrl_tui.explain.cards import Card, report_card
-from pbrl_tui.explain.charts import correlation
-from pbrl_tui.explain.coaching import cue_counts
+from pbrl_tui.explain.charts import correlation, cue_counts
 from pbrl_tui.explain.study import Study
 from pbrl_tui.explain.tree import outline
 from pbrl_tui.explain.words import count, listing, percent

@@ -109,10 +109,16 @@ class RuleScores(Scores):
     @cached_property
     def margins(self) -> Floats:
         """(labels, rules) Σ (r - mean r) over a rule's steps in the preferred clip, less that in the other clip."""
-        margins = (
-            self.evidence.dataset.differences(self.earned - self.mean_reward * self.time) * self.evidence.sides[:, None]
-        )
+        excess = self.earned - self.mean_reward * self.time
+        margins = self.evidence.dataset.differences(excess) * self.evidence.sides[:, None]
         return np.where(np.abs(margins) > self.tolerance, margins, 0.0)
+
+    def at(self, episode: int, step: int) -> tuple[int, float, float]:
+        """A step's rule and reward, and the return up to it. The step after the last stands for the absorbing state."""
+        rows = self.evidence.rows(episode)
+        row = min(rows.start + step, rows.stop - 1)
+        so_far = self.reward[rows.start : row + 1] @ self.evidence.dataset.weights[rows.start : row + 1]
+        return int(self.index[row]), float(self.reward[row]), float(so_far)
 
     def counterfactual(self, rows: Ints, values: Mapping[str, Floats]) -> tuple[Ints, Floats] | None:
         """The rules and rewards of `rows`, if these features had these values. None if one would not be finite."""
@@ -129,7 +135,6 @@ class RuleScores(Scores):
 
     def _by_rule(self, values: Floats | float) -> Floats:
         dataset, kinds = self.evidence.dataset, len(self.rules.rules) + 1
-        cells = np.bincount(
-            dataset.segment * kinds + self.index + 1, dataset.weights * values, len(dataset.segments) * kinds
-        )
+        cell = dataset.segment * kinds + self.index + 1
+        cells = np.bincount(cell, dataset.weights * values, len(dataset.segments) * kinds)
         return dataset.segments.totals(cells.reshape(-1, kinds)[:, 1:].astype(np.float64))

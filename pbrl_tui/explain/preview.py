@@ -1,5 +1,6 @@
 """What an edit would do, before it is saved."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from pbrl_tui.reward.editing.constraints import mentioned
 from pbrl_tui.store.edits import validate
 
 
-class Effect(NamedTuple):
+class Preview(NamedTuple):
     after: RuleScores
     """By the rules that would train: its pins first, and merged with any later revision."""
     notes: list[str]
@@ -24,22 +25,17 @@ class Effect(NamedTuple):
     """The labels that it newly contradicts, by the widest margin first."""
     mended: int
     """How many it no longer contradicts."""
+    warnings: Sequence[Diagnostic]
 
 
-class Preview(NamedTuple):
-    diagnostics: list[Diagnostic]
-    effect: Effect | None
-    """None if there is an error."""
-
-
-def preview(before: RuleScores, text: str) -> Preview:
+def preview(before: RuleScores, text: str) -> Preview | SourceError:
     evidence, run = before.evidence, before.evidence.run
     latest = run.versions.latest()
     assert latest
     try:
         edit = validate(run, text, latest, evidence.steps)
     except SourceError as error:
-        return Preview(error.diagnostics, None)
+        return error
     after = RuleScores(evidence, edit.rules)
     weights = evidence.dataset.weights
     changed = float(weights[after.reward != before.reward].sum() / max(weights.sum(), 1))
@@ -48,4 +44,4 @@ def preview(before: RuleScores, text: str) -> Preview:
     mended = int(np.sum((before.verdicts < 0) & (after.verdicts >= 0)))
     old = {(rule.when, rule.then) for rule in before.rules.rules}
     features = mentioned(rule for rule in after.rules.rules if (rule.when, rule.then) not in old)
-    return Preview(edit.warnings, Effect(after, edit.notes, features, changed, broken, mended))
+    return Preview(after, edit.notes, features, changed, broken, mended, edit.warnings)

@@ -49,10 +49,12 @@ class Study:
                 learner = learner_for(self._settings, self.versions[-1].constraints, action_names(self.run))
                 held_out = cross_validate(self.evidence.steps, self.evidence.labels, learner)
                 self.raters = describe_labels(self.evidence.labels, held_out.hits).raters
-                self.importances, self.held_out = (
-                    support.with_held_out(self.scores, self.importances, held_out),
-                    held_out,
-                )
+                self.importances = support.with_held_out(self.scores, self.importances, held_out)
+                self.held_out = held_out
+
+    @property
+    def reading(self) -> RuleScores | None:
+        return self.scores
 
     @property
     def agreement(self) -> float | None:

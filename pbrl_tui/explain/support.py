@@ -169,7 +169,7 @@ def by_support(scores: RuleScores, rule: int) -> Ints:
 
 def scored_label(scores: Scores, label: int) -> ScoredLabel:
     evidence = scores.evidence
-    pair, sums = evidence.pairs[label], evidence.dataset
+    pair, dataset = evidence.pairs[label], evidence.dataset
     names = evidence.clip_name(pair.left), evidence.clip_name(pair.right)
     agrees = np.sign(scores.differences[label]) == evidence.sides[label]
     verdict = "agrees" if agrees else "contradicts" if scores.verdicts[label] else "ties"

@@ -9,7 +9,6 @@ from dataclasses import asdict, replace
 from functools import lru_cache
 from itertools import count
 from pathlib import Path
-from typing import NamedTuple
 
 from pbrl_dsl import Diagnostic, RewardError, Rules, SourceError, read_source
 from pbrl_dsl.diagnostics import source_lines
@@ -18,7 +17,7 @@ from pbrl_dsl.syntax.parser import parse
 from pbrl_tui.data.steps import Steps
 from pbrl_tui.errors import InputError
 from pbrl_tui.reward.editing.constraints import Constraints, mentioned, not_finite, reads
-from pbrl_tui.reward.editing.merge import merge
+from pbrl_tui.reward.editing.merge import Edit, merge
 from pbrl_tui.reward.text import stamped
 from pbrl_tui.store.exchange import exchange
 from pbrl_tui.store.files import replacing, write_text
@@ -28,15 +27,6 @@ from pbrl_tui.store.versions import Version
 LEARNERS = ("teach", "fit")
 """The kinds of run whose rules are learnt."""
 _SWAP = f".{RULES}.swap"
-
-
-class Edit(NamedTuple):
-    """What saving some text would make the reward."""
-
-    rules: Rules
-    constraints: Constraints
-    notes: list[str]
-    warnings: list[Diagnostic]
 
 
 def validate(run: Run, text: str, latest: Version, steps: Steps) -> Edit:
@@ -54,10 +44,9 @@ def validate(run: Run, text: str, latest: Version, steps: Steps) -> Edit:
     base = run.versions.get(saved.revision or 0) or latest
     if text == base.text:
         return Edit(latest.rules, latest.constraints, [], found)
-    merged = merge(base.rules, saved, latest.rules, latest.constraints)
-    rules = Rules.parse(merged.text, f"{path}, as merged")
-    _require_finite(rules, steps, features=True)
-    return Edit(rules, merged.constraints, merged.notes, found)
+    edit = merge(base.rules, saved, latest.rules, latest.constraints)
+    _require_finite(edit.rules, steps, features=True)
+    return edit._replace(warnings=found)
 
 
 def current(run: Run) -> Version | None:

@@ -41,7 +41,7 @@ class Version:
     @cached_property
     def constraints(self) -> Constraints:
         if stored := (self.record or {}).get("constraints"):
-            given = {name: tuple(value) if isinstance(value, list) else value for name, value in stored.items()}
+            given: dict[str, Any] = {name: tuple(v) if isinstance(v, list) else v for name, v in stored.items()}
             return replace(Constraints(**given), comments=tuple(Comment(*each) for each in stored["comments"]))
         # Run format 1 stored only the text, where a comment marked the learner's potential.
         marked = re.findall(r"^feature (\w+) .*# learnt afresh at each fit$", self.text, re.MULTILINE)

@@ -14,7 +14,7 @@ from pbrl_tui.data.episodes import Episode
 from pbrl_tui.data.features import Features
 from pbrl_tui.data.feedback import Clip, Label
 from pbrl_tui.explain import history, support
-from pbrl_tui.explain.cards import moment, report_card
+from pbrl_tui.explain.cards import report_card
 from pbrl_tui.explain.charts import charts
 from pbrl_tui.explain.essentials import as_text, essentials
 from pbrl_tui.explain.evidence import RuleScores
@@ -77,7 +77,7 @@ def test_a_report_card_and_the_running_return(study):
         "It ended after 2 steps, and spent 2 in the absorbing state.",
         "It won 1 label and lost 0.",
     ]
-    assert [moment(study.scores, 3, step) for step in range(3)] == [(1, 1, 1), (2, 0, 1), (0, -2, -3)]
+    assert [study.scores.at(3, step) for step in range(3)] == [(1, 1, 1), (2, 0, 1), (0, -2, -3)]
 
 
 def test_a_good_looking_episode_that_loses_its_labels_is_flagged(study):
@@ -144,7 +144,7 @@ def test_the_diagram_has_a_leaf_for_each_rule_under_its_tests(fitted):
 
 
 def test_a_preview_tells_what_an_edit_breaks_and_mends_and_stores_nothing(study):
-    effect = preview(study.scores, study.scores.rules.text.replace("-> 1 ", "-> -1 ")).effect
+    effect = preview(study.scores, study.scores.rules.text.replace("-> 1 ", "-> -1 "))
     assert (effect.changed, effect.broken.tolist(), effect.mended) == (5 / 16, [0], 1)
     assert effect.notes == ["Pinned: when x >= 2 -> -1"]
     assert len(study.run.versions) == 1
@@ -152,8 +152,8 @@ def test_a_preview_tells_what_an_edit_breaks_and_mends_and_stores_nothing(study)
 
 @pytest.mark.parametrize(("value", "cause"), [("z", "z"), ("1 / x", "inf"), ("(" * 200, "nest")])
 def test_a_preview_of_a_bad_edit_names_the_cause(study, value, cause):
-    diagnostics, effect = preview(study.scores, RULES.replace("-> 0", f"-> {value}"))
-    assert effect is None and cause in diagnostics[0].message
+    refusal = preview(study.scores, RULES.replace("-> 0", f"-> {value}"))
+    assert cause in refusal.diagnostics[0].message
 
 
 @pytest.mark.parametrize(("texts", "xs"), [((), []), ((), XS), ((RULES,), []), ((RULES, RULES), XS[:1])])

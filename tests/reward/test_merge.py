@@ -36,7 +36,7 @@ GRID = dict(zip("xy", np.random.default_rng(0).uniform(0, 10, (2, 2000)), strict
 
 def merged(saved, base=BASE, latest=None):
     base, saved, latest = (Rules.parse(each) for each in (base, saved, latest or base))
-    return Rules.parse(merge(base, saved, latest, Constraints.of(latest)).text)
+    return merge(base, saved, latest, Constraints.of(latest)).rules
 
 
 def in_turn(*saves):
@@ -44,8 +44,7 @@ def in_turn(*saves):
     base = latest = Rules.parse(BASE)
     constraints = Constraints.of(base)
     for saved in saves:
-        text, constraints, _ = merge(base, Rules.parse(saved), latest, constraints)
-        latest = Rules.parse(text)
+        latest, constraints, *_ = merge(base, Rules.parse(saved), latest, constraints)
     return latest
 
 

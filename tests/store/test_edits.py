@@ -254,8 +254,8 @@ def test_one_workbench_never_drops_anothers_draft(run):
 
 def test_a_feature_that_is_not_finite_is_refused_unless_it_is_ignored(fitted):
     typed = "feature root = sqrt(y - 5)\n" + text(fitted)
-    (mistake,), effect = preview(Study(fitted, defer=True).scores, typed)
-    assert (effect, mistake.code, mistake.span.line) == (None, "not-finite", 1)
+    (mistake,) = preview(Study(fitted, defer=True).scores, typed).diagnostics
+    assert (mistake.code, mistake.span.line) == ("not-finite", 1)
     edits.save(fitted, typed)
     assert "root is nan at step" in edits.problem(fitted)
     assert (execute(fitted)["state"], len(fitted.versions), text(fitted)) == ("finished", 1, typed)

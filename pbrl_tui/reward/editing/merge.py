@@ -5,7 +5,7 @@ from dataclasses import replace
 from difflib import SequenceMatcher
 from typing import NamedTuple, TypeVar
 
-from pbrl_dsl import Rule, Rules
+from pbrl_dsl import Diagnostic, Rule, Rules
 from pbrl_dsl.syntax.nodes import Number
 from pbrl_tui.reward.editing.constraints import Comment, Constraints, Statement, mentioned, plain, reads, split
 from pbrl_tui.reward.editing.regions import covered, excluding, overlaps
@@ -14,19 +14,22 @@ _HEADER = ("pbrl", "env", "horizon", "revision", "features", "names", "info")
 _Item = TypeVar("_Item", bound=Hashable)
 
 
-class Merged(NamedTuple):
-    text: str
+class Edit(NamedTuple):
+    """What saving some text would make the reward."""
+
+    rules: Rules
     constraints: Constraints
     notes: list[str]
     """What was made of the edit, a sentence each."""
+    warnings: Sequence[Diagnostic] = ()
 
 
-def merge(base: Rules, saved: Rules, latest: Rules, constraints: Constraints) -> Merged:
+def merge(base: Rules, saved: Rules, latest: Rules, constraints: Constraints) -> Edit:
     """A three-way merge: apply the edit that turned `base` into `saved` to `latest`, which has these `constraints`.
 
     `latest` is `base` unless the editor was stale. If it is `base`, the result pays every step as `saved` does.
     """
-    edit = _Edit(base, saved)
+    edit = _Pinning(base, saved)
     pins = edit.pins_with(latest, constraints)
     source = saved if latest.text == base.text else latest
     gone = {_meaning(rule) for rule in edit.gone}
@@ -57,10 +60,10 @@ def merge(base: Rules, saved: Rules, latest: Rules, constraints: Constraints) ->
     ]
     header = [each for each in split(saved)[0] if each.anchor in _HEADER and each.code.startswith(each.anchor)]
     rules = [Statement(rule.when, code.get(str(rule), str(rule))) for rule in learnt]
-    return Merged(merged.text(header, rules), merged, notes)
+    return Edit(Rules.parse(merged.text(header, rules), f"{saved.path}, as merged"), merged, notes)
 
 
-class _Edit:
+class _Pinning:
     """The pins that `saved` makes of `base`. Pins go first, so each is narrowed to the steps that it decides there."""
 
     def __init__(self, base: Rules, saved: Rules) -> None:

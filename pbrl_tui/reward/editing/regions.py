@@ -16,18 +16,16 @@ _AND = 2  # how tightly `and` binds
 
 def overlaps(first: Rule, second: Rule) -> bool:
     """Whether some step may match both."""
-    try:
+    with suppress(TooIntricate):
         return _meet(_region(first), _region(second))
-    except TooIntricate:
-        return True
+    return True
 
 
 def covered(rule: Rule, by: Sequence[Rule]) -> bool:
     """Whether every step that matches `rule` surely matches one of `by`."""
-    try:
+    with suppress(TooIntricate):
         return not _remainder(rule, by)
-    except TooIntricate:
-        return False
+    return False
 
 
 def excluding(rule: Rule, others: Sequence[Rule], pins: Sequence[Rule], flags: Collection[str]) -> Rule:

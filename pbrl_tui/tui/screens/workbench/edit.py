@@ -17,7 +17,7 @@ from textual.widgets import TextArea
 from pbrl_dsl import Diagnostic, SourceError, printable, read_source
 from pbrl_tui.errors import PbrlError
 from pbrl_tui.explain.evidence import RuleScores
-from pbrl_tui.explain.preview import Effect, Preview, preview
+from pbrl_tui.explain.preview import Preview, preview
 from pbrl_tui.explain.support import scored_label
 from pbrl_tui.explain.words import count, percent
 from pbrl_tui.store.edits import current, keep_draft, problem, save
@@ -39,7 +39,7 @@ class RulesArea(TextArea):
         super().__init__(show_line_numbers=True, soft_wrap=False, highlight_cursor_line=False, classes="panel")
         self.cursor_blink = False
 
-    def mark(self, diagnostics: list[Diagnostic]) -> None:
+    def mark(self, diagnostics: Sequence[Diagnostic]) -> None:
         if diagnostics != self._marked:
             self._marked = diagnostics
             self.notify_style_update()  # forgets the lines that it has drawn
@@ -159,20 +159,20 @@ class EditTab(Tab):
             area.replace(text, (0, 0), area.document.end)
             area.move_cursor(cursor)
 
-    def _show(self, before: RuleScores, previewed: Preview) -> None:
-        diagnostics, effect = previewed
+    def _show(self, before: RuleScores, effect: Preview | SourceError) -> None:
+        diagnostics = effect.warnings if isinstance(effect, Preview) else effect.diagnostics
         self._area.mark(diagnostics)
         lines = [
             ink(f"Line {each.span.line}: {each.message}. ", _SEVERITY[each.severity]) + ink(each.hint, MUTED)
             for each in diagnostics[:MAX_LISTED]
         ]
-        if effect:
+        if sound := isinstance(effect, Preview):
             self.query_one(MapView).draw(effect.after, self.axes(effect.after, first=effect.features))
             lines = [*_consequences(before, effect), *lines]
-        self.query_one(Notes).show("If you save" if effect else "Errors", lines)
+        self.query_one(Notes).show("If you save" if sound else "Errors", lines)
 
 
-def _consequences(before: RuleScores, effect: Effect) -> Iterator[Text]:
+def _consequences(before: RuleScores, effect: Preview) -> Iterator[Text]:
     after = effect.after
     if before.evidence.pairs:
         was, now = before.contradicted, after.contradicted

@@ -10,7 +10,7 @@ from textual.containers import Vertical
 from textual.widgets import Static
 
 from pbrl_tui.data.feedback import Clip
-from pbrl_tui.explain.cards import moment, report_card
+from pbrl_tui.explain.cards import report_card
 from pbrl_tui.explain.study import Study
 from pbrl_tui.explain.words import figure
 from pbrl_tui.tui.screens.workbench.parts import Listing, Notes, Tab, coloured, fitted, ink
@@ -78,13 +78,13 @@ class EpisodesTab(Tab):
     def on_clip_player_stepped(self) -> None:
         """Name the rule that fires. While the clip plays, the return moves only now and then, as that is cheaper."""
         player = self.query_one(ClipPlayer)
-        now = moment(self.scores, self._playing or 0, player.step)
+        rule, reward, so_far = self.scores.at(self._playing or 0, player.step)
         last = player.step >= self.study.evidence.steps.lengths[self._playing or 0]
-        if (news := (now.rule, player.step if player.paused or last else player.step // 10 * 10)) != self._told:
+        if (news := (rule, player.step if player.paused or last else player.step // 10 * 10)) != self._told:
             self._told = news
-            firing = self.scores.rules.rules[now.rule].when if now.rule >= 0 else "absorbing state"
-            head = f" rule {now.rule + 1} pays {figure(now.reward)}" if now.rule >= 0 else " no rule"
-            line = ink(head, f"bold {ACCENT}") + ink(f" · return so far {figure(now.so_far)}\n ")
+            firing = self.scores.rules.rules[rule].when if rule >= 0 else "absorbing state"
+            head = f" rule {rule + 1} pays {figure(reward)}" if rule >= 0 else " no rule"
+            line = ink(head, f"bold {ACCENT}") + ink(f" · return so far {figure(so_far)}\n ")
             self.query_one("#now", Static).update(line + coloured(ink(firing)), layout=False)
 
     def _row(self, episode: int) -> Text:

@@ -12,11 +12,7 @@ from textual.widgets import Input, Label
 class GoOnDialog(ModalScreen[dict[str, int] | None]):
     """Asks for a number for each of `offered`, which holds the defaults."""
 
-    DEFAULT_CSS = """
-    GoOnDialog Horizontal { height: 1; }
-    GoOnDialog Label { width: 14; }
-    GoOnDialog Input { width: 14; }
-    """
+    DEFAULT_CSS = "GoOnDialog { Horizontal { height: 1; } Label, Input { width: 14; } }"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "dismiss"),
         Binding("down", "app.focus_next"),
@@ -36,4 +32,4 @@ class GoOnDialog(ModalScreen[dict[str, int] | None]):
                     yield Input(str(default), restrict="[0-9]{0,9}", id=name, compact=True)
 
     def on_input_submitted(self) -> None:
-        self.dismiss({str(each.id): int(each.value or 0) for each in self.query(Input)})
+        self.dismiss({str(each.id): number for each in self.query(Input) if (number := int(each.value or 0))})

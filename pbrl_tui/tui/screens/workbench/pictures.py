@@ -64,20 +64,16 @@ class Canvas(Widget):
 
 class MapView(Canvas):
     DEFAULT_CLASSES = "panel"
+    heading = ""
 
     def draw(
-        self,
-        scores: RuleScores,
-        axes: Sequence[str],
-        episodes: Sequence[int] = (),
-        title: str = "",
-        ended: bool | None = None,
+        self, scores: RuleScores, axes: Sequence[str], episodes: Sequence[int] = (), ended: bool | None = None
     ) -> None:
         """Over the first two of `axes`, with the ways that `episodes` took."""
         if not axes:
             return
         x, y = axes[0], axes[:2][-1]
-        entitle(self, title + reward_map(scores, x, y, 1, 1, ended).title)
+        entitle(self, self.heading + reward_map(scores, x, y, 1, 1, ended).title)
 
         def paint(width: int, height: int) -> list[Text]:
             drawn = reward_map(scores, x, y, width - _MARGIN, 2 * (height - 1), ended)
@@ -87,25 +83,24 @@ class MapView(Canvas):
 
 
 class FigureView(Vertical):
-    def __init__(self) -> None:
-        super().__init__(classes="panel")
-        self._note, self._chart, self._canvas = Static(), Chart("Nothing to show yet."), Canvas()
+    DEFAULT_CLASSES = "panel"
 
     def compose(self) -> ComposeResult:
-        yield from (self._note, self._chart, self._canvas)
+        yield from (Static(), Chart("Nothing to show yet."), Canvas())
 
     def draw(self, drawn: Figure) -> None:
         self.border_title = ink(drawn.title)
         self.border_subtitle = None if isinstance(drawn, Bars) else ink(f"↑ {drawn.y}  → {drawn.x}", MUTED)
-        self._note.update(ink(drawn.note, MUTED))
-        self._chart.display, self._canvas.display = isinstance(drawn, Plot), not isinstance(drawn, Plot)
+        chart, canvas = self.query_one(Chart), self.query_one(Canvas)
+        self.query_one(Static).update(ink(drawn.note, MUTED))
+        chart.display, canvas.display = isinstance(drawn, Plot), not isinstance(drawn, Plot)
         match drawn:
             case Plot():
-                self._chart.plot(*_lines(drawn))
+                chart.plot(*_lines(drawn))
             case Bars():
-                self._canvas.show(lambda width, height: _bars(drawn, width))
+                canvas.show(lambda width, height: _bars(drawn, width))
             case Heat():
-                self._canvas.show(lambda width, height: _heat(drawn, width - _MARGIN, height - 1))
+                canvas.show(lambda width, height: _heat(drawn, width - _MARGIN, height - 1))
 
 
 def _lines(plot: Plot) -> list[Line]:

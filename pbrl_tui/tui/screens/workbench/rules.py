@@ -69,15 +69,13 @@ class RulesTab(Tab):
         doubt = [ink(f"! {rule.doubt}", WARN)] if rule.doubt else []
         return [coloured(ink(str(self.scores.rules.rules[number]))), *doubt, sentence]
 
-    def _columns(
-        self, test: Text, rule: object, swatch: Text, pays: str, share: str, labels: object, flag: Text
-    ) -> Text:
-        figures = f" {pays:<17} {share:>5}" + (f" {labels!s:>7}" if self.study.evidence.pairs else "")
-        room = self.query_one(Listing).size.width - len(figures) - 11
-        return Text.assemble(fitted(test, room), f" {rule!s:>4} ", swatch, figures, " ", flag)
+    def _columns(self, test: Text, figures: Text) -> Text:
+        return fitted(test, self.query_one(Listing).size.width - 35 - 8 * bool(self.study.evidence.pairs)) + figures
 
     def _header(self) -> Text:
-        return self._columns(Text(), "rule", Text(" "), "reward", "steps", "support", Text())
+        return self._columns(
+            Text(), Text(f" rule   {'reward':<17} steps" + " support" * bool(self.study.evidence.pairs))
+        )
 
     def _row(self, position: int) -> Text:
         lines, branch = self._outline[position]
@@ -89,4 +87,7 @@ class RulesTab(Tab):
         rule = self.study.rules[branch.rule]
         swatch = ink("█", str(shades(self._means[branch.rule], min(self._means), max(self._means))))
         flag = ink("pin", ACCENT) if rule.pinned else ink("!" * bool(rule.doubt), WARN)
-        return self._columns(test, rule.number, swatch, rule.pays, percent(rule.share), rule.supporting, flag)
+        figures = f" {rule.pays:<17} {percent(rule.share):>5}" + f" {rule.supporting:>7}" * bool(
+            self.study.evidence.pairs
+        )
+        return self._columns(test, Text.assemble(f" {rule.number:>4} ", swatch, figures, " ", flag))

@@ -2,15 +2,13 @@
 
 import time
 from contextlib import suppress
-from dataclasses import dataclass
 from threading import Lock
 from typing import ClassVar
 
 from rich.text import Text
-from textual import work
+from textual import on, work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.message import Message
 from textual.widgets import Static
 
 from pbrl_tui.engine.runs import extend, launch
@@ -58,18 +56,9 @@ class WorkbenchScreen(Page):
         Binding("g", "go_on", "go on", tooltip="Take more labels, or train some more"),
         Binding("t", "reveal", "true reward", tooltip="Show or hide the environment's own reward"),
         Binding("w,escape", "back", "back", tooltip="Go back to the run"),
-        Binding(
-            "pagedown,right_square_bracket", "read(1)", show=False, key_display="]", tooltip="Scroll the notes down"
-        ),
-        Binding("left_square_bracket", "read(-1)", show=False, key_display="[", tooltip="Scroll the notes up"),
+        Binding("pagedown,]", "read(1)", show=False, key_display="]", tooltip="Scroll the notes down"),
+        Binding("[", "read(-1)", show=False, tooltip="Scroll the notes up"),
     ]
-
-    @dataclass
-    class _Looked(Message):
-        status: Status
-        study: Study | None
-        """None if nothing has changed."""
-        failure: str
 
     def __init__(self, run: Run) -> None:
         super().__init__(run)
@@ -94,9 +83,7 @@ class WorkbenchScreen(Page):
         self.look()
         self.set_interval(LOOK_EVERY, lambda: self._looking.locked() or self.look())
 
-    def on_tab_changed(self) -> None:
-        self.look()
-
+    @on(Tab.Changed)
     @work(thread=True)
     def look(self) -> None:
         """Store any editor's save, study the run again if it has changed, and have a finished run refitted."""
@@ -116,7 +103,7 @@ class WorkbenchScreen(Page):
                 with suppress(PbrlError):  # another screen was first, or the run cannot be written now
                     launch(run)
                     self._refitted = news
-            self.post_message(self._Looked(status, study, self._failure))
+            self.call_later(self._show, status, study)
 
     def _studied(self) -> Study | None:
         started = time.monotonic()
@@ -129,8 +116,9 @@ class WorkbenchScreen(Page):
         self._rest_until = started + max(NEW_EPISODES_EVERY, 20 * (time.monotonic() - started))
         return study
 
-    def on_workbench_screen__looked(self, message: _Looked) -> None:
-        if study := message.study:
+    def _show(self, status: Status, study: Study | None) -> None:
+        """`study` is None if nothing has changed."""
+        if study:
             self._study = study
             for tab in self._tabs:
                 tab.study = study
@@ -140,7 +128,7 @@ class WorkbenchScreen(Page):
             else:
                 self.action_open(self._offered[0].KEY)
             self._validator.submit(study.cross_validate, lambda _: self._redraw())
-        self._draw_frame(message.status, message.failure)
+        self._draw_frame(status)
 
     def on_resize(self) -> None:
         self.call_after_refresh(self._redraw)
@@ -197,7 +185,7 @@ class WorkbenchScreen(Page):
         elif run.status().state != "finished":
             self._go_on({})
         elif offered:
-            self.app.push_screen(GoOnDialog(offered), lambda more: more and any(more.values()) and self._go_on(more))
+            self.app.push_screen(GoOnDialog(offered), lambda more: self._go_on(more) if more else None)
         else:
             self.say(f"This run has no agent. Train one: pbrl train ENV --reward {run.word}", seconds=8)
 
@@ -222,7 +210,7 @@ class WorkbenchScreen(Page):
             line += title + " "
         self.query_one("#tabs", Static).update(line)
 
-    def _draw_frame(self, status: Status, failure: str) -> None:
+    def _draw_frame(self, status: Status) -> None:
         study = self._study
         facts: list[str] = [status.state]
         if study and study.scores:
@@ -230,7 +218,7 @@ class WorkbenchScreen(Page):
             if study.agreement is not None:
                 facts.append(f"predicts {percent(study.agreement)} of held-out labels")
         self.query_one(TitleBar).show(self.run.folder.resolve().name, " · ".join(facts))
-        trouble = failure or (status.message if status.state == "failed" else "")
+        trouble = self._failure or (status.message if status.state == "failed" else "")
         if study and study.problem:
             first = study.problem.splitlines()[0].rpartition("/reward.pbrl")[2]
             trouble = f"The last good reward stands. reward.pbrl{first}"

@@ -74,7 +74,8 @@ class VersionsTab(Tab):
             yield ink(str(error), WARN)
         else:
             for view, version, scores in zip(self.query(MapView), (old, new), scorings, strict=True):
-                view.draw(scores, self.axes(*scorings), title=f"Revision {version.revision}: ")
+                view.heading = f"Revision {version.revision}: "
+                view.draw(scores, self.axes(*scorings))
             if evidence.pairs:
                 yield "Today's labels contradicted: " + " → ".join(f"{each.contradicted:,}" for each in scorings)
         if (before := snapshot(evidence, old)) and (after := snapshot(evidence, new)):
