@@ -25,7 +25,11 @@ def charts(study: Study) -> list[Figure]:
     found: list[Figure] = []
     scores, truth = study.scores, study.evidence.truth
     if study.importances:
-        found.append(_importance(study))
+        names, shares = [each.feature for each in study.importances], [each.share for each in study.importances]
+        flagged = [each.feature for each in study.importances if each.doubt]
+        note = "How much the reward changes when a feature is scrambled."
+        note += " The labels do not show that a flagged one matters." * bool(flagged)
+        found.append(Bars("Feature importance", note, "share", names, shares, flagged))
     if scores and len(scores.returns):
         found += [learning_curve("Learning curve", "the rules as they stand now", scores.returns), *_by_rule(scores)]
     if truth:
@@ -38,14 +42,6 @@ def correlation(a: Scores, b: Scores) -> float | None:
     """Pearson's, of the episodes' returns."""
     varies = all(np.ptp(each.returns) > each.tolerance for each in (a, b))
     return float(np.corrcoef(a.returns, b.returns)[0, 1]) if varies else None
-
-
-def _importance(study: Study) -> Bars:
-    names, shares = [each.feature for each in study.importances], [each.share for each in study.importances]
-    flagged = [each.feature for each in study.importances if each.doubt]
-    note = "How much the reward changes when a feature is scrambled."
-    note += " The labels do not show that a flagged one matters." * bool(flagged)
-    return Bars("Feature importance", note, "share", names, shares, flagged)
 
 
 def _by_rule(scores: RuleScores) -> Iterator[Heat]:

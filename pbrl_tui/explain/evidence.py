@@ -29,11 +29,8 @@ class Evidence:
         self.dataset = PreferenceDataset.of(self.steps, [], self.labels, also=episodes)
         self.sides = np.sign(self.dataset.preference - 0.5)
         """(labels,) 1 where the left clip was preferred, -1 for the right, 0 for neither."""
-
-    @cached_property
-    def compared(self) -> Ints:
+        self.compared = np.array([(pair.left.episode, pair.right.episode) for pair in self.pairs], int).reshape(-1, 2)
         """(labels, 2) the episodes of each label."""
-        return np.array([(pair.left.episode, pair.right.episode) for pair in self.pairs], np.int64).reshape(-1, 2)
 
     @cached_property
     def truth(self) -> "Scores | None":
@@ -60,16 +57,14 @@ class Scores:
         self.totals = evidence.dataset.totals(reward)
         """(clips,)"""
         self.returns = self.totals[: evidence.steps.episodes]
+        self.mean_reward = float(self.returns.sum() / max(evidence.dataset.weights.sum(), 1))
         self.tolerance = ROUNDING * float(np.abs(reward) @ evidence.dataset.weights)
         self.differences = return_differences(evidence.dataset, reward)
         """(labels,) the left clip's return less the right's."""
         self.verdicts = np.sign(self.differences) * evidence.sides
         """(labels,) 1 where the reward agrees with the label, -1 where it contradicts it, 0 where either sees a tie."""
-
-    @property
-    def contradicted(self) -> int:
-        """How many labels the reward contradicts. Rules were fitted to them, so this is no measure of agreement."""
-        return int(np.sum(self.verdicts < 0))
+        self.contradicted = int(np.sum(self.verdicts < 0))
+        """Rules were fitted to these labels, so this count is no measure of agreement."""
 
     @property
     def agreement(self) -> float | None:
@@ -100,11 +95,6 @@ class RuleScores(Scores):
     def earned(self) -> Floats:
         """(clips, rules) the reward that each clip gets from each rule."""
         return self._by_rule(self.reward)
-
-    @cached_property
-    def mean_reward(self) -> float:
-        """The mean reward of a step."""
-        return float(self.returns.sum() / max(self.evidence.dataset.weights.sum(), 1))
 
     @cached_property
     def margins(self) -> Floats:

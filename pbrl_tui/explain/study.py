@@ -29,24 +29,24 @@ class Study:
     def __init__(self, run: Run, *, reveal: bool = False, defer: bool = False) -> None:
         """`reveal` shows the true reward even of a run that a person teaches. `defer` leaves out `cross_validate`."""
         self.run = run
-        self.versions = edits.history(run)
+        last = edits.current(run)
+        self.versions = [*run.versions.all()[: last.revision - 1], last] if last else []
         self.problem = edits.problem(run)
         self.evidence = Evidence(run, reveal=reveal or not taught_by_person(run))
-        self.scores = RuleScores(self.evidence, self.versions[-1].rules) if self.versions else None
+        self.scores = RuleScores(self.evidence, last.rules) if last else None
         self.outcome = outcome(run)
         self.held_out: HeldOut | None = None
         """None until `cross_validate` has run, and where no rules are learnt."""
         self.raters: list[Rater] = []
-        restored = self.versions and self.versions[-1].restored
-        self._settings = run.settings_as(Learning) if run.kind in edits.LEARNERS and not restored else None
         if not defer:
             self.cross_validate()
 
     def cross_validate(self) -> None:
         """Refit without each fold of the labels, for `agreement` and for the doubts about features. This is slow."""
-        if self.scores and self._settings:
+        if self.scores and self.run.kind in edits.LEARNERS and not self.versions[-1].restored:
             with suppress(InputError, RewardError):  # rules that cannot be fitted have no agreement
-                learner = learner_for(self._settings, self.versions[-1].constraints, action_names(self.run))
+                settings, constraints = self.run.settings_as(Learning), self.versions[-1].constraints
+                learner = learner_for(settings, constraints, action_names(self.run))
                 held_out = cross_validate(self.evidence.steps, self.evidence.labels, learner)
                 self.raters = describe_labels(self.evidence.labels, held_out.hits).raters
                 self.importances = support.with_held_out(self.scores, self.importances, held_out)

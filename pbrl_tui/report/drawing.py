@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
+from textwrap import shorten
 
 import matplotlib.style
 import numpy as np
@@ -121,14 +122,14 @@ def tree(study: Study) -> bytes:
     leaves = sum(branch.rule is not None for _, branch in outline(study.diagram))
 
     def reach(branch: Branch) -> int:
-        return len(_short(branch.test)) + 4 + max(map(reach, branch.branches), default=0)
+        return len(shorten(branch.test, 60)) + 4 + max(map(reach, branch.branches), default=0)
 
     edge = max(map(reach, study.diagram.branches))
     with _drawing(file := io.BytesIO(), (edge + 34) * 0.066, 0.3 * leaves) as axes:
 
         def place(branch: Branch, start: float, end: float) -> float:
             if branch.rule is None:
-                below = [place(each, end, end + len(_short(each.test)) + 4) for each in branch.branches]
+                below = [place(each, end, end + len(shorten(each.test, 60)) + 4) for each in branch.branches]
                 row = (min(below) + max(below)) / 2
                 axes.plot((end, end), (min(below), max(below)), color=FAINT, lw=1)
             else:
@@ -138,7 +139,7 @@ def tree(study: Study) -> bytes:
                 axes.text(end + 2.5, row, f"{rule.number}:  {rule.pays}  ({facts})", va="center")
             axes.plot((start, end), (row, row), color=FAINT, lw=1, zorder=0)
             if branch is not study.diagram:
-                axes.text(start + 1, row - 0.08, _short(branch.test), va="bottom", fontsize=8.5)
+                axes.text(start + 1, row - 0.08, shorten(branch.test, 60), va="bottom", fontsize=8.5)
             return row
 
         place(study.diagram, -2, 0)
@@ -169,7 +170,3 @@ def ancestry(study: Study) -> bytes:
         axes.set(xlabel="revision", yticks=[])
         axes.spines["left"].set_visible(False)
     return file.getvalue()
-
-
-def _short(test: str) -> str:
-    return test if len(test) <= 60 else test[:59] + "…"

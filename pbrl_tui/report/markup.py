@@ -15,13 +15,10 @@ class Html(str):
     """Markup that is safe as it stands."""
 
 
-def joined(parts: Iterable[str]) -> Html:
-    return Html("".join(part if isinstance(part, Html) else escape(printable(part)) for part in parts))
-
-
 def tag(name: str, *children: str, **attributes: str) -> Html:
     written = "".join(f' {key.rstrip("_")}="{escape(value)}"' for key, value in attributes.items())
-    return Html(f"<{name}{written}>" + ("" if name == "img" else f"{joined(children)}</{name}>"))
+    inside = "".join(each if isinstance(each, Html) else escape(printable(each)) for each in children)
+    return Html(f"<{name}{written}>" + ("" if name == "img" else f"{inside}</{name}>"))
 
 
 def items(lines: Iterable[str], **attributes: str) -> Html:

@@ -49,7 +49,12 @@ def _run(run: Run, reveal: bool) -> Iterator[Html]:
     if study.scores:
         yield from _rules(study, study.scores)
     yield tag("h2", "Behaviour")
-    yield tag("div", _clip(study), *_maps(study), class_="figures")
+    try:
+        webp, title, note = film(study)
+        clip = figure(webp, "webp", title, note)
+    except PbrlError as reason:
+        clip = tag("p", f"There is no clip. {reason}")
+    yield tag("div", clip, *_maps(study), class_="figures")
     for card in essentials.cards(study):
         yield from (tag("h3", card.headline), items(card.lines))
     if figures := [*charts(study), *_estimates(study)]:
@@ -76,14 +81,6 @@ def _rules(study: Study, scores: RuleScores) -> Iterator[Html]:
         rows.append([str(rule.number), tag("code", rule.when), *figures, rule.doubt or "Pinned." * rule.pinned])
     yield table(("Rule", "When", "Reward", "Steps", "Labels for", "Labels against", ""), rows)
     yield tag("details", tag("summary", "reward.pbrl"), code(scores.rules.text))
-
-
-def _clip(study: Study) -> Html:
-    try:
-        webp, title, note = film(study)
-    except PbrlError as reason:
-        return tag("p", f"There is no clip. {reason}")
-    return figure(webp, "webp", title, note)
 
 
 def _maps(study: Study) -> Iterator[Html]:

@@ -55,12 +55,6 @@ def current(run: Run) -> Version | None:
     return _by_person(run, text, edit.constraints, edit.notes) if isinstance(edit, Edit) else run.versions.latest()
 
 
-def history(run: Run) -> list[Version]:
-    """Every version, ending with the `current` one."""
-    last = current(run)
-    return [*run.versions.all()[: last.revision - 1], last] if last else []
-
-
 def problem(run: Run) -> str | None:
     """Why reward.pbrl is not the reward that trains, if it is not: the report of its errors."""
     _, edit = _pending(run)

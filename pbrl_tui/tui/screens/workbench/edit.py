@@ -137,15 +137,12 @@ class EditTab(Tab):
         self.post_message(self.Changed())
 
     def action_reload(self) -> None:
-        self._load(self._reward())
+        self._load(self._stored(with_errors=False))
 
-    def _stored(self) -> str:
-        if problem(self.run):
+    def _stored(self, *, with_errors: bool = True) -> str:
+        if with_errors and problem(self.run):
             with suppress(SourceError):
                 return read_source(self.run.folder / RULES).removeprefix("\ufeff").replace("\r\n", "\n")
-        return self._reward()
-
-    def _reward(self) -> str:
         return (current(self.run) or self.study.versions[-1]).text
 
     def _load(self, text: str, draft: str | None = None) -> None:
