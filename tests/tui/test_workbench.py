@@ -61,7 +61,7 @@ def test_text_that_was_not_saved_survives_a_dropped_line_and_outside_errors_show
         terminal.wait("not saved")
         terminal.wait("half a thought")
         terminal.hang_up()
-        terminal.wait(lambda: "half a thought" in (fitted.get("draft") or ""))
+        terminal.wait(lambda: "half a thought" in (fitted.meta.draft or ""))
     with Terminal([PBRL, "open", fitted.folder], (160, 48)) as terminal:
         terminal.wait("Tree")
         (fitted.folder / "reward.pbrl").write_text("reward r { otherwise -> speed }")
