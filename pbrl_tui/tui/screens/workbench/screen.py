@@ -199,7 +199,9 @@ class WorkbenchScreen(Page):
         if self._is_visit:
             self.app.pop_screen()
         else:
-            self.post_message(self.Resumed())
+            from pbrl_tui.tui.app import page_for
+
+            self.app.switch_screen(page_for(self.run))
 
     def _draw_tabs(self) -> None:
         line = Text()
