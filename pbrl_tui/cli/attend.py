@@ -6,12 +6,13 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from pbrl_tui.errors import InputError, RunError
 from pbrl_tui.settings import Settings, Teach
 
 if TYPE_CHECKING:
+    from pbrl_tui.engine.summary import Summary
     from pbrl_tui.store.meta import Status
     from pbrl_tui.store.run import Run
 
@@ -44,7 +45,7 @@ def results_only() -> Iterator[None]:
         os.close(real)
 
 
-def carry_out(run: "Run", *, screen: bool = True) -> dict[str, Any]:
+def carry_out(run: "Run", *, screen: bool = True) -> "Summary":
     """Start or resume `run`, stay with it, and return its summary. A person may leave before it has finished."""
     from pbrl_tui.engine.runs import execute, has_work, launch, summarise
 
@@ -71,7 +72,7 @@ def carry_out(run: "Run", *, screen: bool = True) -> dict[str, Any]:
     return summarise(run)
 
 
-def conclude(run: "Run", summary: dict[str, Any], as_json: bool) -> None:
+def conclude(run: "Run", summary: "Summary", as_json: bool) -> None:
     """Print what a run has come to."""
     from pbrl_tui.explain.outcome import outcome, taught_by_person
     from pbrl_tui.store.edits import current, problem

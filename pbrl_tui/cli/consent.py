@@ -18,17 +18,17 @@ ENV_ANEW = typer.Option("--env", metavar="ENV", help="Name the run's environment
 
 def settle_environment(run: "Run", name: str | None = None, *, ask: bool = True) -> Environment | None:
     """The environment that the run may use from now on. With none, the reason is printed, and the run opens without."""
-    from pbrl_tui.store.trust import Untrusted, trusted_environment
+    from pbrl_tui.store.trust import Untrusted, agree, trusted_environment
 
     if name:
-        return _agree(run, _named(run, name))
+        return agree(run, _named(run, name))
     if run.environment is None:
         return None
     try:
         return trusted_environment(run)
     except InputError as error:
         if isinstance(error, Untrusted) and ask and sys.stdin.isatty() and sys.stderr.isatty():
-            return _agree(run, error.environment) if _agrees(error.environment) else None
+            return agree(run, error.environment) if _agrees(error.environment) else None
         print(error, file=sys.stderr)
         return None
 
@@ -56,13 +56,6 @@ def _agrees(environment: Environment) -> bool:
         file=sys.stderr,
     )
     return typer.confirm("Run this code?", err=True)
-
-
-def _agree(run: "Run", environment: Environment) -> Environment:
-    from pbrl_tui.store.trust import agree
-
-    agree(run, environment)
-    return environment
 
 
 def _named(run: "Run", name: str) -> Environment:

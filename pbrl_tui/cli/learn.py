@@ -15,6 +15,7 @@ commands = typer.Typer()
 
 @commands.command()
 def teach(
+    context: typer.Context,
     env: Annotated[str | None, ENV] = None,
     labels: Annotated[str | None, flag(Teach, "labels")] = None,
     learner: Annotated[str | None, flag(Teach, "learner")] = None,
@@ -30,12 +31,12 @@ def teach(
     """Choose the better of two clips; get reward rules and an agent trained on them."""
     if not (env or from_):
         raise InputError("Name an environment, as in `pbrl teach pendulum`, or recorded episodes with --from.")
-    flags = {"labels": labels, "learner": learner, "teacher": teacher, "from": from_, "steps": steps, "seed": seed}
-    _start(Teach, flags, env, env_args, sets, out, as_json)
+    _start(Teach, **context.params)
 
 
 @commands.command()
 def coach(
+    context: typer.Context,
     env: Env,
     cues: Annotated[str | None, flag(Coach, "cues")] = None,
     algo: Annotated[str | None, flag(Coach, "algo")] = None,
@@ -48,12 +49,12 @@ def coach(
     as_json: Json = False,
 ) -> None:
     """Shape a policy live, by tapping + and - as it acts."""
-    flags = {"cues": cues, "algo": algo, "teacher": teacher, "steps": steps, "seed": seed}
-    _start(Coach, flags, env, env_args, sets, out, as_json)
+    _start(Coach, **context.params)
 
 
 @commands.command()
 def train(
+    context: typer.Context,
     env: Env,
     reward: Annotated[str | None, flag(Train, "reward")] = None,
     steps: Annotated[str | None, flag(Train, "steps")] = None,
@@ -64,17 +65,11 @@ def train(
     as_json: Json = False,
 ) -> None:
     """Train an agent on rules, or on the environment's own reward."""
-    _start(Train, {"reward": reward, "steps": steps, "seed": seed}, env, env_args, sets, out, as_json)
+    _start(Train, **context.params)
 
 
 def _start(
-    step: type[Settings],
-    flags: dict[str, str | None],
-    env: str | None,
-    env_args: list[str] | None,
-    sets: list[str] | None,
-    out: Path | None,
-    as_json: bool,
+    step: type[Settings], env: str, env_args: EnvArgs, sets: Sets, out: str, as_json: bool, **flags: str
 ) -> None:
     others = assignments(sets)
     where = environment(env, env_args, others) if env else None
@@ -90,5 +85,5 @@ def _start(
             _ = where and describe(where)  # a mistake in the environment's name comes first
         raise
     with results_only():
-        run = create(settings, where, out)
+        run = create(settings, where, Path(out) if out else None)
     conclude(run, carry_out(run, screen=not as_json), as_json)

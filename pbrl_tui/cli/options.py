@@ -42,7 +42,7 @@ def assignments(texts: list[str] | None) -> dict[str, str]:
 
 def gather(step: type[S], flags: Mapping[str, object], sets: Mapping[str, str]) -> S:
     """A step's settings, from the flags that were given and from --set."""
-    given = {name: value for name, value in flags.items() if value is not None}
+    given = {name.rstrip("_"): value for name, value in flags.items() if value is not None}
     for name, value in sets.items():
         if given.setdefault(name.replace("-", "_"), value) != value:
             raise InputError(f"{name} is given twice, as --{name} and with --set. Keep one.")
@@ -51,7 +51,7 @@ def gather(step: type[S], flags: Mapping[str, object], sets: Mapping[str, str]) 
 
 def environment(name: str, env_args: list[str] | None, sets: dict[str, str]) -> Environment:
     """The environment that the options describe. Its own settings are taken out of `sets`."""
-    own = {key: setting.convert(sets.pop(key)) for key, setting in declared(Environment).items() if key in sets}
+    own: dict[str, Any] = {key: sets.pop(key) for key in declared(Environment) if key in sets}
     return Environment(id=name, args={key: _literal(text) for key, text in assignments(env_args).items()}, **own)
 
 

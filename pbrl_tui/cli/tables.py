@@ -11,16 +11,15 @@ import typer
 from pbrl_tui.cli.options import Sets, assignments, flag, gather
 from pbrl_tui.cli.streams import busy
 from pbrl_tui.errors import InputError
-from pbrl_tui.settings import Environment, Learning, declared
+from pbrl_tui.settings import Environment, Fit, Learning, declared, values
 
 if TYPE_CHECKING:
-    from pbrl_dsl import Rules
-    from pbrl_tui.data.recording import Recording
     from pbrl_tui.explain.raters import Agreement
 
 commands = typer.Typer()
 
 MAX_RATERS_SHOWN = 20
+_HORIZON = declared(Environment)["horizon"]
 
 Episodes = Annotated[Path, typer.Argument(metavar="EPISODES", help="A CSV file, a run folder or a Minari data set.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace a file even if it has been edited.")]
@@ -28,7 +27,7 @@ Horizon = Annotated[
     str | None,
     typer.Option(
         metavar="N",
-        help="The step until which a terminated episode rests.",
+        help="The step until which a terminated episode stays in its absorbing state.",
         show_default="the episodes' own, else the rules', else the longest episode",
     ),
 ]
@@ -59,12 +58,12 @@ def fit(
     settings = gather(Learning, {"learner": learner, "seed": seed}, others)
 
     from pbrl_dsl import Rules
+    from pbrl_tui.engine.create import fit_data
     from pbrl_tui.explain.raters import describe_labels
     from pbrl_tui.reward import learners
     from pbrl_tui.reward.validation import cross_validate, learner_for
     from pbrl_tui.store.export import check_target, constraints_at, exporting, load_rules
     from pbrl_tui.store.run import Run, is_run
-    from pbrl_tui.store.tables import named_features, pool, read_episodes, read_labels
 
     if out:
         check_target(out, force=force)
@@ -76,12 +75,9 @@ def fit(
     elif not sources:
         raise InputError("Name the labels too: pbrl fit EPISODES LABELS --out RULES.")
     with busy("Reading the episodes and labels"):
-        recording = read_episodes(episodes, given.horizon if given else None, named_features(settings.features, given))
-        recording = pool(_with_horizon(recording, horizon), sources)
-        found = read_labels(sources, recording)
-    if not found:
-        raise InputError(f"There are no labels in {', '.join(map(str, sources))}.")
-    steps, full_length = _suited(recording, given).steps(), recording.horizon
+        named = Fit(**values(settings), episodes=str(episodes), labels=tuple(map(str, sources)))
+        recording, found = fit_data(named, horizon=_HORIZON.convert(horizon))
+    steps, full_length = recording.steps(), recording.horizon
     del recording  # it is as large as the steps
     environment = Run(episodes).environment if is_run(episodes) else None
     env = environment.id if environment else given.env if given else None
@@ -111,12 +107,14 @@ def score(
     """Print, as CSV, the return that rules give to each recorded episode."""
     from pbrl_tui.data.recording import rewards
     from pbrl_tui.store.export import rules_at
-    from pbrl_tui.store.tables import episode_ids, read_table, write_rows
+    from pbrl_tui.store.tables.episodes import episode_ids, read_table
+    from pbrl_tui.store.tables.writing import write_rows
 
     checked = rules_at(rules)
     with busy("Reading the episodes"):
         table = read_table(episodes, checked.horizon, checked.needs)
-    recording = _suited(_with_horizon(table.recording, horizon), checked)
+    recording = table.recording.suited_to(checked)
+    recording = replace(recording, horizon=_HORIZON.convert(horizon) or recording.horizon)
     steps, ids = recording.steps(), episode_ids(recording)
     rule, reward = rewards(checked, steps, ids)
     if per_step:
@@ -149,18 +147,6 @@ def export(
     with busy("Writing"):
         written = export_run(run, rules, episodes, labels, minari, everything=everything, force=force)
     print(*written, sep="\n", file=sys.stderr)
-
-
-def _with_horizon(recording: "Recording", horizon: str | None) -> "Recording":
-    return replace(recording, horizon=declared(Environment)["horizon"].convert(horizon) or recording.horizon)
-
-
-def _suited(recording: "Recording", rules: "Rules | None") -> "Recording":
-    """`recording` with its features spelt as in `rules`, which must find all that they need there."""
-    if rules:
-        recording = replace(recording, features=recording.features.spelt(rules.features or rules.needs))
-        rules.require(recording.features.columns)
-    return recording
 
 
 def _described(agreed: "Agreement") -> list[str]:

@@ -46,7 +46,7 @@ class Features:
         return dict(zip(self.columns, rows.T, strict=True))
 
     def absorbing(self, rows: Floats) -> Floats:
-        """The resting step that follows each of these last steps: the final observation and the last action."""
+        """The absorbing state that follows each of these last steps: the final observation and the last action."""
         absorbed = rows.copy()
         absorbed[..., : len(self.observed)] = rows[..., len(self.names) :]
         return absorbed

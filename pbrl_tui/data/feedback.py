@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 
 class Clip(NamedTuple):
-    """Part of an episode, resting steps included. With no length it runs to the episode's end."""
+    """Part of an episode, absorbing steps included. With no length it runs to the episode's end."""
 
     episode: int
     start: int = 0

@@ -1,7 +1,7 @@
 """Episodes that share their features, and the table of steps that learners make of them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -26,12 +26,18 @@ class Recording:
         offsets = np.cumsum([0, *(len(episode) for episode in self.episodes)]) + np.cumsum([0, *(absorbing_steps > 0)])
         table = np.empty((len(self.features.columns), offsets[-1]))
         ended = np.zeros(offsets[-1])
-        for episode, first, rest in zip(self.episodes, offsets, absorbing_steps, strict=False):
+        for episode, first, absorbed in zip(self.episodes, offsets, absorbing_steps, strict=False):
             stop = first + len(episode)
             table[:, first:stop] = episode.rows.T
-            if rest:
+            if absorbed:
                 table[:, stop], ended[stop] = self.features.absorbing(episode.rows[-1]), 1
         return Steps({**self.features.named(table.T), "ended": ended}, self.features.names, offsets, absorbing_steps)
+
+    def suited_to(self, rules: Rules) -> "Recording":
+        """With its features spelt as in `rules`, which must find all that they need there."""
+        features = self.features.spelt(rules.features or rules.needs)
+        rules.require(features.columns)
+        return replace(self, features=features)
 
     def true_rewards(self, truth: Rules | None = None) -> Floats | None:
         """The true reward of each row of `steps()`: by `truth`, or else the environment's own, if it was recorded."""

@@ -20,13 +20,14 @@ from pbrl_tui.envs.probe import probe
 from pbrl_tui.envs.recorder import EpisodeRecorder
 from pbrl_tui.envs.task import Task
 from pbrl_tui.errors import InputError, suggest
-from pbrl_tui.settings import Coach, Collect, Environment, Fit, Settings, Teach, declared, resolve, values
+from pbrl_tui.settings import Coach, Collect, Environment, Fit, Learning, Settings, Teach, declared, resolve, values
 from pbrl_tui.store.edits import publish
 from pbrl_tui.store.export import constraints_at, load_rules, rules_at
 from pbrl_tui.store.files import write_text
 from pbrl_tui.store.meta import Extension
 from pbrl_tui.store.run import EXPERIMENT, Run, is_run
-from pbrl_tui.store.tables import named_features, pool, read_episodes, read_labels
+from pbrl_tui.store.tables.episodes import read_episodes
+from pbrl_tui.store.tables.labels import pool
 from pbrl_tui.store.versions import Version
 from pbrl_tui.teachers.coach_aims import aim_for
 
@@ -37,7 +38,11 @@ def create(settings: Settings, environment: Environment | None, out: Path | None
     """A new run, ready for `execute` or `launch`. It goes in `out`, or else in a new folder under runs/."""
     task, profile, *_ = probe(environment) if environment and not isinstance(settings, Fit) else (None, None)
     environment = task.environment if task else environment
-    recording, labels = _recorded(settings, task, environment.horizon if environment else None)
+    recording, labels = None, list[Label]()
+    if isinstance(settings, Fit):
+        recording, labels = fit_data(settings, environment.horizon if environment else None)
+    elif isinstance(settings, Teach) and settings.from_:
+        recording = _to_label(Path(settings.from_), settings, task)
     described = recording or task
     if described is None:
         raise InputError(f"{type(settings).__name__.lower()} needs an environment.")
@@ -92,11 +97,9 @@ def extend(run: Run, labels: int | None = None, steps: int | None = None) -> Non
         more["steps"] = max(status.step, 0 if finished else status.steps) + steps
     elif isinstance(settings, Coach):
         more["steps"] = None if finished else settings.steps
-    elif (
-        labels and isinstance(settings, Teach) and settings.steps
-    ):  # the new labels get as much training each as the old ones had
+    elif labels and isinstance(settings, Teach) and settings.steps:  # as much training for each label as before
         more["steps"] = max(status.step, settings.steps) + settings.steps * labels // settings.labels
-    settings = resolve(type(settings), values(settings) | more)
+    settings = replace(settings, **more)
     with run.claim(), run.database.transaction():
         run.meta.settings = values(settings)
         run.meta.trained = False
@@ -106,19 +109,29 @@ def extend(run: Run, labels: int | None = None, steps: int | None = None) -> Non
     write_text(run.folder / EXPERIMENT, experiment_text(settings, run.environment))
 
 
-def _recorded(settings: Settings, task: Task | None, horizon: int | None) -> tuple[Recording | None, list[Label]]:
-    """The episodes and labels that a run starts with."""
-    if not (isinstance(settings, Fit) or (isinstance(settings, Teach) and settings.from_)):
-        return None, []
-    named = named_features(settings.features, constraints_at(Path(settings.rules)).rules if settings.rules else None)
-    if isinstance(settings, Fit):
-        if not (settings.episodes and settings.labels):
-            raise InputError("fit needs episodes and labels.")
-        sources = [Path(each) for each in settings.labels]
-        recording = pool(read_episodes(Path(settings.episodes), horizon, named), sources)
-        return recording, read_labels(sources, recording)
-    source = Path(str(settings.from_))
-    recording = read_episodes(source, task.declared_limit if task else horizon, named)
+def fit_data(
+    settings: Fit, default_horizon: int | None = None, horizon: int | None = None
+) -> tuple[Recording, list[Label]]:
+    """The episodes and labels to fit. `horizon` replaces the episodes' own; the default serves if they have none."""
+    if not (settings.episodes and settings.labels):
+        raise InputError("fit needs episodes and labels.")
+    given = load_rules(Path(settings.rules)) if settings.rules else None
+    default_horizon = default_horizon or (given.horizon if given else None)
+    recording = read_episodes(settings.episodes, default_horizon, _named(settings))
+    recording, labels = pool(replace(recording, horizon=horizon or recording.horizon), settings.labels)
+    if not labels:
+        raise InputError(f"There are no labels in {', '.join(settings.labels)}.")
+    return recording.suited_to(given) if given else recording, labels
+
+
+def _named(settings: Learning) -> list[str]:
+    """The features that a user has asked for, by the `features` setting or in rules of their own."""
+    rules = load_rules(Path(settings.rules)) if settings.rules else None
+    return [*settings.features, *(rules.needs + rules.ignored if rules else ())]
+
+
+def _to_label(source: Path, settings: Teach, task: Task | None) -> Recording:
+    recording = read_episodes(source, task.declared_limit if task else None, _named(settings))
     if len(recording.episodes) < 2 and not settings.clip:
         raise InputError(f"{source} has only one episode. To compare clips of it, add --set clip=STEPS.")
     if settings.teacher != "human" and not settings.truth and recording.true_rewards() is None:
@@ -130,7 +143,7 @@ def _recorded(settings: Settings, task: Task | None, horizon: int | None) -> tup
                 f"{source} has the features {', '.join(recording.features.names)}, but {task.id} has "
                 f"{', '.join(task.features.names)}. Name the environment that made these episodes, or none."
             )
-    return recording, []
+    return recording
 
 
 def _given_rules(settings: Settings, features: Features, env: str | None) -> dict[str, Rules]:

@@ -8,19 +8,18 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from importlib import import_module
+from typing import Any
 
 from pbrl_dsl import SourceError
 from pbrl_tui.engine.create import create, extend
-from pbrl_tui.engine.session import OnStatus, Session, Stopped, Summary
-from pbrl_tui.engine.summary import summarise
+from pbrl_tui.engine.session import OnStatus, Session, Stopped
+from pbrl_tui.engine.summary import Summary, summarise
 from pbrl_tui.errors import PbrlError, RunError
 from pbrl_tui.store.edits import LEARNERS, adopt, needs_refit
 from pbrl_tui.store.run import LOG, Run
 from pbrl_tui.store.trust import Unavailable
 
 __all__ = ["create", "execute", "extend", "has_work", "launch", "summarise", "work"]
-_FOLDERS = {"teach": "preferences.", "coach": "coaching."}
 
 
 def has_work(run: Run) -> bool:
@@ -59,12 +58,12 @@ def launch(run: Run) -> None:
 
 
 def work(run: Run, progress: OnStatus | None = None) -> None:
-    """Run the loop of a claimed run, and store how it ended. engine/KIND.py holds the loop for each kind of run."""
+    """Run the loop of a claimed run, and store how it ended."""
     session, started = Session(run, progress), time.monotonic()
     try:
         with _interruptible(session):
             adopt(run)
-            result = getattr(import_module(f"{__package__}.{_FOLDERS.get(run.kind, '')}{run.kind}"), run.kind)(session)
+            result = _loop(session)
         run.meta.summary = {"seconds": round(time.monotonic() - started, 2)} | result
         session.report("Finished.", state="finished")
     except (Stopped, Unavailable) as reason:
@@ -74,6 +73,22 @@ def work(run: Run, progress: OnStatus | None = None) -> None:
         with suppress(RunError):  # a full disk cannot take even this
             session.report(str(error) if expected else f"{type(error).__name__}: {error}", state="failed")
         raise
+
+
+def _loop(session: Session) -> dict[str, Any]:
+    """Only the loop for this kind of run is imported, since the screens import this module."""
+    match session.run.kind:
+        case "teach":
+            from pbrl_tui.engine.preferences.teach import teach as loop
+        case "coach":
+            from pbrl_tui.engine.coaching.coach import coach as loop
+        case "train":
+            from pbrl_tui.engine.train import train as loop
+        case "collect":
+            from pbrl_tui.engine.collect import collect as loop
+        case _:
+            from pbrl_tui.engine.fit import fit as loop
+    return loop(session)
 
 
 def _announce(run: Run) -> None:

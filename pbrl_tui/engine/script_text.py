@@ -3,22 +3,21 @@
 from collections.abc import Mapping
 
 from pbrl_dsl import is_name, quote
-from pbrl_tui.settings import STEPS, Environment, Settings, declared, values
+from pbrl_tui.settings import Environment, Settings, declared, source_of, values
 
 
 def experiment_text(settings: Settings, environment: Environment | None) -> str:
     """A script that repeats a run. A relative path in `settings` must be relative to where the script is kept."""
-    step = next(name for name, kind in STEPS.items() if kind is type(settings))
     lines = ["pbrl 1"]
     if environment:
         arguments = f"({_keywords(environment.args)})" if environment.args else ""
-        is_module = ":" in environment.id and ".py:" not in environment.id
-        folder = f" in {quote(environment.folder)}" if is_module else ""
+        source = source_of(environment.id)
+        folder = f" in {quote(environment.folder)}" if source and not source.endswith(".py") else ""
         lines.append(f"env {quote(environment.id)}{arguments}{folder}")
         for name, value in values(environment).items():
             if value != declared(Environment)[name].default:
                 lines.append(f"{name} {', '.join(map(_word, value)) if isinstance(value, tuple) else value}")
-    lines += ["", f"{step}("]
+    lines += ["", f"{type(settings).__name__.lower()}("]
     for name, value in values(settings).items():
         lines.append(f"  {name} = {value if value in declared(type(settings))[name].choices else _literal(value)},")
     return "\n".join([*lines, ")", ""])

@@ -1,17 +1,35 @@
 """What a run has come to, as the one object that `--json` prints."""
 
-from pbrl_tui.engine.session import Summary
+from typing import NotRequired, TypedDict, cast
+
 from pbrl_tui.explain.outcome import outcome, taught_by_person
 from pbrl_tui.store.cues import CueLog
 from pbrl_tui.store.edits import current
+from pbrl_tui.store.meta import State
 from pbrl_tui.store.run import RULES, Run
+
+
+class Summary(TypedDict):
+    """A finished run also has its measures, each a number or None, under the names that docs/results.md gives."""
+
+    run: str
+    kind: str
+    env: str | None
+    state: State
+    steps: int
+    labels: NotRequired[int]
+    cues: NotRequired[int]
+    rules: NotRequired[int]
+    rules_file: NotRequired[str]
+    warnings: NotRequired[list[dict[str, str]]]
+    note: NotRequired[str]
 
 
 def summarise(run: Run) -> Summary:
     """What a run has come to so far."""
     status, version = run.status(), current(run)
-    summary: Summary = {"run": str(run.folder), "kind": run.kind, "env": run.environment and run.environment.id}
-    summary |= {"state": status.state, "steps": status.step}
+    env = run.environment.id if run.environment else None
+    summary = Summary(run=str(run.folder), kind=run.kind, env=env, state=status.state, steps=status.step)
     if run.kind in ("teach", "fit"):
         summary["labels"] = run.labels.used
     if run.kind == "coach":
@@ -20,7 +38,7 @@ def summarise(run: Run) -> Summary:
         summary |= {"rules": len(version.rules.rules), "rules_file": str(run.folder / RULES)}
     if status.state == "finished":
         caveats = outcome(run).caveats
-        summary |= run.meta.summary | {"warnings": [each._asdict() for each in caveats]}
+        summary |= cast(Summary, run.meta.summary | {"warnings": [each._asdict() for each in caveats]})
         if caveats:
             summary["note"] = " ".join(each.message for each in caveats)
     return summary

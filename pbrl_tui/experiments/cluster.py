@@ -17,9 +17,10 @@ from typing import Any
 from pbrl_tui.errors import InputError
 from pbrl_tui.experiments.cell import LOG, in_new_process
 from pbrl_tui.experiments.steps import ScriptStep
+from pbrl_tui.settings import source_of
 from pbrl_tui.store.files import write_text
+from pbrl_tui.store.ledger import trust
 from pbrl_tui.store.run import CHECKPOINT, EXPERIMENT, Run, find_runs, is_run
-from pbrl_tui.store.trust import trust
 
 CONNECT_SECONDS = 10
 
@@ -100,8 +101,7 @@ def _code(step: ScriptStep) -> list[Path]:
     """An environment's own file, module or package, with the Python files beside it, unless it is installed."""
     if not step.environment:
         return []
-    id_, folder = step.environment["id"], Path(step.environment["folder"])
-    source = id_ if id_.endswith(".py") else id_.rpartition(":")[0]
+    source, folder = source_of(step.environment["id"]), Path(step.environment["folder"])
     if source.endswith(".py"):
         return list((folder / source).resolve().parent.glob("*.py"))
     top = source.partition(".")[0]

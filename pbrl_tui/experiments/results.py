@@ -4,13 +4,13 @@ import io
 import json
 import math
 import statistics
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from pbrl_tui.engine.session import Summary
 from pbrl_tui.store.files import write_text
-from pbrl_tui.store.tables import write_rows
+from pbrl_tui.store.tables.writing import write_rows
 
 FORMAT = 1
 RESULTS = "results.json"
@@ -49,7 +49,7 @@ class Row:
 @dataclass
 class Results:
     script: str
-    steps: dict[str, Summary] = field(default_factory=dict)
+    steps: dict[str, Mapping[str, Any]] = field(default_factory=dict)
     measures: dict[str, float] = field(default_factory=dict)
     """The numbers that the lines outside any sweep reported, such as `score.return`."""
     cells: list[CellResult] = field(default_factory=list)
@@ -68,8 +68,8 @@ class Results:
         found = [f"The cell {describe(cell.where)} failed. {cell.error}" for cell in self.cells if cell.error]
         for each in self.expectations:
             if not each.met:
-                where = f" for {describe(each.where)}" if each.where else ""
-                found.append(f"Line {each.line}: expect {each.text} failed{where}: {each.detail or 'it is false'}.")
+                why = each.detail or "it is false"
+                found.append(f"Line {each.line}: expect {each.text} failed{qualifier(each.where)}: {why}.")
         return found + self.problems
 
     @property
@@ -117,15 +117,19 @@ def describe(where: dict[str, str]) -> str:
     return ", ".join(f"{name} = {value}" for name, value in where.items())
 
 
+def qualifier(where: dict[str, str]) -> str:
+    return f" for {describe(where)}" if where else ""
+
+
 def interval(sample: list[float]) -> tuple[float | None, float | None, float | None]:
-    """The mean, and the ends of its 95% confidence interval."""
+    """The mean, and the ends of its 95% confidence interval: ± t(0.975, n - 1) s / √n."""
     if len(sample) < 2:
         return next(iter(sample), None), None, None
     from scipy.special import stdtrit
 
     mean = statistics.fmean(sample)
-    reach = float(stdtrit(len(sample) - 1, 0.975)) * statistics.stdev(sample) / math.sqrt(len(sample))
-    return mean, mean - reach, mean + reach
+    half_width = float(stdtrit(len(sample) - 1, 0.975)) * statistics.stdev(sample) / math.sqrt(len(sample))
+    return mean, mean - half_width, mean + half_width
 
 
 def _csv(header: list[str], rows: list[list[Any]]) -> str:

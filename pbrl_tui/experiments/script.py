@@ -6,22 +6,22 @@ import math
 import os
 import re
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from pbrl_dsl import SourceError
 from pbrl_dsl.script import plan as p
 from pbrl_dsl.script.values import Mistake, Scope
 from pbrl_tui.engine.runs import create, execute
-from pbrl_tui.engine.session import Summary
 from pbrl_tui.errors import InputError, PbrlError
 from pbrl_tui.experiments.cell import in_new_process, in_this_process
 from pbrl_tui.experiments.cluster import Cluster
 from pbrl_tui.experiments.exports import export
-from pbrl_tui.experiments.results import CellResult, Expectation, Results, describe
+from pbrl_tui.experiments.results import CellResult, Expectation, Results, describe, qualifier
 from pbrl_tui.experiments.steps import Attend, ScriptStep, missing
 from pbrl_tui.explain.outcome import Caveat
 from pbrl_tui.store.export import Edited
@@ -29,6 +29,7 @@ from pbrl_tui.store.files import write_text
 from pbrl_tui.store.minari import find_minari
 from pbrl_tui.store.run import Run
 
+Where = dict[str, str]
 _LOCK = "script.lock"
 _BY_RULES, _BY_TRUTH = ("rules_return", "random_rules_return"), ("return", "random_return")
 """What was taught comes first. A step that a person teaches shows only that, unless the script reads more."""
@@ -82,11 +83,9 @@ class Experiment:
                     self._sweep(action)
                     continue
                 for step in self._steps([action], self.folder):
-                    if missing([step]):
+                    if fresh := missing([step]):
                         self._fresh.add(Path(step.folder))
-                    self.options.say(
-                        f"{step.name}: {step.verb if Path(step.folder) in self._fresh else 'already done'}"
-                    )
+                    self.options.say(f"{step.name}: {step.verb if fresh else 'already done'}")
                     self.results.steps[step.name] = summary = step.perform(self.options.attend)
                     self._note(step, summary, {}, self.results.measures)
                 self._follow_up(action, {}, self.results.measures)
@@ -180,7 +179,7 @@ class Experiment:
             self._follow_up(action, cell.where, known)
         result.measures = {name: value for name, value in known.items() if name not in self.results.measures}
 
-    def _note(self, step: ScriptStep, summary: Summary, where: dict[str, str], measures: dict[str, float]) -> None:
+    def _note(self, step: ScriptStep, summary: Mapping[str, Any], where: Where, measures: dict[str, float]) -> None:
         for name, value in summary.items():
             if isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value):
                 measures[f"{step.name}.{name}"] = value
@@ -188,7 +187,7 @@ class Experiment:
         for name in [each for each in scores if summary.get(each) is not None] or {"rules"} & summary.keys():
             self._feature(f"{step.name}.{name}")
         for each in summary.get("warnings", ()):
-            warning = f"{step.name}{' for ' * bool(where)}{describe(where)}: {Caveat(**each).sentence()}"
+            warning = f"{step.name}{qualifier(where)}: {Caveat(**each).sentence()}"
             self.results.warnings.append(warning)
             self.options.say(f"warning: {warning}")
 
@@ -196,7 +195,7 @@ class Experiment:
         if measure not in self.results.headline:
             self.results.headline.append(measure)
 
-    def _follow_up(self, action: p.Action, where: dict[str, str], measures: dict[str, float]) -> None:
+    def _follow_up(self, action: p.Action, where: Where, measures: dict[str, float]) -> None:
         """Do what takes no time and belongs on this machine: an export, a report, an expectation."""
         if isinstance(action, p.Measure):
             self._measure(action, where, measures)
@@ -215,7 +214,7 @@ class Experiment:
                     raise
                 self.results.problems.append(str(error))
 
-    def _measure(self, action: p.Measure, where: dict[str, str], measures: dict[str, float]) -> None:
+    def _measure(self, action: p.Measure, where: Where, measures: dict[str, float]) -> None:
         read = [name for name in dict.fromkeys(each.text for each in action.expression.names()) if name in measures]
         detail = ", ".join(f"{name} = {measures[name]:.6g}" for name in read)
         try:
@@ -228,9 +227,7 @@ class Experiment:
             line = action.expression.span.line
             self.results.expectations.append(Expectation(str(action.expression), line, where, bool(value), detail))
         elif value is None:
-            self.results.problems.append(
-                f"{action.name} has no value{' for ' * bool(where)}{describe(where)}: {detail}."
-            )
+            self.results.problems.append(f"{action.name} has no value{qualifier(where)}: {detail}.")
         else:
             measures[action.name] = value
 

@@ -5,7 +5,7 @@ If those change, the old result moves to earlier/, and moves back when they chan
 
 import hashlib
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -15,7 +15,7 @@ from pbrl_dsl import SourceError, read_source
 from pbrl_dsl.diagnostics import source_lines
 from pbrl_dsl.syntax.tokens import tokenize
 from pbrl_tui.engine.runs import create, summarise
-from pbrl_tui.engine.session import Summary
+from pbrl_tui.engine.summary import Summary
 from pbrl_tui.errors import InputError, RunError
 from pbrl_tui.experiments.check import SETTINGS
 from pbrl_tui.settings import Environment, Evaluate, Settings, declared, resolve, values
@@ -65,10 +65,7 @@ class ScriptStep:
 
     @property
     def where(self) -> Environment | None:
-        if self.environment is None:
-            return None
-        lists: dict[str, Any] = {name: tuple(self.environment.get(name, ())) for name in ("names", "info")}
-        return Environment(**self.environment | lists)
+        return Environment(**self.environment) if self.environment else None
 
     @property
     def needs_person(self) -> bool:
@@ -104,17 +101,17 @@ class ScriptStep:
         described = [self.verb, hashed, environment]
         return hashlib.sha256(json.dumps(described, sort_keys=True).encode()).hexdigest()[:16]
 
-    def result(self) -> Summary | None:
+    def result(self) -> Mapping[str, Any] | None:
         """Its summary, if it has been done as it now stands."""
         record = _read(self.record)
         if record.get("fingerprint") != self.fingerprint():
             return None
         if self.verb == "evaluate":
             return dict(record["summary"])
-        summary = summarise(Run(self.folder)) if is_run(Path(self.folder)) else {}
-        return summary if summary.get("state") == "finished" else None
+        summary = summarise(Run(self.folder)) if is_run(Path(self.folder)) else None
+        return summary if summary and summary["state"] == "finished" else None
 
-    def perform(self, attend: Attend) -> Summary:
+    def perform(self, attend: Attend) -> Mapping[str, Any]:
         folder, fingerprint, settings = Path(self.folder), self.fingerprint(), self.settings
         record = {"format": FORMAT, "fingerprint": fingerprint}
         if not self._bring_back(fingerprint):

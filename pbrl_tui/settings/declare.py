@@ -10,13 +10,14 @@ from pbrl_tui.errors import InputError, suggest
 T = TypeVar("T")
 InputKind = Literal["rules", "episodes", "labels", "policy"]
 _KINDS = {int: "a whole number", float: "a number", bool: "true or false", str: "text", tuple: "a list of names"}
+_DECLARED: dict[type, dict[str, "Setting"]] = {}
 
 
 @dataclass(frozen=True)
 class Setting:
     """One setting. A default of None means that the program works the value out."""
 
-    name: str
+    attribute: str
     kind: type
     default: Any
     meaning: str
@@ -25,6 +26,10 @@ class Setting:
     choices: tuple[str, ...] = ()
     source: InputKind | None = None
     """If set, the value may be a path: to a file of this sort, or to a run folder that holds one."""
+
+    @property
+    def name(self) -> str:
+        return self.attribute.rstrip("_")
 
     def convert(self, value: object) -> Any:
         """`value`, typed at a shell or in a script, as this setting's type and within its limits."""
@@ -72,6 +77,12 @@ def setting(default: T, meaning: str, **limits: Any) -> T:
 class Settings:
     """The settings of one step. A field's trailing underscore is not part of its name."""
 
+    def __post_init__(self) -> None:
+        """Each value is converted to its setting's type and checked, however the object is made."""
+        known = declared(type(self))
+        for name, value in values(self).items():
+            object.__setattr__(self, known[name].attribute, known[name].convert(value))
+
     @property
     def needs_person(self) -> bool:
         return values(self).get("teacher") == "human"
@@ -92,26 +103,31 @@ S = TypeVar("S", bound=Settings)
 
 def declared(step: type[Settings]) -> dict[str, Setting]:
     """The settings of `step`, by name."""
-    found = {}
-    for each in fields(step):
-        if each.metadata:
-            kind = tuple if get_origin(each.type) is tuple else (get_args(each.type) or (each.type,))[0]
-            name = each.name.rstrip("_")
-            found[name] = Setting(name, kind, each.default, **each.metadata)
-    return found
+    if step not in _DECLARED:
+        found = [Setting(f.name, _kind(f.type), f.default, **f.metadata) for f in fields(step) if f.metadata]
+        _DECLARED[step] = {each.name: each for each in found}
+    return _DECLARED[step]
 
 
-def resolve(step: type[S], given: Mapping[str, object]) -> S:
-    """Check `given`, and fill in the defaults."""
+def _kind(annotation: Any) -> type:
+    return tuple if get_origin(annotation) is tuple else (get_args(annotation) or (annotation,))[0]
+
+
+def resolve(step: type[S], given: Mapping[str, Any]) -> S:
+    """The settings of `step`, from values that are given by name."""
     known = declared(step)
     for name in given:
         if name not in known:
             hint = suggest(name, known) or f" It has {', '.join(known)}."
             raise InputError(f"{step.__name__.lower()} has no setting {name!r}.{hint}")
-    attribute = {each.name.rstrip("_"): each.name for each in fields(step)}
-    return step(**{attribute[name]: known[name].convert(value) for name, value in given.items()})
+    return step(**{known[name].attribute: value for name, value in given.items()})
 
 
 def values(settings: Settings) -> dict[str, Any]:
     """Every setting's value, by name: the inverse of `resolve`."""
-    return {each.name.rstrip("_"): getattr(settings, each.name) for each in fields(settings) if each.metadata}
+    return {name: getattr(settings, each.attribute) for name, each in declared(type(settings)).items()}
+
+
+def source_of(code: str) -> str:
+    """The file or module that `file.py`, `file.py:name` or `module:name` imports. Any other name has none."""
+    return code if code.endswith(".py") else code.rpartition(":")[0]

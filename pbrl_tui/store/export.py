@@ -18,7 +18,9 @@ from pbrl_tui.reward.editing.constraints import Constraints
 from pbrl_tui.store.edits import constraints_of, current, problem, unheeded
 from pbrl_tui.store.minari import check_new, write_minari
 from pbrl_tui.store.run import RULES, Run, is_run
-from pbrl_tui.store.tables import write_episodes, write_labels, writing
+from pbrl_tui.store.tables.episodes import write_episodes
+from pbrl_tui.store.tables.labels import write_labels
+from pbrl_tui.store.tables.writing import writing
 
 LEDGER = ".pbrl-exports"
 FORMAT = 1

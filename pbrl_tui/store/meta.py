@@ -7,6 +7,7 @@ from typing import Any, Generic, Literal, TypeVar
 
 from pbrl_tui.envs.profile import Profile
 from pbrl_tui.envs.spaces import Actions
+from pbrl_tui.settings import Environment
 from pbrl_tui.store.database import Database
 
 T = TypeVar("T")
@@ -56,7 +57,7 @@ class Meta:
     kind = Fact("")
     created = Fact(0.0)
     settings = Fact[dict[str, Any]]({})
-    environment = Fact[dict[str, Any] | None](None)
+    environment = Fact[Environment | None](None, Environment)
     trust_recorded = Fact(False)
     features = Fact[list[list[str]]]([])
     horizon = Fact(0)

@@ -2,13 +2,11 @@
 
 import fcntl
 import getpass
-import json
-import os
 import shlex
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -21,8 +19,8 @@ from pbrl_tui.settings import STEPS, Environment, Settings, resolve, values
 from pbrl_tui.store.database import FORMAT, Database
 from pbrl_tui.store.episodes import EpisodeLog
 from pbrl_tui.store.labels import LabelLog
+from pbrl_tui.store.ledger import trust
 from pbrl_tui.store.meta import Meta, Status
-from pbrl_tui.store.trust import environment_from, trust
 from pbrl_tui.store.versions import VersionLog
 
 DATABASE = "run.db"
@@ -32,7 +30,6 @@ CHECKPOINT = "checkpoint.npz"
 EXPERIMENT = "experiment.pbrl"
 LOG = "engine.log"
 LOCK = "engine.lock"
-_CREATION_SECONDS = 3.0
 
 S = TypeVar("S", bound=Settings)
 
@@ -81,17 +78,12 @@ class Run:
         _reserve(folder)
         try:
             (folder / LOCK).touch()
-            meta = {
-                "kind": type(settings).__name__.lower(),
-                "settings": values(settings),
-                "features": [features.observed, features.acted],
-                "horizon": horizon,
-                "created": time.time(),
-            }
             _is_locked(folder)
-            database = Database(folder.resolve() / DATABASE)
+            meta = Meta(database := Database(folder.resolve() / DATABASE))
             with database.transaction():  # so that even a kill leaves nothing that passes for a whole run
-                database.write_many("INSERT INTO meta VALUES (?, ?)", [(k, json.dumps(v)) for k, v in meta.items()])
+                meta.kind, meta.created = type(settings).__name__.lower(), time.time()
+                meta.settings, meta.horizon = values(settings), horizon
+                meta.features = [list(features.observed), list(features.acted)]
                 run = cls(folder, database)
                 run.set_environment(environment)
                 yield run
@@ -106,20 +98,6 @@ class Run:
     def horizon(self) -> int:
         """The steps in a full episode. The engine corrects it if the episodes prove longer or shorter."""
         return self.meta.horizon
-
-    @property
-    def is_original(self) -> bool:
-        """Whether these are the very files that this user made, perhaps moved since, and not a copy.
-
-        The lock file is made with the run and never written. No archive or copy can set the time of a file's last
-        status change, and moving a folder leaves that of its files alone.
-        """
-        try:
-            lock = (self.folder / LOCK).stat()
-        except OSError:
-            return False
-        untouched = lock.st_uid == os.getuid() and lock.st_ctime_ns == lock.st_mtime_ns
-        return untouched and bool(abs(lock.st_ctime - self.meta.created) < _CREATION_SECONDS)
 
     @property
     def script(self) -> Path:
@@ -149,15 +127,13 @@ class Run:
         """Store an environment that the user has named or agreed to."""
         environment = environment and replace(environment, folder=str(Path(environment.folder).resolve()))
         with self.database.transaction():
-            self.meta.environment = asdict(environment) if environment else None
+            self.meta.environment = environment
             self.meta.trust_recorded = environment is None or trust(environment)
-        vars(self).pop("environment", None)
 
-    @cached_property
+    @property
     def environment(self) -> Environment | None:
         """As stored, to be shown; None if none was named. Only `trusted_environment` gives one that may be made."""
-        stored = self.meta.environment
-        return environment_from(stored) if stored else None
+        return self.meta.environment
 
     @cached_property
     def rater(self) -> str:

@@ -1,30 +1,21 @@
-"""Decides whether the code that a run names may be imported, and finds that code after its project has moved.
+"""Decides whether the code that a run names may be imported, and finds that code after its project has moved."""
 
-Anyone can write a run folder, so nothing in one can grant trust. The environments that this user has named or agreed to
-are recorded in their own state folder, each as a file whose name is a SHA-256 digest.
-"""
-
-import hashlib
 import json
 import os
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict, replace
 from importlib.machinery import PathFinder
 from importlib.util import find_spec
-from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 from pbrl_dsl import quote
 from pbrl_tui.errors import InputError, RunError
-from pbrl_tui.settings import Environment
+from pbrl_tui.settings import Environment, source_of
 from pbrl_tui.store.files import write_text
+from pbrl_tui.store.ledger import by_contents, by_name, entry, is_there, trust
+from pbrl_tui.store.run import LOCK, Run
 
-if TYPE_CHECKING:
-    from pbrl_tui.store.run import Run
-
-MAX_PROJECT_FILES = 5000
+_CREATION_SECONDS = 3.0
 
 
 class Unavailable(InputError):
@@ -34,7 +25,7 @@ class Unavailable(InputError):
 class Untrusted(Unavailable):
     """A run names code that this user has neither named nor agreed to."""
 
-    def __init__(self, run: "Run", environment: Environment) -> None:
+    def __init__(self, run: Run, environment: Environment) -> None:
         super().__init__(
             f"You have not agreed to run this run's code, {environment.id}. "
             f"If you trust it, use `{run.reopen} --env ENV` with that name, or answer the question in a terminal."
@@ -42,136 +33,71 @@ class Untrusted(Unavailable):
         self.environment = environment
 
 
-def trusted_environment(run: "Run") -> Environment:
+def trusted_environment(run: Run) -> Environment:
     """The run's environment, located for where the run now is. This imports nothing, and never changes the run."""
-    stored = _agreed(run) or run.environment
+    stored = run.environment
+    with suppress(OSError):
+        stored = Environment(**json.loads(_agreement(run).read_text()))
     if stored is None:
         raise InputError(f"{run.folder} has no environment.")
-    if not _source(stored):
+    if not (source := source_of(stored.id)):
         return stored
     found = _relocated(stored, run.folder)
-    mine = _entry(stored).exists() or (not run.meta.trust_recorded and run.is_original and _scripted(run, stored))
-    # A copy may have been through other hands, so its code must be just what the user ran before.
-    if not (_entry(found).exists() or (mine and (found == stored or run.is_original or _known_code(found)))):
+    if not (by_name(found).exists() or _is_own(run, stored, found)):
         raise Untrusted(run, found)
-    if not (_is_there(found) or _is_installed(found)):
-        raise Unavailable(f"{_source(found)} was not found. Say where it is now, with `{run.reopen} --env ENV`.")
+    top = source.partition(".")[0]
+    installed = not source.endswith(".py") and (PathFinder.find_spec(top, [found.folder]) or find_spec(top))
+    if not (is_there(found) or installed):
+        raise Unavailable(f"{source} was not found. Say where it is now, with `{run.reopen} --env ENV`.")
     trust(found)
     return found
 
 
-def agree(run: "Run", environment: Environment) -> None:
+def agree(run: Run, environment: Environment) -> Environment:
     """From now on, give this user `environment` for this run. The run itself is not changed, and may be read-only."""
     trust(environment)
+    path = _agreement(run)
     try:
-        _ledger().mkdir(mode=0o700, parents=True, exist_ok=True)
-        write_text(_agreement(run), json.dumps(asdict(environment)))
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
-        raise RunError(f"{_ledger()} could not be made: {error.strerror}. Set XDG_STATE_HOME to a folder.") from error
+        raise RunError(f"{path.parent} could not be made: {error.strerror}. Set XDG_STATE_HOME to a folder.") from error
+    write_text(path, json.dumps(asdict(environment)))
+    return environment
 
 
-def trust(environment: Environment) -> bool:
-    """Record that the user has named this environment, or agreed to it. False if that could not be written."""
-    if not _source(environment):
-        return True
+def _agreement(run: Run) -> Path:
+    return entry([run.meta.created, run.environment and by_name(run.environment).name])
+
+
+def _relocated(code: Environment, run_folder: Path) -> Environment:
+    """The code where it was, or else in the nearest folder above the run that has it, or else in the current one."""
+    source, candidates = source_of(code.id), [code]
+    within = os.path.relpath(Path(code.folder, source), code.folder)
+    for folder in (*run_folder.resolve().parents, Path.cwd()):
+        moved = os.path.normpath(folder / within) if source.endswith(".py") else source
+        candidates.append(replace(code, id=moved + code.id.removeprefix(source), folder=str(folder)))
+    return next(filter(is_there, candidates), code)
+
+
+def _is_own(run: Run, stored: Environment, found: Environment) -> bool:
+    """Whether this user named `stored`, and `found` is that code after a move."""
+    if not _is_original(run):  # a copy may have been through other hands, so its code must be just what they ran before
+        return by_name(stored).exists() and bool((contents := by_contents(found)) and contents.exists())
+    with suppress(OSError):  # with no record, the script that was written with the run must still name the same code
+        if not run.meta.trust_recorded and f"\nenv {quote(stored.id)}" in run.script.read_text("utf-8", "replace"):
+            return True
+    return by_name(stored).exists()
+
+
+def _is_original(run: Run) -> bool:
+    """Whether these are the very files that this user made, perhaps moved since, and not a copy.
+
+    The lock file is made with the run and never written. No archive or copy can set the time of a file's last
+    status change, and moving a folder leaves that of its files alone.
+    """
     try:
-        _ledger().mkdir(mode=0o700, parents=True, exist_ok=True)
-        _entry(environment).touch()
-        if code := _code_entry(environment):
-            code.touch()
+        lock = (run.folder / LOCK).stat()
     except OSError:
         return False
-    return True
-
-
-def environment_from(stored: dict[str, Any]) -> Environment:
-    """The environment that was stored as this JSON object."""
-    tuples: dict[str, Any] = {name: tuple(stored[name]) for name in ("names", "info")}
-    return Environment(**stored | tuples)
-
-
-def _ledger() -> Path:
-    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state", "pbrl", "trusted")
-
-
-def _entry(environment: Environment) -> Path:
-    """Arguments count too, since `os:system` is a factory like any other."""
-    return _digest([environment.id, environment.args, str(Path(environment.folder).absolute())])
-
-
-def _agreement(run: "Run") -> Path:
-    return _digest([run.meta.created, run.meta.environment])
-
-
-def _agreed(run: "Run") -> Environment | None:
-    with suppress(OSError):
-        return environment_from(json.loads(_agreement(run).read_text()))
-    return None
-
-
-def _digest(described: object) -> Path:
-    return _ledger() / hashlib.sha256(json.dumps(described, sort_keys=True).encode()).hexdigest()
-
-
-def _source(environment: Environment) -> str:
-    """The file or module that making the environment imports. A registered id has none."""
-    return environment.id if environment.id.endswith(".py") else environment.id.rpartition(":")[0]
-
-
-def _is_there(environment: Environment) -> bool:
-    source, folder = _source(environment), Path(environment.folder)
-    module = source.replace(".", "/")
-    names = [source] if source.endswith(".py") else [f"{module}.py", f"{module}/__init__.py"]
-    return any(os.access(folder / name, os.R_OK) for name in names)
-
-
-def _is_installed(environment: Environment) -> bool:
-    source = _source(environment)
-    top = source.partition(".")[0]
-    return not source.endswith(".py") and bool(PathFinder.find_spec(top, [environment.folder]) or find_spec(top))
-
-
-def _relocated(environment: Environment, run_folder: Path) -> Environment:
-    """The code where it was, or else in the nearest folder above the run that has it, or else in the current one."""
-    source, candidates = _source(environment), [environment]
-    for folder in (*run_folder.resolve().parents, Path.cwd()):
-        moved = source
-        if source.endswith(".py"):
-            within = os.path.relpath(Path(environment.folder, source), environment.folder)
-            moved = os.path.normpath(folder / within)
-        candidates.append(replace(environment, id=moved + environment.id.removeprefix(source), folder=str(folder)))
-    return next(filter(_is_there, candidates), environment)
-
-
-def _scripted(run: "Run", environment: Environment) -> bool:
-    """Whether the script that was written with the run still names the same code as its database."""
-    with suppress(OSError):
-        return f"\nenv {quote(environment.id)}" in run.script.read_text("utf-8", "replace")
-    return False
-
-
-def _known_code(environment: Environment) -> bool:
-    return bool((code := _code_entry(environment)) and code.exists())
-
-
-def _code_entry(environment: Environment) -> Path | None:
-    """Stands for all that can be imported from the environment's folder, wherever that is. None if that is too much."""
-    source, folder = _source(environment), Path(environment.folder)
-    root = (folder / source).parent if source.endswith(".py") else folder
-    paths = list(islice(_walk(root), MAX_PROJECT_FILES)) if _is_there(environment) else []
-    if not 0 < len(paths) < MAX_PROJECT_FILES:
-        return None
-    digest = hashlib.sha256(Path(environment.id).name.encode())
-    try:
-        for path in sorted(path for path in paths if path.suffix in (".py", ".pyc", ".so") and path.is_file()):
-            digest.update(bytes(path.relative_to(root)) + hashlib.sha256(path.read_bytes()).digest())
-    except OSError:
-        return None
-    return _ledger() / digest.hexdigest()
-
-
-def _walk(root: Path) -> Iterator[Path]:
-    """Everything in `root`, and in the folders under it whose names an import could spell."""
-    for folder, folders, names in os.walk(root, followlinks=True):
-        folders[:] = filter(str.isidentifier, folders)
-        yield from (Path(folder, name) for name in (*folders, *names))
+    untouched = lock.st_uid == os.getuid() and lock.st_ctime_ns == lock.st_mtime_ns
+    return untouched and abs(lock.st_ctime - run.meta.created) < _CREATION_SECONDS

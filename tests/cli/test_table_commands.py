@@ -13,7 +13,8 @@ from pbrl_tui.engine.runs import create, execute
 from pbrl_tui.explain.raters import Rater, describe_labels
 from pbrl_tui.settings import Collect, Environment, Fit, Teach
 from pbrl_tui.store.run import Run
-from pbrl_tui.store.tables import pool, read_episodes, read_labels
+from pbrl_tui.store.tables.episodes import read_episodes
+from pbrl_tui.store.tables.labels import pool, read_labels
 
 RULES = "reward r {\n  when ended -> -10\n  when x > 1 -> 2\n  otherwise -> x / 2\n}\n"
 EPISODES = "episode,step,x,terminated\nb,11,1,1\n=a,0,4,0\nb,10,3,0\n=a,1,-1,0\n=a,2,0,0\n"
@@ -180,10 +181,10 @@ def test_a_runs_rules_are_not_used_while_they_test_a_feature_that_is_now_ignored
 
 def test_runs_pool_their_episodes_and_labels(command):
     runs = [taught("a", 0), taught("b", 1), taught("twin", 0)]
-    recording = pool(read_episodes("a"), ["b", "twin"])
+    recording, _ = pool(read_episodes("a"), ["b", "twin"])
     assert len(recording.episodes) == 24
     for run in runs:
-        for moved, own in zip(read_labels(run.folder, recording), run.labels.current(), strict=True):
+        for moved, own in zip(pool(recording, [run.folder])[1], run.labels.current(), strict=True):
             assert np.array_equal(recording.episodes[moved.left.episode].rows, run.episodes[own.left.episode].rows)
     summary = json.loads(command("fit a b twin --json").out)
     assert (summary["labels"], summary["episodes"]) == (30, 24)

@@ -13,7 +13,7 @@ from pbrl_tui.engine.runs import create, execute
 from pbrl_tui.errors import InputError
 from pbrl_tui.settings import Collect, Environment
 from pbrl_tui.store.run import Run
-from pbrl_tui.store.tables import read_episodes
+from pbrl_tui.store.tables.episodes import read_episodes
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*is (set to )?None:UserWarning")
 

@@ -66,7 +66,7 @@ def test_every_reader_takes_an_edit_as_written_from_a_read_only_run(command, edi
         explained = json.loads(command("explain run --json").out)
         assert [rule["when"] for rule in explained["rules"]] == [rule.when for rule in written.rules]
         assert command("report run --out page.html").status == 0
-        assert np.array_equal(Study(Run("run")).reading.reward, rewards)
+        assert np.array_equal(Study(Run("run")).scores.reward, rewards)
     finally:
         edited.folder.chmod(0o755)
     assert contents(edited.folder) == before

@@ -13,15 +13,10 @@ from pbrl_tui.data.features import Features
 from pbrl_tui.data.feedback import Clip, Label
 from pbrl_tui.data.recording import Recording
 from pbrl_tui.errors import InputError
-from pbrl_tui.store.tables import (
-    csv_file,
-    read_episodes,
-    read_labels,
-    write_episodes,
-    write_labels,
-    write_rows,
-    writing,
-)
+from pbrl_tui.store.tables import csv_file
+from pbrl_tui.store.tables.episodes import read_episodes, write_episodes
+from pbrl_tui.store.tables.labels import read_labels, write_labels
+from pbrl_tui.store.tables.writing import write_rows, writing
 
 CLEAN = """\
 episode,Joint 1 (rad),größe,next.größe,reward,terminated
@@ -263,7 +258,7 @@ def test_the_tables_horizon_beats_the_callers_which_beats_the_longest_episode(sa
     ],
 )
 def test_labels_name_episodes_by_id(saved, text):
-    labels = read_labels([saved(text, "labels.csv")], read_episodes(saved(CLEAN)))
+    labels = read_labels(saved(text, "labels.csv"), read_episodes(saved(CLEAN)))
     assert labels == [Label(Clip(0), Clip(1), 1), Label(Clip(1), Clip(0), 0.5), Label(Clip(0), Clip(1), 0.3)]
 
 
@@ -288,7 +283,7 @@ def test_labels_name_episodes_by_id(saved, text):
 )
 def test_a_fault_in_the_labels_is_named_with_its_line(saved, columns, row, message):
     with pytest.raises(InputError, match=re.escape(message)):
-        read_labels([saved(f"left,right,preference{columns}\n{row}\n", "labels.csv")], read_episodes(saved(CLEAN)))
+        read_labels(saved(f"left,right,preference{columns}\n{row}\n", "labels.csv"), read_episodes(saved(CLEAN)))
 
 
 def test_text_stays_text_in_a_spreadsheet():

@@ -10,7 +10,6 @@ from typing import TextIO
 
 import numpy as np
 
-from pbrl_dsl import Rules
 from pbrl_tui.data.arrays import Floats, Ints
 from pbrl_tui.data.bookkeeping import is_bookkeeping, words
 from pbrl_tui.data.episodes import Episode
@@ -64,11 +63,6 @@ def read_episodes(path: str | PathLike[str], horizon: int | None = None, named: 
     return read_table(path, horizon, named).recording
 
 
-def named_features(features: Sequence[str], rules: Rules | None) -> list[str]:
-    """The features that a user has asked for, by the `features` setting or in rules of their own."""
-    return [*features, *(rules.needs + rules.ignored if rules else ())]
-
-
 def read_table(path: str | PathLike[str], horizon: int | None = None, named: Collection[str] = ()) -> EpisodeTable:
     path = Path(path)
     if is_run(path):
@@ -100,18 +94,16 @@ def write_episodes(file: TextIO, recording: Recording) -> None:
     episodes = recording.episodes
     rewarded = all(episode.rewards is not None for episode in episodes)
     seeded = all(episode.seed is not None for episode in episodes) and "seed" not in recording.features.names
-    absorbing_steps = any(episode.terminated for episode in episodes)
+    terminates = any(episode.terminated for episode in episodes)
 
     def rows() -> Iterator[list[object]]:
         for name, episode in zip(episode_ids(recording), episodes, strict=True):
             table = np.c_[episode.rows, episode.rewards] if rewarded else episode.rows
             for step, values in enumerate(table.tolist()):
-                ending = (
-                    [int(episode.terminated and step == len(episode) - 1), recording.horizon] if absorbing_steps else []
-                )
+                ending = [int(episode.terminated and step == len(episode) - 1), recording.horizon] if terminates else []
                 yield [name, step, *values, *ending, *[episode.seed] * seeded]
 
-    extras = ["reward"] * rewarded + ["terminated", "horizon"] * absorbing_steps + ["seed"] * seeded
+    extras = ["reward"] * rewarded + ["terminated", "horizon"] * terminates + ["seed"] * seeded
     write_rows(file, ["episode", "step", *recording.features.columns, *extras], rows())
 
 

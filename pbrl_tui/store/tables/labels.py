@@ -16,7 +16,7 @@ from pbrl_tui.data.feedback import Clip, Label
 from pbrl_tui.data.recording import Recording
 from pbrl_tui.errors import InputError
 from pbrl_tui.settings.steps import MAX_HORIZON, MAX_LABELS
-from pbrl_tui.store.run import Run, is_run
+from pbrl_tui.store.run import Run
 from pbrl_tui.store.tables.csv_file import read_csv
 from pbrl_tui.store.tables.episodes import episode_id, episode_ids
 from pbrl_tui.store.tables.sheet import Layout, Sheet, folded, number, tidied
@@ -42,50 +42,28 @@ _WORDS = {"left": 1.0, "right": 0.0, "tie": 0.5, "equal": 0.5}
 _SIDE = re.compile(r"left|right|first|second|[lrab012]")
 _SPAN = re.compile(r"(start|begin|offset|end|stop|len|length|size|step|frame|clip|seg|segment|window|pos)s?|from|to|t")
 
-Paths = str | PathLike[str] | Iterable[str | PathLike[str]]
+
+def read_labels(path: str | PathLike[str], recording: Recording) -> list[Label]:
+    """The labels in a CSV file, which names the episodes of `recording` by id."""
+    return labels_in(read_csv(Path(path), LABELS), recording)
 
 
-def read_labels(paths: Paths, recording: Recording) -> list[Label]:
-    """The labels in CSV files and run folders, on the episodes of `recording`.
+def pool(recording: Recording, paths: Iterable[str | PathLike[str]]) -> tuple[Recording, list[Label]]:
+    """The labels in CSV files and run folders, and `recording` followed by those of the runs' episodes that it lacks.
 
-    A table names its episodes by id. A run's episodes are found by their content. Where there are several sources, a
-    label with no rater takes the name of its source.
+    Where there are several sources, a label with no rater takes the name of its source.
     """
-    sources = _sources(paths)
+    sources = {path.resolve(): path for path in map(Path, paths)}.values()  # each once, however often it is named
+    found: dict[Path, list[Label]] = {}
+    for path in filter(Path.is_dir, sources):
+        recording, found[path] = _joined(recording, Run(path))
     labels: list[Label] = []
     for path in sources:
-        found = _from_run(Run(path), recording) if path.is_dir() else labels_in(read_csv(path, LABELS), recording)
-        labels += [label._replace(rater=label.rater or str(path)) for label in found] if len(sources) > 1 else found
+        own = found[path] if path in found else read_labels(path, recording)
+        labels += [label._replace(rater=label.rater or str(path)) for label in own] if len(sources) > 1 else own
     if len(labels) > MAX_LABELS:
         raise InputError(f"There are {len(labels):,} labels; the limit is {MAX_LABELS:,}.")
-    return labels
-
-
-def pool(recording: Recording, paths: Paths) -> Recording:
-    """`recording`, and after its episodes those of the runs among `paths` that it lacks."""
-    runs = [Run(path) for path in _sources(paths) if is_run(path)]
-    if not runs:
-        return recording
-    episodes, names = list(recording.episodes), episode_ids(recording)
-    known = set(map(_content, episodes))
-    for run in runs:
-        if run.features.columns != recording.features.columns:
-            raise InputError(
-                f"{run.folder} has the features {', '.join(run.features.names)}, and the episodes have "
-                f"{', '.join(recording.features.names)}. Only labels on the same features can be pooled."
-            )
-        theirs = run.episodes.recording()
-        if run.horizon != recording.horizon and any(episode.terminated for episode in theirs.episodes):
-            raise InputError(
-                f"{run.folder} has a horizon of {run.horizon}, and the episodes have {recording.horizon}. "
-                "Episodes that end early would rest for different times, so their labels cannot be pooled."
-            )
-        for name, episode in zip(episode_ids(theirs), theirs.episodes, strict=True):
-            if (content := _content(episode)) not in known:
-                known.add(content)
-                episodes.append(episode)
-                names.append(f"{run.folder}:{name}")
-    return replace(recording, episodes=episodes, names=names)
+    return recording, labels
 
 
 def write_labels(file: TextIO, labels: Sequence[Label], recording: Recording) -> None:
@@ -105,31 +83,36 @@ def write_labels(file: TextIO, labels: Sequence[Label], recording: Recording) ->
     write_rows(file, [*LABELS.required, *(_CLIP if clipped else ()), "rater"], rows)
 
 
-def _sources(paths: Paths) -> list[Path]:
-    """Each source once, however often it is named."""
-    every = [Path(paths)] if isinstance(paths, str | PathLike) else map(Path, paths)
-    return list({path.resolve(): path for path in every}.values())
+def _joined(recording: Recording, run: Run) -> tuple[Recording, list[Label]]:
+    """`recording` with the run's episodes, which are told apart by their content, and the run's labels on it."""
+    labels, theirs = run.labels.current(), run.episodes.recording()
+    if run.features.columns != recording.features.columns:
+        raise InputError(
+            f"{run.folder} has the features {', '.join(run.features.names)}, and the episodes have "
+            f"{', '.join(recording.features.names)}. Only labels on the same features can be pooled."
+        )
+    if run.horizon != recording.horizon and any(episode.terminated for episode in theirs.episodes):
+        raise InputError(
+            f"{run.folder} has a horizon of {run.horizon}, and the episodes have {recording.horizon}. Episodes that "
+            "end early would stay in the absorbing state for different times, so their labels cannot be pooled."
+        )
+    episodes, names = list(recording.episodes), episode_ids(recording)
+    ours = list(map(_content, episodes))
+    numbers, moved = {content: number for number, content in enumerate(ours)}, list[int]()
+    for own, (name, episode) in enumerate(zip(episode_ids(theirs), theirs.episodes, strict=True)):
+        if numbers.setdefault(content := _content(episode), len(episodes)) == len(episodes):
+            episodes.append(episode)
+            names.append(f"{run.folder}:{name}")
+        moved.append(own if content in ours[own : own + 1] else numbers[content])
+    labels = [
+        Label(left._replace(episode=moved[left.episode]), right._replace(episode=moved[right.episode]), said, rater)
+        for left, right, said, rater in labels
+    ]
+    return replace(recording, episodes=episodes, names=names), labels
 
 
 def _content(episode: Episode) -> tuple[bytes, bool]:
     return blake2b(episode.rows.tobytes(), digest_size=16).digest(), episode.terminated
-
-
-def _from_run(run: Run, recording: Recording) -> list[Label]:
-    labels = run.labels.current()
-    theirs = [_content(episode) for episode in run.episodes.recording().episodes]
-    ours = [_content(episode) for episode in recording.episodes]
-    numbers = {content: number for number, content in enumerate(ours)}
-
-    def moved(clip: Clip) -> Clip:
-        content = theirs[clip.episode]
-        if content not in numbers:
-            raise InputError(
-                f"{run.folder} has a label on its episode {clip.episode}, which is not among the episodes."
-            )
-        return clip if content in ours[clip.episode : clip.episode + 1] else clip._replace(episode=numbers[content])
-
-    return [label._replace(left=moved(label.left), right=moved(label.right)) for label in labels]
 
 
 def labels_in(sheet: Sheet, recording: Recording) -> list[Label]:
