@@ -7,7 +7,7 @@ from pbrl_tui.data.steps import Steps
 
 
 def table(lengths, absorbing_steps=None, **columns):
-    """Steps from whole columns. An episode that rests has one row more than its length."""
+    """Steps from whole columns. An episode that terminates has one row more than its length."""
     absorbing_steps = np.zeros(len(lengths), np.int64) if absorbing_steps is None else np.array(absorbing_steps)
     offsets = np.cumsum([0, *(np.array(lengths) + (absorbing_steps > 0))]).astype(np.int64)
     ended = np.zeros(offsets[-1])

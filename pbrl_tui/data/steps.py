@@ -13,7 +13,7 @@ from pbrl_tui.data.feedback import Clip
 class Steps:
     """The steps of episodes 0, 1, 2, ... laid end to end, one row each.
 
-    An episode that terminated before the horizon has one more row, with `ended` set, for all its resting steps.
+    An episode that terminated before the horizon has one more row, with `ended` set, for all its absorbing steps.
     """
 
     columns: dict[str, Floats]
@@ -22,7 +22,7 @@ class Steps:
     offsets: Ints
     """(episodes + 1,) the first row of each episode, then the number of rows."""
     absorbing_steps: Ints
-    """(episodes,) how many resting steps each episode has."""
+    """(episodes,) how many absorbing steps each episode has."""
 
     def __len__(self) -> int:
         return int(self.offsets[-1])
@@ -45,9 +45,9 @@ class Steps:
         return weights
 
     def spans(self, clips: Sequence[Clip]) -> tuple[Ints, Ints, Ints]:
-        """For each clip: its first row, the row after its last real step, and its number of resting steps.
+        """For each clip: its first row, the row after its last real step, and its number of absorbing steps.
 
-        A clip that rests reaches its episode's end, so the second of these is then the resting row.
+        A clip that terminates reaches its episode's end, so the second of these is then the absorbing row.
         """
         whole = np.iinfo(np.int32).max
         rows = [(clip.episode, clip.start, whole if clip.length is None else clip.length) for clip in clips]
@@ -58,7 +58,7 @@ class Steps:
         return first + np.minimum(start, taken), first + np.minimum(stop, taken), absorbing
 
     def totals(self, values: Floats, clips: Sequence[Clip] | None = None) -> Floats:
-        """Sum (rows, ...) `values` over each clip, or over each whole episode, counting every resting step."""
+        """Sum (rows, ...) `values` over each clip, or over each whole episode, counting every absorbing step."""
         first, stop, absorbing = self.spans([Clip(i) for i in range(self.episodes)] if clips is None else clips)
         sums = [
             values[a:b].sum(axis=0) + (rest * values[b] if rest else 0)

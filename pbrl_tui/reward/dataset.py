@@ -16,18 +16,18 @@ MAX_ACTIONS = 32
 
 
 class Axis(NamedTuple):
-    """Something to split on: a feature, its magnitude if `folded`, or whether it equals `level`."""
+    """Something to split on: a feature, its magnitude if `absolute`, or whether it equals `level`."""
 
     feature: str
     level: float | None = None
-    folded: bool = False
+    absolute: bool = False
 
     @property
     def name(self) -> str:
-        return f"abs({self.feature})" if self.folded else self.feature
+        return f"abs({self.feature})" if self.absolute else self.feature
 
     def read(self, columns: Mapping[str, Floats]) -> Floats:
-        column = np.abs(columns[self.feature]) if self.folded else columns[self.feature]
+        column = np.abs(columns[self.feature]) if self.absolute else columns[self.feature]
         return column if self.level is None else np.equal(column, self.level).astype(np.float64)
 
     def straddles(self, columns: Mapping[str, Floats]) -> bool:
@@ -58,7 +58,7 @@ def axes_of(columns: Mapping[str, Floats], features: Sequence[str], actions: Col
 
 @dataclass(frozen=True)
 class Segments:
-    """The rows of `Steps`, cut wherever a clip begins or ends. A clip's resting row is a segment of its own."""
+    """The rows of `Steps`, cut wherever a clip begins or ends. A clip's absorbing row is a segment of its own."""
 
     cuts: Ints
     """(segments + 1,) the first row of each, then the number of rows."""
@@ -71,10 +71,8 @@ class Segments:
     def cut(cls, steps: Steps, clips: Sequence[Clip]) -> Self:
         first, stop, absorbing = steps.spans(clips)
         cuts = np.unique(np.r_[0, first, stop, stop + (absorbing > 0), len(steps)])
-        absorbing_steps = steps.absorbing_steps[[clip.episode for clip in clips]]
-        return cls(
-            cuts, np.searchsorted(cuts, first), np.searchsorted(cuts, stop), absorbing / np.maximum(absorbing_steps, 1)
-        )
+        share = absorbing / np.maximum(steps.absorbing_steps[[clip.episode for clip in clips]], 1)
+        return cls(cuts, np.searchsorted(cuts, first), np.searchsorted(cuts, stop), share)
 
     def __len__(self) -> int:
         return len(self.cuts) - 1
@@ -83,9 +81,8 @@ class Segments:
         """Sum (segments, ...) `values` over each clip."""
         running = np.zeros((len(self) + 1, *values.shape[1:]))
         np.cumsum(values, axis=0, out=running[1:])
-        totals = running[self.stop] - running[self.first]
-        absorbing_steps = np.flatnonzero(self.absorbing)
-        totals[absorbing_steps] += (values[self.stop[absorbing_steps]].T * self.absorbing[absorbing_steps]).T
+        totals, ending = running[self.stop] - running[self.first], np.flatnonzero(self.absorbing)
+        totals[ending] += (values[self.stop[ending]].T * self.absorbing[ending]).T
         return totals
 
     def cover(self, values: Floats) -> Floats:
@@ -99,6 +96,9 @@ class Segments:
 class PreferenceDataset:
     """The rows whose reward is to be learnt, and the labels that bear on them."""
 
+    steps: Steps
+    labels: Sequence[Label]
+    """As they were given."""
     axes: list[Axis]
     columns: dict[str, Floats]
     """(rows,) the feature of each axis, and `ended`."""
@@ -122,6 +122,8 @@ class PreferenceDataset:
         number = {clip: index for index, clip in enumerate(clips)}
         segments = Segments.cut(steps, clips)
         return cls(
+            steps,
+            labels,
             axes,
             {name: steps.columns[name] for name in ("ended", *(axis.feature for axis in axes))},
             steps.weights,

@@ -15,9 +15,9 @@ from pbrl_tui.reward import normalise, paper
 from pbrl_tui.reward.dataset import PreferenceDataset, axes_of
 from pbrl_tui.reward.editing.constraints import Constraints, not_finite
 from pbrl_tui.reward.protocol import Learner, Learnt, UtilityModel
-from pbrl_tui.reward.smooth import potential
 from pbrl_tui.reward.smooth.learner import Smooth
 from pbrl_tui.reward.smooth.model import Model
+from pbrl_tui.reward.smooth.potential import find
 from pbrl_tui.reward.text import write
 from pbrl_tui.reward.tree import Tree, flat
 from pbrl_tui.settings import Learning
@@ -45,9 +45,8 @@ class FitResult:
         """Each clip's return by the rules, plus this many of their standard deviations."""
         dataset = self._unpinned(steps, clips)
         means, spreads = np.array([leaf[:2] for leaf in self.tree.leaves.values()]).T
-        return dataset.known + paper.optimistic_returns(
-            normalise.counts(self.tree, dataset), means, spreads**2, optimism
-        )
+        counts = normalise.counts(self.tree, dataset)
+        return dataset.known + paper.optimistic_returns(counts, means, spreads**2, optimism)
 
     def utilities(self, steps: Steps, clips: Sequence[Clip]) -> tuple[Floats, Floats] | None:
         """The mean and covariance of the clips' utilities, in units of the rater's noise; None without a model."""
@@ -95,13 +94,12 @@ def fit(
         return learner.learn(dataset, settings, existing) if (dataset.shown & ~dataset.ended).any() else Learnt(flat())
 
     with _THREADS.limit(limits=1):
-        tree, curve, model = learn(whole)
-        shaping = _may_shape(settings, constraints)
-        if isinstance(model, Model) and shaping and (found := potential.find(model, whole, steps)):
+        tree, curve, model, fidelity = learn(whole)
+        if _may_shape(settings, constraints) and isinstance(model, Model) and (found := find(model, whole, steps)):
             learnt = {line.split()[1]: line for line in found}
             constraints = replace(constraints, features={**learnt, **constraints.features}, learnt=tuple(learnt))
             steps, whole = _posed(recorded, labels, settings, constraints, actions)
-            tree, curve, model = learn(whole)
+            tree, curve, model, fidelity = learn(whole)
         origin, unit = normalise.scale(tree, whole, reference)
         dataset, level = whole, 0.0
         if pins:
@@ -111,7 +109,7 @@ def fit(
             dataset = whole.only(~pinned)
             level, spread = _moments(tree.rescaled(origin, unit), dataset)
             dataset = replace(dataset, known=unit * whole.totals(np.where(pinned, values, level)))
-            tree, curve, model = learn(dataset)
+            tree, curve, model, fidelity = learn(dataset)
             mean, deviation = _moments(tree, dataset)
             stretch = deviation / spread if spread > 0.1 and deviation > 1e-12 else unit
             tree = tree.rescaled(mean - stretch * level, stretch)
@@ -124,6 +122,7 @@ def fit(
         "learner": settings.learner,
         "tree": tree.to_record(),
         "curve": list(curve),
+        "fidelity": fidelity,
         "loss": curve[min(len(tree.leaves), len(curve)) - 1] if curve else None,
         "scale": {"origin": origin, "unit": unit, "level": level, "episodes": reference},
     }
@@ -144,9 +143,8 @@ def _posed(
 ) -> tuple[Steps, PreferenceDataset]:
     """`steps` with the derived features, and the dataset that they pose."""
     steps = _derive(steps, constraints)
-    return steps, PreferenceDataset.of(
-        steps, axes_of(steps.columns, _allowed(steps, settings, constraints), actions), labels
-    )
+    axes = axes_of(steps.columns, _allowed(steps, settings, constraints), actions)
+    return steps, PreferenceDataset.of(steps, axes, labels)
 
 
 def _moments(tree: Tree, dataset: PreferenceDataset) -> tuple[float, float]:

@@ -18,27 +18,27 @@ def counts(tree: Tree, dataset: PreferenceDataset) -> Floats:
 def scale(tree: Tree, dataset: PreferenceDataset, episodes: int) -> tuple[float, float]:
     """The origin and unit that standardise the rewards of the first `episodes`, and change no pair's order.
 
-    Where episodes terminate, resting is worth 0 on average, and going on is worth what the labels say.
+    Where episodes terminate, an absorbing state is worth 0 on average, and the labels decide the others.
     """
     early = dataset.episode < episodes
     rewards, ended = tree.rewards(dataset.columns)[early], dataset.ended[early]
     if ended.all():
         return 0.0, 1.0
-    absorbing_steps = ENDED in tree.splits and ended.any()
+    absorbing = ENDED in tree.splits and ended.any()
     uneven = np.abs(dataset.differences(dataset.totals())).max(initial=0) > 0.5
-    origin = (
-        0.0 if uneven else float(rewards[ended if absorbing_steps else ~ended].mean())
-    )  # uneven clips fix it themselves
-    unit = float(np.sqrt(np.mean((rewards[~ended] - origin) ** 2) + (rewards[ended].var() if absorbing_steps else 0)))
+    origin = 0.0 if uneven else float(rewards[ended if absorbing else ~ended].mean())  # uneven clips fix it themselves
+    unit = float(np.sqrt(np.mean((rewards[~ended] - origin) ** 2) + (rewards[ended].var() if absorbing else 0)))
     return origin, unit if unit > 1e-12 else 1.0
 
 
 def shortened(tree: Tree, dataset: PreferenceDataset) -> Tree:
-    """`tree` with the fewest decimals that keep each value within 0.005, and the labels' gaps within 0.5%."""
+    """`tree` with the fewest decimals that keep each value within 0.005, and the return differences within 0.5%."""
     values = np.array([leaf.value for leaf in tree.leaves.values()])
-    gaps = dataset.differences(counts(tree, dataset))
+    differences = dataset.differences(counts(tree, dataset))
     for places in range(2, 9):
-        if np.linalg.norm(gaps @ (values.round(places) - values)) <= 0.005 * np.linalg.norm(gaps @ values):
+        if np.linalg.norm(differences @ (values.round(places) - values)) <= 0.005 * np.linalg.norm(
+            differences @ values
+        ):
             break
     leaves = {
         node: Leaf(round(leaf.value, places) + 0.0, round(float(f"{leaf.spread:.2g}"), places))

@@ -21,6 +21,8 @@ class Learnt(NamedTuple):
     """The learner's loss at each size that it tried, from the smallest."""
     model: UtilityModel | None = None
     """For informative query selection."""
+    fidelity: float | None = None
+    """Of rules that stand in for another reward: the share R² of its variance over the steps that they explain."""
 
 
 class Learner(Protocol):

@@ -1,7 +1,6 @@
 """Which pairs of clips to ask about."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -9,11 +8,9 @@ from threadpoolctl import threadpool_limits
 from pbrl_tui.data.arrays import Floats, Mask
 from pbrl_tui.data.feedback import Clip
 from pbrl_tui.data.steps import Steps
+from pbrl_tui.reward.learners import FitResult
 from pbrl_tui.reward.paper import pair_probabilities
 from pbrl_tui.reward.smooth.differences import Pairs
-
-if TYPE_CHECKING:
-    from pbrl_tui.reward.learners import FitResult
 
 Pair = tuple[Clip, Clip]
 SHORTLIST = 2000
@@ -24,7 +21,7 @@ FOCUS = 1.5
 
 def choose(
     how: str,
-    fitted: "FitResult | None",
+    fitted: FitResult | None,
     steps: Steps,
     candidates: Sequence[Clip],
     asked: Sequence[Pair],
@@ -52,22 +49,17 @@ def choose(
     fresh = np.array([clip.episode >= fresh_from for clip in clips])
 
     if how == "random":
-        pairs = _best(rng.random(unasked.shape), unasked, count)
+        allowed = np.triu(unasked)
+        pairs = np.argwhere(allowed)[np.argsort(-rng.random(allowed.shape)[allowed], kind="stable")[:count]].tolist()
     elif how == "optimistic":
         returns = fitted.optimistic_returns(steps, clips, optimism) if fitted else np.zeros(len(clips))
         pairs = _optimistic(returns, unasked, seen, fresh, count, rng)
     else:
         with threadpool_limits(1):
             belief = fitted.utilities(steps, clips) if fitted else None
-            mean, covariance = belief or (np.zeros(len(clips)), _resemblance(steps, clips))
+            mean, covariance = belief or (np.zeros(len(clips)), _prior_covariance(steps, clips))
             pairs = _informative(mean, covariance, unasked, fresh, count, rng)
     return [(clips[i], clips[j]) for i, j in pairs]
-
-
-def _best(scores: Floats, allowed: Mask, count: int) -> list[tuple[int, int]]:
-    left, right = np.nonzero(np.triu(allowed))
-    best = np.argsort(-scores[left, right], kind="stable")[:count]
-    return list(zip(left[best].tolist(), right[best].tolist(), strict=True))
 
 
 def _optimistic(
@@ -87,7 +79,7 @@ def _optimistic(
     return pairs
 
 
-def _resemblance(steps: Steps, clips: Sequence[Clip]) -> Floats:
+def _prior_covariance(steps: Steps, clips: Sequence[Clip]) -> Floats:
     """A covariance of utilities that needs no labels: that of a reward linear in each feature and in its magnitude."""
     table = np.column_stack([steps.columns[name] for name in (*steps.features, "ended")])
     table = np.hstack([table, np.abs(table)])
@@ -99,36 +91,33 @@ def _resemblance(steps: Steps, clips: Sequence[Clip]) -> Floats:
 def _informative(
     mean: Floats, covariance: Floats, unasked: Mask, fresh: Mask, count: int, rng: np.random.Generator
 ) -> list[tuple[int, int]]:
-    """Pairs whose labels should most reduce the doubt about how the clips that matter compare.
+    """Greedy A-optimal design (Cohn, 1996): pairs that most reduce Σ wᵢ Var(uᵢ), for the clips' utilities u ~ N(μ, Σ).
 
-    Those are the new clips and the ones that may be best. Each pair is chosen as if the earlier ones were answered.
+    The weights W favour new clips and those with a high upper confidence bound. A label on aᵀu = uᵢ - uⱼ takes
+    τ Σa aᵀΣ from Σ, and so τ aᵀΣWΣa from the sum. With v = aᵀΣa + 1, a probit label has τ ≈ 2/π exp(-(aᵀμ)² / 2v) / v.
     """
-    hope = mean + np.sqrt(np.maximum(_centred(covariance, np.full(len(mean), 1 / len(mean))).diagonal(), 0))
-    matter = np.exp(FOCUS * (hope - hope.max()) / max(hope.std(), 1e-9))
-    matter = matter / matter.sum() + fresh / max(fresh.sum(), 1)
-    matter /= matter.sum()
-    covariance = _centred(covariance, matter)
-    left, right = np.nonzero(np.triu(unasked))
-    order = rng.permutation(len(left))  # breaks ties
-    left, right = left[order], right[order]
-    reach = covariance * matter @ covariance
-    interest = matter.copy()
-    pairs = []
+    upper = mean + np.sqrt(np.maximum(_centred(covariance, np.full(len(mean), 1 / len(mean))).diagonal(), 0))
+    weights = np.exp(FOCUS * (upper - upper.max()) / max(upper.std(), 1e-9))
+    weights = weights / weights.sum() + fresh / max(fresh.sum(), 1)
+    weights /= weights.sum()
+    covariance = _centred(covariance, weights)
+    left, right = rng.permutation(np.argwhere(np.triu(unasked))).T  # the order breaks ties
+    squared = covariance * weights @ covariance  # ΣWΣ
+    priority, pairs = weights.copy(), []
     for _ in range(count):
         offers = Pairs(left, right, len(mean))
         variance = np.maximum(offers.variances(covariance), 0) + 1
-        # How much of a normal observation of the gap a yes or no is worth: 2/π at even odds, and less as they lengthen.
-        worth = 2 / np.pi * np.exp(-0.5 * offers.gaps(mean) ** 2 / variance) / variance
+        precision = 2 / np.pi * np.exp(-0.5 * offers.differences(mean) ** 2 / variance) / variance
         # The model cannot know how it is wrong, so pairs gain besides from being about the clips that matter.
-        gains = (worth * offers.variances(reach) + 1e-9) * interest[left] * interest[right]
+        gains = (precision * offers.variances(squared) + 1e-9) * priority[left] * priority[right]
         best = int(gains.argmax())
         i, j = int(left[best]), int(right[best])
         pairs.append((i, j))
-        interest[[i, j]] /= 2
-        change = np.sqrt(worth[best]) * (covariance[i] - covariance[j])
-        echo = covariance @ (matter * change) - change * (change @ (matter * change)) / 2
-        reach -= np.outer(change, echo) + np.outer(echo, change)
-        covariance -= np.outer(change, change)
+        priority[[i, j]] /= 2
+        update = np.sqrt(precision[best]) * (covariance[i] - covariance[j])
+        cross = covariance @ (weights * update) - update * (update @ (weights * update)) / 2
+        squared -= np.outer(update, cross) + np.outer(cross, update)
+        covariance -= np.outer(update, update)
         gains[best] = -np.inf
         keep = np.argsort(-gains, kind="stable")[: min(len(gains) - 1, SHORTLIST + 20 * count)]
         left, right = left[keep], right[keep]

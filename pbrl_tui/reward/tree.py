@@ -70,7 +70,7 @@ class Tree:
         return path[::-1]
 
     def is_absorbing(self, node: int) -> bool:
-        """Whether `node` holds resting steps."""
+        """Whether `node` holds absorbing steps."""
         return (ENDED, True) in self.path(node)
 
     def ranges(self, node: int) -> dict[str, tuple[float, float]]:
@@ -93,7 +93,7 @@ class Tree:
         return rows
 
     def rewards(self, columns: Mapping[str, Floats]) -> Floats:
-        """Each row's reward. As in the rules, resting is worth 0 unless the tree speaks of it."""
+        """Each row's reward. As in the rules, an absorbing state is worth 0 unless the tree speaks of it."""
         rewards = np.zeros(len(columns["ended"]))
         for node, rows in self.rows(columns).items():
             rewards[rows] = self.leaves[node].value

@@ -150,7 +150,7 @@ def test_a_discrete_action_is_tested_for_equality(learning, name, actions):
 
 
 @pytest.mark.parametrize("going_on", [1, -1])
-def test_the_labels_decide_whether_going_on_beats_resting(learning, going_on):
+def test_the_labels_decide_whether_going_on_beats_absorbing(learning, going_on):
     steps = wander(0, horizon=50)
     ended = steps.columns["ended"] > 0
     fitted = fit(steps, teach(steps, going_on * ~ended, 40), learning)

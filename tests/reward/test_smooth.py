@@ -15,7 +15,7 @@ from pbrl_tui.reward.smooth import learner as smooth
 from pbrl_tui.reward.smooth.differences import Matrix, Pairs
 from pbrl_tui.reward.smooth.distil import distil, effective_horizon
 from pbrl_tui.reward.smooth.grid import Binned, Grid, edges_of
-from pbrl_tui.reward.smooth.likelihood import Rater
+from pbrl_tui.reward.smooth.likelihood import Likelihood
 from pbrl_tui.reward.smooth.pessimism import cautious
 from pbrl_tui.reward.smooth.posterior import Prior, Sites, infer
 from pbrl_tui.reward.tree import Leaf, Split, Tree
@@ -29,12 +29,12 @@ STEPS, FRESH = wander(0), wander(1)
     [(1, 2, 99), (0, -99, -2), (0.5, -2, 2), (0.7, 0, 6), (0.3, -6, 0), (0.9, 2, 99), (0.1, -99, -2)],
 )
 def test_an_answer_moves_the_belief_as_bayes_rule_does(preference, low, high):
-    rater = replace(Rater.of(np.array([preference])), margin=2.0, lapse=0.2, chance=np.array([0.4]))
+    rater = replace(Likelihood.of(np.array([preference])), margin=2.0, lapse=0.2, chance=np.array([0.4]))
     gap, cdf = np.linspace(-20, 20, 4001), np.vectorize(NormalDist().cdf)
     density = np.exp(-((gap - 1) ** 2) / 8) * (0.2 * 0.4 + 0.8 * (cdf(high - gap) - cdf(low - gap)))
     mean = np.average(gap, weights=density)
     expected = mean, np.average((gap - mean) ** 2, weights=density)
-    assert np.ravel(rater.heard(np.array([1.0]), np.array([4.0]))) == approx(expected, abs=1e-4)
+    assert np.ravel(rater.tilted_moments(np.array([1.0]), np.array([4.0]))) == approx(expected, abs=1e-4)
 
 
 @pytest.mark.parametrize(("written_out", "own"), [(False, 5), (False, 0), (True, 0)])
@@ -43,8 +43,8 @@ def test_the_posterior_and_the_worth_of_a_new_weight_are_those_of_linear_regress
     pairs = Pairs(*rng.integers(5, size=(2, 9)), 5)
     inner, whole, part, known = (rng.normal(size=size) for size in ((5, 6), 5, 5, 9))
     precision, observed = rng.uniform(0.2, 1, 9), rng.normal(size=9)
-    sites = Sites(Rater.of(np.ones(9)), precision, precision * observed)
-    outer = Matrix(pairs.gaps(np.eye(5)), pairs) if written_out else pairs
+    sites = Sites(Likelihood.of(np.ones(9)), precision, precision * observed)
+    outer = Matrix(pairs.differences(np.eye(5)), pairs) if written_out else pairs
     prior = Prior(np.zeros(own + 6, int), np.array([2.0]), np.ones(1), np.ones(1))
     found = infer(outer, inner, known, prior, sites, 0)
 
@@ -53,12 +53,12 @@ def test_the_posterior_and_the_worth_of_a_new_weight_are_those_of_linear_regress
         rest = observed - known
         return -(np.linalg.slogdet(covariance)[1] + rest @ np.linalg.solve(covariance, rest)) / 2
 
-    gaps = pairs.gaps(np.c_[inner, np.eye(5)[:, :own]])
+    gaps = pairs.differences(np.c_[inner, np.eye(5)[:, :own]])
     covariance = np.linalg.inv(gaps.T * precision @ gaps + np.eye(6 + own) / 2)
     assert found.covariance == approx(covariance[:6, :6])
     assert found.mean == approx(covariance[:6] @ gaps.T @ (precision * (observed - known)))
-    assert found.support[0] == approx(evidence(gaps) - evidence(gaps[:, 1:]))
-    gains = [evidence(np.c_[gaps, pairs.gaps(new)]) - evidence(gaps) for new in (part, whole - part)]
+    assert found.bayes_factors[0] == approx(evidence(gaps) - evidence(gaps[:, 1:]))
+    gains = [evidence(np.c_[gaps, pairs.differences(new)]) - evidence(gaps) for new in (part, whole - part)]
     assert found.gains(whole, part[:, None], 2.0).ravel() == approx(gains)
 
 
@@ -110,7 +110,7 @@ def test_a_symmetric_reward_is_written_with_abs():
 def test_mistakes_are_counted_and_not_fitted():
     fitted = fit(STEPS, teach(STEPS, STEPS.columns["x"], 400, mistakes=0.15), Learning())
     assert match(fitted, FRESH, FRESH.columns["x"]) > 0.95
-    assert fitted.model.posterior.sites.rater.lapse == approx(0.3, abs=0.08)  # half of all lapses are right
+    assert fitted.model.posterior.sites.likelihood.lapse == approx(0.3, abs=0.08)  # half of all lapses are right
 
 
 @pytest.mark.parametrize("seed", range(3))

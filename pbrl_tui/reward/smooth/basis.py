@@ -9,10 +9,10 @@ from pbrl_tui.data.arrays import Floats, Ints, Mask
 from pbrl_tui.reward.dataset import Axis, PreferenceDataset
 from pbrl_tui.reward.smooth.grid import Binned, Grid
 
-# The variance that we expect of each shape, beside that of a straight line.
-FOLD, CURVE, RIPPLE = 0.07, 0.15, 0.02
+# The variance that we expect of each group, beside that of a straight line.
+ABSOLUTE, LOW_MODES, HIGH_MODES = 0.07, 0.15, 0.02
 MODES = 12
-TALLEST = 4.0
+MAX_DEVIATION = 4.0
 """No step is expected to stray more standard deviations than this, however rare its features."""
 
 
@@ -25,7 +25,7 @@ class Side(NamedTuple):
 
 
 class Box(NamedTuple):
-    """The resting steps, or the others, that lie on each of some sides."""
+    """The absorbing steps, or the others, that lie on each of some sides."""
 
     ended: bool
     sides: tuple[Side, ...] = ()
@@ -45,19 +45,19 @@ class Box(NamedTuple):
         return Box(self.ended, tuple(each for each in self.sides if each != side))
 
 
-class Shape(NamedTuple):
+class Group(NamedTuple):
     """Functions of one axis that matter, or do not, together."""
 
     axis: Axis
     ended: bool
-    """Whether they apply to resting steps, or to the others."""
+    """Whether they apply to absorbing steps, or to the others."""
     expected: float
     table: Floats
     """(bins of the axis, functions) centred, with variances over the steps that add up to 1."""
 
 
-def shapes_of(rows: Binned, axis: Axis, ended: bool) -> list[Shape]:
-    """A line, a fold at zero, gentle curves and ripples, as far as the axis has the values for them."""
+def groups_of(rows: Binned, axis: Axis, ended: bool) -> list[Group]:
+    """x, |x|, and the low and high modes cos(πku) / k of a random walk over the bins u (Karhunen-Loève)."""
     chosen, edges = rows.dataset.ended == ended, rows.grid.edges[axis]
     bins, size = rows.bins[axis][chosen], len(edges) + 1
     counts = np.bincount(bins, minlength=size)
@@ -71,51 +71,51 @@ def shapes_of(rows: Binned, axis: Axis, ended: bool) -> list[Shape]:
 
     tables = [(1.0, centres)]
     if size > 2:
-        tables += [(CURVE, walk[:, :3]), (RIPPLE, walk[:, 3:])]
-        tables += [(FOLD, np.abs(centres))] * bool(centres[0] < 0 < centres[-1])
-    shares, shapes = counts / counts.sum(), []
+        tables += [(LOW_MODES, walk[:, :3]), (HIGH_MODES, walk[:, 3:])]
+        tables += [(ABSOLUTE, np.abs(centres))] * bool(centres[0] < 0 < centres[-1])
+    shares, groups = counts / counts.sum(), []
     for expected, table in tables:
         table = table - shares @ table
         squares = (table**2).sum(axis=1)
-        if variance := max(shares @ squares, squares[counts > 0].max() / TALLEST**2):
-            shapes.append(Shape(axis, ended, expected, table / np.sqrt(variance)))
-    return shapes
+        if variance := max(shares @ squares, squares[counts > 0].max() / MAX_DEVIATION**2):
+            groups.append(Group(axis, ended, expected, table / np.sqrt(variance)))
+    return groups
 
 
 @dataclass(frozen=True)
 class Basis:
-    """The functions of each shape in turn, then one for each box, which is 1 inside it and 0 outside."""
+    """The functions of each group in turn, then one for each box, which is 1 inside it and 0 outside."""
 
     grid: Grid
-    shapes: list[Shape]
+    groups: list[Group]
     boxes: tuple[Box, ...] = ()
 
     @classmethod
     def over(cls, rows: Binned) -> Self:
         places = [(axis, ended) for ended in (False, True) for axis in rows.grid.edges]
-        return cls(rows.grid, [shape for place in places for shape in shapes_of(rows, *place)])
+        return cls(rows.grid, [each for place in places for each in groups_of(rows, *place)])
 
     @property
     def sizes(self) -> list[int]:
-        """How many functions each shape has, then each box."""
-        return [shape.table.shape[1] for shape in self.shapes] + [1] * len(self.boxes)
+        """How many functions each group has, then each box."""
+        return [each.table.shape[1] for each in self.groups] + [1] * len(self.boxes)
 
     def sums(self, rows: Binned, group: Ints, groups: int) -> Floats:
         """(groups, functions) each function's sum over the steps of each group of rows."""
         dataset = rows.dataset
         counts = {
             ended: rows.histogram(dataset.ended == ended, dataset.weights, group, groups)
-            for ended in {shape.ended for shape in self.shapes}
+            for ended in {each.ended for each in self.groups}
         }
-        shapes = [counts[shape.ended][:, self.grid.spans[shape.axis]] @ shape.table for shape in self.shapes]
+        sums = [counts[each.ended][:, self.grid.spans[each.axis]] @ each.table for each in self.groups]
         boxes = [np.bincount(group, dataset.weights * box.holds(dataset), groups) for box in self.boxes]
-        return np.column_stack(shapes + boxes)
+        return np.column_stack(sums + boxes)
 
     def profiles(self, weights: Floats) -> Floats:
-        """(2, bins) what the shapes add to a step in each bin: while an episode goes on, and once it has ended."""
+        """(2, bins) what the groups add to a step in each bin: first if it is not absorbing, then if it is."""
         profiles = np.zeros((2, len(self.grid)))
-        for shape, part in zip(self.shapes, np.split(weights, np.cumsum(self.sizes)), strict=False):
-            profiles[int(shape.ended), self.grid.spans[shape.axis]] += shape.table @ part
+        for each, part in zip(self.groups, np.split(weights, np.cumsum(self.sizes)), strict=False):
+            profiles[int(each.ended), self.grid.spans[each.axis]] += each.table @ part
         return profiles
 
     def rewards(self, rows: Binned, weights: Floats) -> Floats:

@@ -15,7 +15,7 @@ from pbrl_tui.reward.smooth.distil import distil
 from pbrl_tui.reward.smooth.grid import Binned, Grid
 from pbrl_tui.reward.smooth.model import Model
 
-SKETCH = 4
+SEED_LEAVES = 4
 """The search starts from the nodes of a tree with this many leaves."""
 ROUNDS = 4
 PARENTS = 7
@@ -23,7 +23,7 @@ TRIED_AT_ONCE = 2
 # In nats of evidence:
 FIRST_SIDE, FURTHER_SIDE = 3.0, 2.0
 """What a box must earn to stay."""
-LONG_SHOT = -3.0
+MIN_GAIN = -3.0
 """What it must promise to be tried."""
 CAUTION = 0.1
 """What a side may give up to leave doubtful steps out of the better region."""
@@ -32,12 +32,12 @@ CELLS, COARSEST = 150_000, 8
 CACHED_CELLS = 2**22
 
 
-def sharpen(model: Model, rows: Binned, reward: Floats) -> Iterator[Model]:
+def box_search(model: Model, rows: Binned, reward: Floats) -> Iterator[Model]:
     """`model` after each round of adding, moving and dropping boxes. `reward` is the model's, on `rows`."""
     cells = len(rows.dataset.known) * len(rows.grid)
     coarse = rows.coarser(min(cells // CELLS + 1, COARSEST)) if cells >= CELLS else rows
     counts = lru_cache(CACHED_CELLS * len(rows.grid) // len(coarse.grid) // cells)(partial(_counts, coarse))
-    seeds = distil(coarse, reward, SKETCH + bool(rows.dataset.ended.any()), doubt=0).boxes
+    seeds = distil(coarse, reward, SEED_LEAVES + bool(rows.dataset.ended.any()), doubt=0).boxes
     tried: set[Box] = set()
     new: list[Box] = []
     for round_ in range(ROUNDS + 1):
@@ -60,8 +60,8 @@ def sharpen(model: Model, rows: Binned, reward: Floats) -> Iterator[Model]:
 
 def score(model: Model) -> float:
     """How well `model` predicts each label from the others, less the price of its boxes as far as it leans on them."""
-    support = model.posterior.support
-    return model.posterior.sites.foresight - sum(
+    support = model.posterior.bayes_factors
+    return model.posterior.sites.loo_score - sum(
         np.clip(support[at], 0, _price(box)) for box, at in model.boxes.items()
     )
 
@@ -78,7 +78,7 @@ def _price(box: Box) -> float:
 
 
 def _worth(model: Model) -> dict[Box, float]:
-    support = model.posterior.support
+    support = model.posterior.bayes_factors
     return {box: support[at] - _price(box) for box, at in model.boxes.items()}
 
 
@@ -103,7 +103,7 @@ def _adjusted(box: Box, model: Model, rows: Binned) -> Box:
         above = _counts(rows.on(Grid({side.axis: edges})), box.without(side))
         now = int(edges.searchsorted(side.threshold, "right"))
         gained = (above[:, 1:] - above[:, [now]]) * (1 if side.above else -1)
-        slope, novelty = model.posterior.pull(gained)
+        slope, novelty = model.posterior.derivatives(gained)
         gains = weight * slope - weight**2 * novelty / 2
         gains[np.isclose(above[:, 1:].sum(axis=0), 0 if side.above else above[:, 0].sum(), atol=0.5)] = -np.inf
         plausible = np.flatnonzero(gains >= gains.max() - CAUTION)
@@ -120,7 +120,7 @@ def _promising(
     offers = [offer for parent in parents for offer in _offers(model, parent, counts(parent), grid)]
     chosen: dict[str, Box] = {}
     for gain, box, side in sorted(offers, key=lambda offer: -offer[0]):
-        if gain > LONG_SHOT and box not in tried:
+        if gain > MIN_GAIN and box not in tried:
             chosen.setdefault(side.axis.feature, box)
     return list(dict.fromkeys(chosen.values()))[:TRIED_AT_ONCE]
 

@@ -1,4 +1,4 @@
-"""Two ways to get each label's gap from a short vector. Inference is cubic in that vector's length."""
+"""Two ways to get each label's difference in utility from a short vector. Inference is cubic in its length."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -9,11 +9,11 @@ from pbrl_tui.data.arrays import Floats, Ints
 
 
 class Evidence(NamedTuple):
-    """The log evidence for adding x to the model: slope·x - (stiffness·x² - |slack x|²) / 2."""
+    """The log evidence for adding x to the model: slope·x - (diagonal·x² - |factor x|²) / 2."""
 
     slope: Floats
-    stiffness: Floats
-    slack: Floats
+    diagonal: Floats
+    factor: Floats
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Pairs:
     right: Ints
     clips: int
 
-    def gaps(self, vector: Floats) -> Floats:
+    def differences(self, vector: Floats) -> Floats:
         return vector[self.left] - vector[self.right]
 
     def variances(self, covariance: Floats) -> Floats:
@@ -45,12 +45,12 @@ class Pairs:
         """(clips, ...) `utilities` as the x of `evidence`."""
         return utilities
 
-    def evidence(self, residual: Floats, precision: Floats, doubt: Floats) -> Evidence:
+    def evidence(self, residual: Floats, precision: Floats, covariance: Floats) -> Evidence:
         """From the labels' slopes and precisions, and the vector's posterior covariance."""
         information = self.information(precision)
-        stiffness = 2 * information.diagonal() + 1  # enough to exceed the curvature in every direction
-        slack = np.linalg.cholesky(np.diag(stiffness) - information + information @ doubt @ information)
-        return Evidence(self.gather(residual), stiffness, slack.T.astype(np.float64))
+        diagonal = 2 * information.diagonal() + 1  # enough to exceed the curvature in every direction
+        factor = np.linalg.cholesky(np.diag(diagonal) - information + information @ covariance @ information)
+        return Evidence(self.gather(residual), diagonal, factor.T.astype(np.float64))
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class Matrix:
     """(labels, length)"""
     pairs: Pairs
 
-    def gaps(self, vector: Floats) -> Floats:
+    def differences(self, vector: Floats) -> Floats:
         return self.matrix @ vector
 
     def variances(self, covariance: Floats) -> Floats:
@@ -75,8 +75,8 @@ class Matrix:
         return np.asarray(rooted.T @ rooted)
 
     def lift(self, utilities: Floats) -> Floats:
-        return self.pairs.gaps(utilities)
+        return self.pairs.differences(utilities)
 
-    def evidence(self, residual: Floats, precision: Floats, doubt: Floats) -> Evidence:
-        sizes, directions = np.linalg.eigh(doubt)
+    def evidence(self, residual: Floats, precision: Floats, covariance: Floats) -> Evidence:
+        sizes, directions = np.linalg.eigh(covariance)
         return Evidence(residual, precision, (self.matrix @ (directions * np.sqrt(np.maximum(sizes, 0)))).T * precision)

@@ -9,7 +9,7 @@ from pbrl_tui.data.arrays import Floats
 from pbrl_tui.reward.dataset import Axis, PreferenceDataset
 from pbrl_tui.reward.protocol import Learnt
 from pbrl_tui.reward.smooth.basis import Basis
-from pbrl_tui.reward.smooth.boxes import score, sharpen
+from pbrl_tui.reward.smooth.boxes import box_search, score
 from pbrl_tui.reward.smooth.distil import distil
 from pbrl_tui.reward.smooth.grid import Binned, Grid, edges_of
 from pbrl_tui.reward.smooth.model import Model
@@ -42,6 +42,17 @@ class Smooth:
         return Learnt(*_learn(dataset, settings.max_rules or MAX_RULES, gamma))
 
 
+def distilled(dataset: PreferenceDataset, rewards: Floats, settings: Learning) -> Learnt:
+    """The rules that best match any (rows,) `rewards`, with their fidelity."""
+    if np.ptp(rewards) == 0:
+        return Learnt(flat(), fidelity=1.0)
+    grid = Grid({axis: edges_of(axis.read(dataset.columns), BINS) for axis in dataset.axes or [Axis("ended")]})
+    trees, curve, _ = distil(Binned.of(dataset, grid), rewards, settings.max_rules or MAX_RULES, doubt=0)
+    return Learnt(
+        trees[-1], curve, fidelity=float(1 - np.var(rewards - trees[-1].rewards(dataset.columns)) / rewards.var())
+    )
+
+
 def _learn(dataset: PreferenceDataset, most: int, gamma: float) -> tuple[Tree, list[float], Model | None]:
     """The tree, its error at each size, and the model. Labels that say nothing give a flat tree."""
     if (dataset.preference == 0.5).all():
@@ -55,7 +66,9 @@ def _learn(dataset: PreferenceDataset, most: int, gamma: float) -> tuple[Tree, l
     reward = model.basis.rewards(rows, model.mean)
     fine = rows.on(_thresholds(model, rows))
     if len(dataset.left) >= SHARP_LABELS and np.ptp(reward[shown]) > 1e-9:
-        model, reward = _averaged([model.with_boxes({}), *sharpen(model, labelled.on(fine.grid), reward[shown])], rows)
+        model, reward = _averaged(
+            [model.with_boxes({}), *box_search(model, labelled.on(fine.grid), reward[shown])], rows
+        )
     doubt = model.doubt
     if doubt > HOPELESS or (doubt > SHAKY and _guessing(model)):
         return flat(), [], model
@@ -79,7 +92,7 @@ def _stops(dataset: PreferenceDataset) -> Iterator[Axis]:
 def _guessing(model: Model) -> bool:
     """Whether many choices are predicted no better than choices made by a coin would seem to be."""
     beyond = np.count_nonzero(model.dataset.preference != 0.5) - TELLING_LABELS
-    return bool(beyond > 0 and model.posterior.sites.foresight < min(beyond / 10, 10))
+    return bool(beyond > 0 and model.posterior.sites.loo_score < min(beyond / 10, 10))
 
 
 def _averaged(models: list[Model], rows: Binned) -> tuple[Model, Floats]:
@@ -99,9 +112,7 @@ def _thinned(dataset: PreferenceDataset) -> PreferenceDataset:
     if stride == 1:
         return dataset
     weights = dataset.weights.copy()
-    weights[spare] = stride * (
-        np.arange(len(spare)) * 0.6180339887498949 % 1 < 1 / stride
-    )  # never in step with a cycle
+    weights[spare] = stride * (np.arange(len(spare)) * 0.6180339887498949 % 1 < 1 / stride)  # in step with no cycle
     return replace(dataset, weights=weights).only(weights > 0)
 
 
@@ -112,9 +123,9 @@ def _thresholds(model: Model, rows: Binned) -> Grid:
     matters = (profiles**2 * rows.histogram(phase >= 0, dataset.weights, phase, 2)).sum(axis=0)
     edges = {}
     for axis in sorted(rows.grid.edges, key=lambda axis: -matters[rows.grid.spans[axis]].sum()):
-        edges[axis], folded = rows.grid.edges[axis], axis._replace(folded=True)
+        edges[axis], absolute = rows.grid.edges[axis], axis._replace(absolute=True)
         if axis.straddles(dataset.columns) and len(edges[axis]) > 2:
-            edges[folded] = edges_of(folded.read(dataset.columns), BINS // 2)
+            edges[absolute] = edges_of(absolute.read(dataset.columns), BINS // 2)
         if sum(map(len, edges.values())) >= MAX_THRESHOLDS:
             break
     return Grid(edges)

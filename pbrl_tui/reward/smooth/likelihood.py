@@ -1,7 +1,9 @@
-"""How `smooth` supposes that labels come about.
+"""The likelihood of a label: Thurstone's (1927) model, with ties as in Glenn and David (1960), and lapses.
 
-A rater sees the gap between two clips' utilities, plus standard normal noise, and says which interval it lies in:
-beyond a margin for a choice, within it for a tie. Now and then the rater lapses and answers at random.
+A rater sees the difference d between two clips' utilities, plus standard normal noise, and says which interval it lies
+in. With the tie margin m, and a lapse rate λ at which answers are given at random,
+
+    p(answer | d) = λ chance + (1 - λ) (Φ(m high - d) - Φ(m low - d)).
 """
 
 import math
@@ -25,13 +27,13 @@ _CDF = np.array([math.erfc(-z / math.sqrt(2)) / 2 for z in _POINTS])
 
 
 def normal_cdf(z: Floats) -> Floats:
-    """Φ, to within 1e-6. Importing SciPy's would take longer than several fits."""
+    """Φ, to within 1e-6. Importing SciPy's takes 0.12 s, as long as four small fits."""
     return np.asarray(np.interp(z, _POINTS, _CDF))
 
 
 @dataclass(frozen=True)
-class Rater:
-    """Each method takes a normal belief about every label's gap, as its `mean` and `variance`."""
+class Likelihood:
+    """Each method takes a normal belief about every label's difference d, as its `mean` and `variance`."""
 
     low: Floats
     high: Floats
@@ -62,8 +64,8 @@ class Rater:
         odds = LAPSE_PRIOR * np.exp(scores[:, best] - scores.max())
         return replace(self, margin=float(margins[best]), lapse=float(odds @ LAPSES / odds.sum()))
 
-    def heard(self, mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
-        """Each gap's mean and variance once its answer is known."""
+    def tilted_moments(self, mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
+        """The mean and variance of p(answer | d) N(d): Rasmussen and Williams (2006), section 3.6."""
         below, above = self._bounds(mean, variance, self.margin)
         probability = self._probability(below, above)
         at_below, at_above = (1 - self.lapse) * np.exp(-np.square([below, above]) / 2) / math.sqrt(2 * math.pi)
@@ -71,7 +73,7 @@ class Rater:
         curvature = slope**2 + (above * at_above - below * at_below) / probability / (variance + 1)
         return mean + variance * slope, variance * (1 - variance * curvature)
 
-    def foresight(self, mean: Floats, variance: Floats) -> float:
+    def loo_score(self, mean: Floats, variance: Floats) -> float:
         """The log-odds, against chance, with which the belief predicts the answers."""
         return float(np.log(self._probability(*self._bounds(mean, variance, self.margin)) / self.chance).sum())
 

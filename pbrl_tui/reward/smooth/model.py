@@ -14,12 +14,12 @@ from pbrl_tui.reward.smooth.posterior import SIGNAL, Posterior, Prior, Sites, in
 
 FIRST_SWEEPS, LATER_SWEEPS = 14, 7
 SPARSITY = 3.0
-"""The Dirichlet concentration that the shapes divide between them: roughly, how many we expect to matter."""
+"""The Dirichlet concentration that the groups divide between them: roughly, how many we expect to matter."""
 ENDING = 1.0
-"""How much of a gap we expect the way an episode ends to explain, beside all its other steps."""
+"""How much of a difference in utility we expect the way an episode ends to explain, beside all its other steps."""
 OWN_SHARE, OWN_CONCENTRATION = 0.02, 0.2
 MAX_OWN = 300
-"""Up to this many clips, if they recur, each has a weight of its own for the worth that no function captures."""
+"""Up to this many clips, if they recur, each has a weight of its own for the utility that no function captures."""
 BOX_SHARE, BOX_CONCENTRATION = 0.1, 1.0
 SET_BACK = 0.03
 """Beside new terms, the functions of a live step start again from this much of their shares. Where a term and a
@@ -47,9 +47,9 @@ class Model:
         dataset, basis = rows.dataset, replace(basis, boxes=(Box(ended=False),))
         sums = features(basis, rows)
         group = np.repeat(np.arange(len(basis.sizes)), basis.sizes)
-        expected = np.array([*(shape.expected for shape in basis.shapes), 1.0])
+        expected = np.array([*(each.expected for each in basis.groups), 1.0])
         power = expected * np.bincount(group, np.mean(dataset.differences(sums) ** 2, axis=0))
-        ending = np.array([*(shape.ended for shape in basis.shapes), False])
+        ending = np.array([*(each.ended for each in basis.groups), False])
         if power[ending].sum() > ENDING * power[~ending].sum() > 0:
             scale = np.where(ending, ENDING * power[~ending].sum() / power[ending].sum(), 1)
             expected, power = expected * scale, power * scale
@@ -111,7 +111,7 @@ class Model:
         power = np.mean(self.dataset.differences(sums) ** 2, axis=0)
         rivals = [
             False,  # the clips' own weights
-            *(not shape.ended for shape in self.basis.shapes),
+            *(not each.ended for each in self.basis.groups),
             False,  # going on
             *(not box.ended for box in self.boxes),
         ]
@@ -136,5 +136,5 @@ def _infer(dataset: PreferenceDataset, sums: Floats, prior: Prior, sites: Sites,
     if len(prior.group) > weights:
         return infer(pairs, sums, known, prior, sites, sweeps)
     if labels < weights:
-        return infer(Matrix(np.eye(labels), pairs), pairs.gaps(sums), known, prior, sites, sweeps)
-    return infer(Matrix(pairs.gaps(sums), pairs), np.eye(weights), known, prior, sites, sweeps)
+        return infer(Matrix(np.eye(labels), pairs), pairs.differences(sums), known, prior, sites, sweeps)
+    return infer(Matrix(pairs.differences(sums), pairs), np.eye(weights), known, prior, sites, sweeps)

@@ -7,12 +7,12 @@ import numpy as np
 
 from pbrl_tui.data.arrays import Floats, Ints
 from pbrl_tui.reward.smooth.differences import Evidence, Matrix, Pairs
-from pbrl_tui.reward.smooth.likelihood import Rater
+from pbrl_tui.reward.smooth.likelihood import Likelihood
 
 DAMPING = 0.7
 SIGNAL = 6.0
-"""The gap between two clips that we expect before any label, in units of the rater's noise."""
-SIGNAL_DOUBT = 2.0
+"""The difference in utility between two clips that we expect before any label, in units of the rater's noise."""
+SIGNAL_LOG_SD = 2.0
 """The standard deviation of the log of its square."""
 
 
@@ -20,8 +20,8 @@ SIGNAL_DOUBT = 2.0
 class Prior:
     """Weights are normal, and those of a group share one variance.
 
-    The groups divide the variance of a gap between them. Their shares are Dirichlet with small concentrations, which
-    says that a few groups matter and most do not (Zhang and others, 2022).
+    w ~ N(0, variance × share), with share / Σ share ~ Dirichlet(concentration) and log Σ share normal. Small
+    concentrations say that a few groups matter and most do not: the R2-D2 prior of Zhang and others (2022).
     """
 
     group: Ints
@@ -36,7 +36,7 @@ class Prior:
     def variances(self) -> Floats:
         return (self.variance * self.share)[self.group]
 
-    def climbed(self, used: Floats, measured: Floats) -> Self:
+    def newton_step(self, used: Floats, measured: Floats) -> Self:
         """A Newton step in the log shares, where the log evidence has the slope (used - measured) / 2 (MacKay, 1992).
 
         `used` is each weight's squared mean over its prior variance; `measured`, the part of that variance now gone.
@@ -44,41 +44,41 @@ class Prior:
         used, measured = np.array([np.bincount(self.group, each, len(self.share)) for each in (used, measured)])
         total, whole = self.share.sum(), self.concentration.sum()
         share = self.share / total
-        slope = (used - measured) / 2 + self.concentration - share * (whole + np.log(total) / SIGNAL_DOUBT**2)
+        slope = (used - measured) / 2 + self.concentration - share * (whole + np.log(total) / SIGNAL_LOG_SD**2)
         diagonal = np.maximum(used, measured) / 2 + np.maximum(self.concentration, whole * share)
-        curvature = np.diag(diagonal) + np.outer(share, share) * (1 / SIGNAL_DOUBT**2 - whole)
+        curvature = np.diag(diagonal) + np.outer(share, share) * (1 / SIGNAL_LOG_SD**2 - whole)
         return replace(self, share=self.share * np.exp(np.clip(np.linalg.solve(curvature, slope), -1, 1)))
 
 
 @dataclass(frozen=True)
 class Sites:
-    """Each label as a normal factor, exp(shift × gap - precision × gap² / 2)."""
+    """Each label as a normal factor, exp(shift d - precision d² / 2), of its difference in utility d."""
 
-    rater: Rater
+    likelihood: Likelihood
     precision: Floats
     shift: Floats
-    foresight: float = 0.0
+    loo_score: float = 0.0
     """The log-odds, against chance, with which each label is predicted from all the other labels."""
 
     @classmethod
     def blank(cls, preference: Floats) -> Self:
-        return cls(Rater.of(preference), np.zeros(len(preference)), np.zeros(len(preference)))
+        return cls(Likelihood.of(preference), np.zeros(len(preference)), np.zeros(len(preference)))
 
     def updated(self, mean: Floats, variance: Floats) -> Self:
-        """One parallel sweep, from each gap's posterior `mean` and `variance`."""
+        """One parallel sweep, from each difference's posterior `mean` and `variance`."""
         variance = np.maximum(variance, 1e-9)
         left = np.maximum(1 - variance * self.precision, 1e-6)
-        mean, variance = (mean - variance * self.shift) / left, variance / left  # as if this label were unknown
-        rater = self.rater.refitted(mean, variance)
-        new_mean, new_variance = rater.heard(mean, variance)
+        mean, variance = (mean - variance * self.shift) / left, variance / left  # the cavity distribution
+        likelihood = self.likelihood.refitted(mean, variance)
+        new_mean, new_variance = likelihood.tilted_moments(mean, variance)
         # A suspected lapse would widen the belief. Letting it only move the mean keeps the sweeps stable.
         precision = np.clip(1 / np.maximum(new_variance, 1e-12) - 1 / variance, 0, 1)
         shift = new_mean * precision + (new_mean - mean) / variance
         return type(self)(
-            rater,
+            likelihood,
             self.precision + DAMPING * (precision - self.precision),
             self.shift + DAMPING * (shift - self.shift),
-            rater.foresight(mean, variance),
+            likelihood.loo_score(mean, variance),
         )
 
 
@@ -93,13 +93,13 @@ class Posterior:
     evidence: Evidence
 
     @property
-    def support(self) -> Floats:
-        """(weights,) the log evidence that would be lost without each: the Savage-Dickey ratio."""
+    def bayes_factors(self) -> Floats:
+        """(weights,) log Bayes factors, by the Savage-Dickey ratio: log p(w = 0) - log p(w = 0 | labels)."""
         before = self.prior.variances[-len(self.mean) :]
         after = np.maximum(self.covariance.diagonal(), 1e-12 * before)
         return np.asarray(self.mean**2 / after + np.log(after / before)) / 2
 
-    def joint_support(self, weights: slice) -> float:
+    def joint_bayes_factor(self, weights: slice) -> float:
         """The same for several `weights` at once, counted from the end."""
         deviations = np.sqrt(self.prior.variances[weights])
         mean, after = (
@@ -109,30 +109,31 @@ class Posterior:
         after += 1e-12 * np.eye(len(mean))
         return float(mean @ np.linalg.solve(after, mean) + np.linalg.slogdet(after)[1]) / 2
 
-    def pull(self, utilities: Floats) -> tuple[Floats, Floats]:
+    def derivatives(self, utilities: Floats) -> tuple[Floats, Floats]:
         """The log evidence's slope and curvature in a new weight on each of (clips, candidates) `utilities`."""
-        return self._pull(self.outer.lift(utilities))
+        return self._derivatives(self.outer.lift(utilities))
 
     def gains(self, whole: Floats, parts: Floats, variance: float) -> Floats:
         """(2, candidates) the log evidence gained by a new weight on each of `parts`, and on `whole` less it.
 
-        The weight has this prior `variance`. After Tipping and Faul (2003).
+        The weight has this prior `variance`. With slope q and curvature s, the gain is
+        (q² / (s + 1 / variance) - log(1 + variance s)) / 2 (Tipping and Faul, 2003).
         """
         whole, parts = self.outer.lift(whole), self.outer.lift(parts)
-        slope, curvature = self._pull(parts)
-        shared = self.evidence.stiffness * whole - self.evidence.slack @ whole @ self.evidence.slack
+        slope, curvature = self._derivatives(parts)
+        shared = self.evidence.diagonal * whole - self.evidence.factor @ whole @ self.evidence.factor
         slopes = np.array([slope, self.evidence.slope @ whole - slope])
         curvatures = np.maximum([curvature, shared @ whole - 2 * shared @ parts + curvature], 0)
         return np.asarray((slopes**2 / (curvatures + 1 / variance) - np.log1p(variance * curvatures)) / 2)
 
-    def _pull(self, x: Floats) -> tuple[Floats, Floats]:
-        slope, stiffness, slack = self.evidence
-        taken = slack @ x
-        return slope @ x, np.maximum(stiffness @ x**2 - np.einsum("ij,ij->j", taken, taken), 0.0)
+    def _derivatives(self, x: Floats) -> tuple[Floats, Floats]:
+        slope, diagonal, factor = self.evidence
+        taken = factor @ x
+        return slope @ x, np.maximum(diagonal @ x**2 - np.einsum("ij,ij->j", taken, taken), 0.0)
 
 
 def infer(outer: Pairs | Matrix, inner: Floats, known: Floats, prior: Prior, sites: Sites, sweeps: int) -> Posterior:
-    """Refine `prior` and `sites`, for labels on the gaps `outer.gaps(inner @ weights + own) + known`.
+    """Refine `prior` and `sites`, for labels on the differences `outer.differences(inner @ weights + own) + known`.
 
     If `prior` has more weights than `inner` has columns, the first of them are `own`, one for each row. Otherwise that
     term is 0. The posterior leaves them out.
@@ -147,14 +148,17 @@ def infer(outer: Pairs | Matrix, inner: Floats, known: Floats, prior: Prior, sit
         shrink = np.linalg.inv(informed @ scaled.T + own * information + np.eye(length))
         dual = shrink @ outer.gather(sites.shift - sites.precision * known)
         scores, shrunk = dual @ scaled, scaled.T @ shrink
-        gaps, doubt = outer.gaps(scaled @ scores + own * dual) + known, scaled @ shrunk + own * shrink
+        differences, inner_covariance = (
+            outer.differences(scaled @ scores + own * dual) + known,
+            scaled @ shrunk + own * shrink,
+        )
         if remaining:
             if sites.precision.any():
                 measured = own * np.einsum("ij,ij->i", shrink, information), np.einsum("ij,ji->i", shrunk, informed)
-                prior = prior.climbed(
+                prior = prior.newton_step(
                     np.r_[own * dual[:spare] ** 2, scores**2], np.r_[measured[0][:spare], measured[1]]
                 )
-            sites = sites.updated(gaps, outer.variances(doubt))
+            sites = sites.updated(differences, outer.variances(inner_covariance))
     covariance = (np.eye(width) - shrunk @ informed) * np.outer(deviations, deviations)
-    evidence = outer.evidence(sites.shift - sites.precision * gaps, sites.precision, doubt)
+    evidence = outer.evidence(sites.shift - sites.precision * differences, sites.precision, inner_covariance)
     return Posterior(prior, sites, deviations * scores, covariance, outer, evidence)

@@ -31,10 +31,10 @@ def find(model: Model, dataset: PreferenceDataset, steps: Steps) -> list[str]:
     terms = [axis for axis in dataset.axes if axis.level is None and f"next.{axis.feature}" in steps.columns]
     if not terms or len(dataset.left) < MIN_LABELS:
         return []
-    terms += [term._replace(folded=True) for term in terms if term.straddles(steps.columns)]
+    terms += [term._replace(absolute=True) for term in terms if term.straddles(steps.columns)]
     sums = np.column_stack([dataset.totals(_change(term, steps)) for term in terms])
     posterior, last = model.with_terms(sums), slice(-len(terms), None)
-    if posterior.joint_support(last) < max(MIN_SUPPORT, SUPPORT_PER_TERM * len(terms)):
+    if posterior.joint_bayes_factor(last) < max(MIN_SUPPORT, SUPPORT_PER_TERM * len(terms)):
         return []
     surest = sparse(posterior.mean[last], posterior.covariance[last, last])
     theirs = dataset.differences(sums[:, list(surest)] @ np.array(list(surest.values())))
