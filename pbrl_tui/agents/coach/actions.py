@@ -7,18 +7,12 @@ from typing import Any
 import numpy as np
 
 from pbrl_tui.data.arrays import Floats
+from pbrl_tui.envs.known import known
 from pbrl_tui.envs.spaces import Actions
 from pbrl_tui.errors import InputError
 
 MAX_GRID = 64
 MAX_ACTIONS = 256
-
-_MEANINGS = {
-    "AcrobotEnv": ("clockwise", "coast", "anticlockwise"),
-    "CartPoleEnv": ("left", "right"),
-    "LunarLander": ("coast", "left engine", "main engine", "right engine"),
-    "MountainCarEnv": ("left", "coast", "right"),
-}
 
 
 @dataclass(frozen=True)
@@ -57,7 +51,7 @@ def meanings(environment: Any, rows: Floats) -> list[str]:
         names = list(environment.get_action_meanings())
     else:
         members = getattr(getattr(environment, "actions", None), "__members__", None)
-        names = list(members or _MEANINGS.get(type(environment).__name__, ()))
+        names = list(members or known(environment.spec.id if environment.spec else "").meanings)
     if np.array_equal(rows, np.arange(len(names))[:, None]):
         return [str(name).lower() for name in names]
     return [" ".join(f"{value:.3g}" for value in row) for row in rows]
