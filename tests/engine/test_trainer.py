@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from pbrl_tui.agents.coach.actions import meanings, menu
+from pbrl_tui.agents.coach.actions import discretise, meanings
 from pbrl_tui.engine import trainer
 from pbrl_tui.engine.evaluate import fresh_seeds, validation_seeds
 from pbrl_tui.engine.stopping import EarlyStopping
@@ -62,5 +62,5 @@ def test_acrobots_captions_say_which_way_its_joint_turns():
     env = task.make().unwrapped
     env.reset(seed=0)
     env.state[:] = 0
-    env.step(meanings(env, menu(task.actions, 3)).index("anticlockwise"))
+    env.step(meanings(env, discretise(task.actions, 3).grid).index("anticlockwise"))
     assert env.state[1] > 0  # drawn at (sin θ, -cos θ), so a growing angle turns anticlockwise

@@ -16,7 +16,7 @@ from stable_baselines3 import SAC
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import DummyVecEnv
 
-from pbrl_tui.agents.policy import FURTHEST_INPUT, Policy, Standardiser
+from pbrl_tui.agents.policy import MAX_INPUT, Policy, Standardiser
 from pbrl_tui.agents.rl.collector import RolloutCollector, Transitions
 from pbrl_tui.agents.rl.double_dqn import DoubleDQN
 from pbrl_tui.agents.rl.replay_buffer import RelabellingBuffer
@@ -123,7 +123,7 @@ class _Spaces(gymnasium.Env[Any, Any]):
 
     def __init__(self, collector: RolloutCollector) -> None:
         actions = collector.task.actions
-        self.observation_space = Box(-FURTHEST_INPUT, FURTHEST_INPUT, collector.inputs.shape[1:])
+        self.observation_space = Box(-MAX_INPUT, MAX_INPUT, collector.inputs.shape[1:])
         self.action_space = Discrete(actions.choices) if actions.choices else Box(-1, 1, (len(actions.low),))
 
 
