@@ -30,10 +30,10 @@ from pbrl_tui.tui.app import PbrlApp
 from pbrl_tui.tui.render import RenderRequest, camera
 from pbrl_tui.tui.terminal.video import Video
 from pbrl_tui.tui.theme import LEFT, RIGHT
-from pbrl_tui.tui.widgets.captions import Gauges, Track
+from pbrl_tui.tui.widgets.gauges import Gauges, Track
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from projection import number_on, read_log, save_film
+from projection import number_on, read_log, save_clip
 from staged import staged
 from terminal import PBRL, Terminal
 
@@ -50,7 +50,7 @@ def landers(seed):
     for pair in range(5):
         episodes = [player.play(policy, 100 * seed + 2 * pair + side) for side, policy in enumerate(policies)]
         tracks = [Track.of(Clip(0), episode, task.features) for episode in episodes]
-        dials = Gauges(tracks, task.features.names)
+        gauges = Gauges(tracks, task.features.names)
         moments = range(0, min(track.steps for track in tracks), 2)  # only while both move, which costs the most
         for side, colour in enumerate((LEFT, RIGHT)):
             pictures, track = list(frames(player, episodes[side], range(moments.stop))), tracks[side]
@@ -62,8 +62,8 @@ def landers(seed):
             ]
             captions[side] += [
                 [
-                    *dials.gauges(track, moment, GAUGES, COLUMNS, colour, exact=False),
-                    dials.timeline(track, moment, COLUMNS, colour, exact=False),
+                    *gauges.gauges(track, moment, GAUGES, COLUMNS, colour, exact=False),
+                    gauges.timeline(track, moment, COLUMNS, colour, exact=False),
                 ]
                 for moment in moments
             ]
@@ -88,7 +88,7 @@ def room(seed):
 
 async def ours(frames, captions, sampled=False):
     """Each frame's bytes, and the CPU seconds a frame from RGB to escape codes."""
-    app = PbrlApp(Screen())
+    app = PbrlApp(Screen)
     app.console = Console(color_system="256")
     async with app.run_test(size=(2 * COLUMNS, ROWS)) as pilot:
         videos = [Video() for _ in frames]
@@ -115,7 +115,7 @@ def rich_pixels(source):
 def over_link(film, rate, trip, seconds, rng):
     """Frames a second, each frame's lag, the keys credited exactly, all keys, and the bytes sent while paused."""
     with tempfile.TemporaryDirectory() as folder:
-        command = save_film(Path(folder, "film.npz"), **film)
+        command = save_clip(Path(folder, "film.npz"), **film)
         with Terminal(command, rate=rate, trip=trip) as terminal:
             terminal.wait(lambda: number_on(terminal))
             time.sleep(5)  # for the first full paint to get through

@@ -1,6 +1,6 @@
 """A program that loops numbered frames in the real app, and logs when it showed each and what each key was credited to.
 
-python projection.py FILM.npz LOG. The film has `frames` (panes, count, height, width, 3), `fps`, `sampled`, and
+python projection.py CLIP.npz LOG. The clip has `frames` (panes, count, height, width, 3), `fps`, `sampled`, and
 `captions`: JSON, for each pane and frame.
 """
 
@@ -15,7 +15,7 @@ import numpy as np
 NUMBER = re.compile(r"#(\d+)")
 
 
-def save_film(path, frames, fps=25, *, sampled=False, captions=None):
+def save_clip(path, frames, fps=25, *, sampled=False, captions=None):
     captions = captions or [[[]] * len(pane) for pane in frames]
     np.savez(path, frames=frames, fps=fps, sampled=sampled, captions=json.dumps(captions))
     return [sys.executable, __file__, path, path.with_suffix(".log")]
@@ -35,17 +35,18 @@ def number_on(terminal):
     return found and int(found[1])
 
 
-def main(film, log):
+def main(clip, log):
     from textual.containers import Container, Horizontal
 
     from pbrl_tui.tui.app import PbrlApp
-    from pbrl_tui.tui.screens.page import Bar, BasePage, KeyBar, TitleBar
+    from pbrl_tui.tui.screens.base import BasePage
     from pbrl_tui.tui.terminal.video import Video
     from pbrl_tui.tui.theme import TEXT
+    from pbrl_tui.tui.widgets.bars import Bar, KeyBar, TitleBar
 
-    frames, captions, sampled = film["frames"], json.loads(str(film["captions"])), bool(film["sampled"])
+    frames, captions, sampled = clip["frames"], json.loads(str(clip["captions"])), bool(clip["sampled"])
 
-    class Projection(BasePage):
+    class Numbered(BasePage):
         BINDINGS = (("k", "credit"), ("space", "pause"), ("t", "toast"))
         number, paused = 0, False
 
@@ -58,7 +59,7 @@ def main(film, log):
 
         def on_mount(self):
             self.query(".panel").set_styles(padding=0)
-            self.set_interval(1 / float(film["fps"]), self.advance)
+            self.set_interval(1 / float(clip["fps"]), self.advance)
 
         def advance(self):
             if not self.paused:
@@ -80,7 +81,7 @@ def main(film, log):
             self.paused = not self.paused
             print(json.dumps(["paused", self.number]), file=log, flush=True)
 
-    PbrlApp(Projection()).attend()
+    PbrlApp(Numbered).attend()
 
 
 if __name__ == "__main__":

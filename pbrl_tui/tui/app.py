@@ -1,37 +1,44 @@
-"""The application: picks a run's screen, and looks after keys, the link, help and leaving."""
+"""The application: picks each screen, and ends with a plain message on an error that the person can act on.
 
-import asyncio
-from contextlib import ExitStack
+The screens of a run are imported when they are needed: they would add 0.2 s to the home screen's start.
+"""
+
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from textual import events
-from textual.app import App
 from textual.binding import Binding, BindingType
-from textual.filter import LineFilter
 from textual.screen import Screen
+from textual.worker import WorkerFailed
 
 from pbrl_tui.errors import PbrlError
 from pbrl_tui.store.database import Busy
-from pbrl_tui.tui.screens.page import BasePage, Page
-from pbrl_tui.tui.terminal.driver import LineDriver
-from pbrl_tui.tui.terminal.printable import PRINTABLE
-from pbrl_tui.tui.terminal.video import Link
+from pbrl_tui.tui.screens.base import BasePage
+from pbrl_tui.tui.screens.home import HomeScreen
+from pbrl_tui.tui.terminal.app import TerminalApp
 from pbrl_tui.tui.theme import THEME
-from pbrl_tui.tui.widgets.dialogs import SMALLEST, HelpDialog, QuitDialog, TooSmall
-from pbrl_tui.tui.widgets.keys import RepeatFilter
+from pbrl_tui.tui.widgets.dialogs import MIN_SIZE, TooSmall
 
 if TYPE_CHECKING:
     from pbrl_tui.store.run import Run
+    from pbrl_tui.tui.screens.page import Page
 
 
 def show(run: "Run") -> None:
     """Show a run until the person leaves, or until a run that needs no person ends."""
-    PbrlApp(run).attend()
+    PbrlApp(lambda: page_for(run)).attend()
 
 
-def page_for(run: "Run") -> Page:
+def choose(problem: str = "") -> list[str]:
+    """Show the home screen, and return the words of the command that was chosen, if any. `problem` is shown."""
+    home = HomeScreen(problem)
+    PbrlApp(lambda: home).attend()
+    return home.command
+
+
+def page_for(run: "Run", *, workbench: bool = False) -> "Page":
     """The screen that suits a run as it stands."""
-    if run.status().state == "finished":
+    if workbench or run.status().state == "finished":
         from pbrl_tui.tui.screens.workbench import WorkbenchScreen
 
         return WorkbenchScreen(run)
@@ -39,38 +46,28 @@ def page_for(run: "Run") -> Page:
         from pbrl_tui.tui.screens.coach import CoachScreen
 
         return CoachScreen(run)
-    if run.kind == "teach":
-        from pbrl_tui.tui.screens.pairs import PairScreen
-
-        return PairScreen(run)
+    from pbrl_tui.tui.screens.pairs import PairScreen
     from pbrl_tui.tui.screens.training import TrainingScreen
 
-    return TrainingScreen(run)
+    return PairScreen(run) if run.kind == "teach" else TrainingScreen(run)
 
 
-class PbrlApp(App[None]):
-    """`first` is a run, whose own screen is shown, or any screen."""
-
+class PbrlApp(TerminalApp):
     CSS_PATH = "app.tcss"
     ENABLE_COMMAND_PALETTE = False
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("w", "workbench", "workbench", tooltip="Open the workbench, to study and edit the rules"),
-        Binding("question_mark", "help", "help", key_display="?", tooltip="Show this help"),
-        Binding("q", "leave", "quit", tooltip="Quit; a run can go on without you"),
-        Binding("ctrl+c,ctrl+q", "leave", show=False),
+        Binding("question_mark", "screen.help", "help", key_display="?", tooltip="Show this help"),
+        Binding("q", "screen.leave", "quit", tooltip="Quit; a run can go on without you"),
+        Binding("ctrl+c,ctrl+q", "screen.leave", show=False),
     ]
 
-    def __init__(self, first: "Run | Screen[None]") -> None:
-        super().__init__(driver_class=LineDriver)
+    def __init__(self, first: Callable[[], Screen[None]]) -> None:
+        super().__init__()
         self.register_theme(THEME)
         self.theme = THEME.name
         self.animation_level = "none"
-        self.link = Link()
-        self.afterwards = ExitStack()
-        """Takes what screens want done once the terminal is given back, however the app ends."""
         self._failure: PbrlError | None = None
         self._first = first
-        self._repeats = RepeatFilter(self._handle, self.set_timer)
 
     def attend(self) -> None:
         """Run until the person leaves."""
@@ -81,32 +78,17 @@ class PbrlApp(App[None]):
         if self.return_code:
             raise SystemExit(self.return_code)
 
-    def get_line_filters(self) -> list[LineFilter]:
-        return [PRINTABLE, *super().get_line_filters()]
-
     def on_mount(self) -> None:
-        if isinstance(self._driver, LineDriver):
-            self.link.wire = self._driver
-            self.link.probe()
-            self.set_interval(0.5, self._driver.check)
-        self.set_interval(0.25, self.link.check)
-        self.push_screen(self._first if isinstance(self._first, Screen) else page_for(self._first))
+        self.push_screen(self._first())
         self._check_size(self.size)
 
-    async def on_event(self, event: events.Event) -> None:
-        if isinstance(event, events.CursorPosition):
-            self.link.answered(event.x, event.time)
-        elif isinstance(event, events.Key) and not event.is_forwarded:
-            if not self.link.verified:
-                self.link.probe()  # the person may just have mended tmux
-            await self._repeats.feed(event, once=event.key in getattr(self.screen, "ONCE", ()))
-        else:
-            await self._handle(event)
+    def on_resize(self, event: events.Resize) -> None:
+        if len(self.screen_stack) > 1:
+            self._check_size(event.size)
 
-    async def _handle(self, event: events.Event) -> None:
-        if isinstance(event, events.Key):
-            self.link.key_time = event.time
-        await super().on_event(event)
+    def on_page_open(self, message: "Page.Open") -> None:
+        page = page_for(message.run, workbench=message.workbench)
+        (self.push_screen if message.workbench else self.switch_screen)(page)
 
     async def run_action(self, *arguments: Any, **options: Any) -> bool:
         """A key that finds the run locked by another program does nothing, and says why."""
@@ -117,55 +99,15 @@ class PbrlApp(App[None]):
                 self.screen.say(f"Nothing was changed. {error}")
             return True
 
-    def on_resize(self, event: events.Resize) -> None:
-        if len(self.screen_stack) > 1:
-            self._check_size(event.size)
-
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        if action == "workbench":  # told by its module, since importing it would slow every start
-            return isinstance(self.screen, Page) and "workbench" not in type(self.screen).__module__
-        return True
-
-    def action_workbench(self) -> None:
-        from pbrl_tui.tui.screens.workbench import WorkbenchScreen
-
-        assert isinstance(self.screen, Page)
-        self.push_screen(WorkbenchScreen(self.screen.run))
-
-    def action_help(self) -> None:
-        if isinstance(self.screen, BasePage):
-            self.push_screen(HelpDialog(self.screen))
-
-    def action_leave(self) -> None:
-        if not (isinstance(page := self.screen, Page) and (run := page.run).status().state in ("running", "waiting")):
-            self.exit()
-            return
-
-        async def stop() -> None:
-            from pbrl_tui.store.stopping import stop_engine
-
-            page.say("Saving…", seconds=60)
-            await asyncio.to_thread(stop_engine, run)
-            self.exit()
-
-        def leave(choice: str | None) -> None:
-            if choice == "stop":
-                self.run_worker(stop())
-            elif choice:
-                self.exit()
-
-        self.push_screen(QuitDialog(run.reopen), leave)
-
     def _check_size(self, size: tuple[int, int]) -> None:
-        small = size[0] < SMALLEST[0] or size[1] < SMALLEST[1]
+        small = size[0] < MIN_SIZE[0] or size[1] < MIN_SIZE[1]
         if small and not isinstance(self.screen, TooSmall):
             self.push_screen(TooSmall())
         elif isinstance(self.screen, TooSmall) and not small:
             self.pop_screen()
 
     def _handle_exception(self, error: Exception) -> None:
-        """An error that the person can act on, such as a full disk, ends the app with its message alone."""
-        cause = getattr(error, "error", error)  # a worker's failure wraps it
+        cause = error.error if isinstance(error, WorkerFailed) else error
         if isinstance(cause, PbrlError) and not self.is_headless:
             self._failure = cause
             self.exit()

@@ -9,9 +9,9 @@ from pbrl_tui.data.features import Features
 from pbrl_tui.data.feedback import Clip
 from pbrl_tui.tui.render import RenderRequest, camera
 from pbrl_tui.tui.terminal.video import cells
-from pbrl_tui.tui.terminal.video.palette import palette, pens
+from pbrl_tui.tui.terminal.video.palette import palette, sgr
 from pbrl_tui.tui.theme import TEXT
-from pbrl_tui.tui.widgets.captions import Gauges, Track
+from pbrl_tui.tui.widgets.gauges import Gauges, Track
 
 QUADRANTS = " ▘▝▀▖▌▞▛▗▚▐▜▄▙▟█"
 TRUECOLOR = palette("truecolor", False)
@@ -40,7 +40,7 @@ def test_changed_cells_replay_to_the_same_picture(system):
 
     def as_pyte_names(code):
         scratch = pyte.Screen(1, 1)
-        pyte.Stream(scratch).feed(f"\x1b[{pens(colours)[0][code]}mx")
+        pyte.Stream(scratch).feed(f"\x1b[{sgr(colours, foreground=True)(code)}mx")
         return scratch.buffer[0][0].fg
 
     paints = rng.integers(0, 256, (4, 3), np.uint8)
@@ -94,12 +94,12 @@ def test_a_clip_that_ends_early_holds_its_last_state_and_says_so():
     short = Episode(np.array([[0, 1, 1], [1, 1, 2], [2, 1, 3.0]]), terminated=True)
     long = Episode(np.zeros((9, 3)))
     tracks = [Track.of(Clip(0, 1, 200), short, features), Track.of(Clip(1), long, features)]
-    dials = Gauges(tracks, features.names)
+    gauges = Gauges(tracks, features.names)
     assert tracks[0].values[:, 0].tolist() == [1, 2, 3]
-    assert dials.steps == 9
-    assert text(dials.timeline(tracks[0], 1, 38, TEXT, exact=True)).endswith("1/9")
-    assert text(dials.timeline(tracks[0], 7, 38, TEXT, exact=True)).endswith("ended at 2")
-    assert text(dials.gauges(tracks[0], 7, 1, 38, TEXT, exact=True)[0]).split() == ["x", "3", "action", "1"]
+    assert gauges.steps == 9
+    assert text(gauges.timeline(tracks[0], 1, 38, TEXT, exact=True)).endswith("1/9")
+    assert text(gauges.timeline(tracks[0], 7, 38, TEXT, exact=True)).endswith("ended at 2")
+    assert text(gauges.gauges(tracks[0], 7, 1, 38, TEXT, exact=True)[0]).split() == ["x", "3", "action", "1"]
     assert Track.of(Clip(0, 50, 10), short, features).values.tolist() == [[3, 1]]
 
 
@@ -107,7 +107,7 @@ def test_a_clip_that_ends_early_holds_its_last_state_and_says_so():
 def test_every_feature_is_plotted_on_some_page(count, rows):
     names = [f"f{i}" for i in range(count)]
     track = Track(0, 0, np.random.default_rng(0).normal(size=(30, count)), False)
-    dials = Gauges([track], names)
-    pages = [dials.plots(track, 5, rows, 38, TEXT, page) for page in range(dials.pages(rows))]
+    gauges = Gauges([track], names)
+    pages = [gauges.plots(track, 5, rows, 38, TEXT, page) for page in range(gauges.pages(rows))]
     assert {len(page) for page in pages} == {rows}
     assert [word for page in pages for line in page for word in text(line).split() if word in names] == names

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 from textual.events import Key
 
-from pbrl_tui.tui.widgets.keys import RepeatFilter
+from pbrl_tui.tui.terminal.keys import RepeatFilter
 
 
 def passed(presses, once=("left", "right")):

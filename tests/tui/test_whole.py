@@ -92,6 +92,9 @@ def test_home_comes_back_with_the_cause_when_a_typed_environment_is_unknown(tmp_
 
 
 def test_the_interface_loads_neither_torch_nor_scikit_learn():
-    modules = ", ".join(f"pbrl_tui.tui.{name}" for name in ("home", "pairs", "coach", "workbench", "studio.__main__"))
+    modules = ", ".join(
+        f"pbrl_tui.tui.{name}"
+        for name in ("app", "screens.pairs", "screens.coach", "screens.workbench", "render.__main__")
+    )
     code = f"import sys, {modules}; print({{'torch', 'sklearn', 'pygame'}} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"

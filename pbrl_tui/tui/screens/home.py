@@ -11,9 +11,9 @@ from textual.widgets import Input, OptionList, Static
 from textual.widgets.option_list import Option
 
 from pbrl_tui.errors import PbrlError
-from pbrl_tui.tui.app import PbrlApp
-from pbrl_tui.tui.screens.page import BasePage, KeyBar, TitleBar
+from pbrl_tui.tui.screens.base import BasePage
 from pbrl_tui.tui.theme import ACCENT, BAD, GOOD, MUTED, WARN
+from pbrl_tui.tui.widgets.bars import KeyBar, TitleBar
 
 TASKS = {
     "Pendulum-v1": ("teach", "Swing a rod up, and hold it there"),
@@ -31,10 +31,9 @@ _STATES = {"running": ACCENT, "waiting": WARN, "finished": GOOD, "failed": BAD}
 
 
 def choose(problem: str = "") -> list[str]:
-    """Show the home screen, and return the words of the command that was chosen, if any. `problem` is shown."""
-    home = HomeScreen(problem)
-    PbrlApp(home).attend()
-    return home.command
+    from pbrl_tui.tui import app
+
+    return app.choose(problem)
 
 
 class _Choices(OptionList):

@@ -18,7 +18,7 @@ from pbrl_tui.tui.screens.training import TrainingScreen
 from pbrl_tui.tui.theme import GOOD, LEFT, MUTED, RIGHT, TEXT, WARN
 from pbrl_tui.tui.widgets.panels import meter
 
-GLANCE = 0.2
+MIN_REACTION = 0.2
 """Seconds that a pair must have been on screen before a key can be an answer to it. Nobody reacts sooner."""
 _AHEAD = 2
 _RETRY = 0.4
@@ -58,16 +58,12 @@ class PairScreen(TrainingScreen, inherit_bindings=False):
 
     def __init__(self, run: Run) -> None:
         super().__init__(run)
-        self._budget = run.settings_as(Teach).labels
-        self._human = self.settings.needs_person
         self._queue = PairQueue(run)
         self._pair: Pair | None = None
         self._unsaved: tuple[Pair, float | None] | None = None
         """An answer that waits for another program to let go of the run."""
         self._agreement = (0, Text())
         """With the other raters, and the edition of the labels that it was worked out for."""
-        self._showing = 0
-        """Counts the pairs put on screen, so that one shown again after an undo has a new tag."""
         self._last = Text()
         self._used = run.labels.used
 
@@ -78,16 +74,21 @@ class PairScreen(TrainingScreen, inherit_bindings=False):
     def _labelling(self) -> bool:
         return self._used < self._budget and (self.status.state != "finished" or self._pair is not None)
 
-    def on_screen_resume(self) -> None:
-        self._budget = self.run.settings_as(Teach).labels  # the workbench can extend a run
+    @property
+    def _budget(self) -> int:
+        assert isinstance(self.settings, Teach)
+        return self.settings.labels
 
     def show_clips(self) -> None:
         self._used = self.run.labels.used
-        asking = self._human and self._used < self._budget
-        if self._human:
+        asking = self.attended and self._used < self._budget
+        if self.attended:
             self._queue.advance()
         if self._queue.pair is not self._pair:
-            self._offer(self._queue.pair)
+            self._pair = self._queue.pair
+            if self._pair:
+                self.player.play(*self._pair.clips, titles=("← left", "right →"))
+                self.player.paused = False
         coming = self._queue.coming()[:_AHEAD] if asking else []
         self.player.prepare([pair.clips for pair in coming])
         if self.has_class("-asking") != (asking and self._labelling):
@@ -95,7 +96,7 @@ class PairScreen(TrainingScreen, inherit_bindings=False):
             self.refresh_bindings()
         if not (self._labelling or self.settings.offline):
             super().show_clips()
-        elif not (self._human and self._labelling) and self.digest and (pair := self.digest.latest):
+        elif not (self.attended and self._labelling) and self.summary and (pair := self.summary.latest):
             verdicts = {1: ("✓ better", "worse"), 0: ("equal", "equal"), -1: ("worse", "✓ better")}
             lead = (pair.preference or 0) - 0.5
             self.watch_clips((pair.left, pair.right), verdicts[(lead > 0) - (lead < 0)])
@@ -108,15 +109,15 @@ class PairScreen(TrainingScreen, inherit_bindings=False):
         if not self._labelling:
             words, progress = super().heading()
             return words, count + " " + progress
-        words = "Which is better?" if self._human else f"Simulated teacher: {self.run.settings_as(Teach).teacher}"
-        if self._human and self.run.labels.raters() - {self.run.rater}:
+        words = "Which is better?" if self.attended else f"Simulated teacher: {self.run.settings_as(Teach).teacher}"
+        if self.attended and self.run.labels.raters() - {self.run.rater}:
             words += f"  {self.run.rater}"
         bar = meter(self._used, budget, 8 if self.size.width < 100 else 24)
         return words, bar + count + Text(f", {budget - self._used} left", MUTED)
 
     def remark(self) -> Text:
         parts = [part for part in (self._last, self._with_others()) if part]
-        if self.digest and (progress := self.digest.progress).agreement is not None:
+        if self.summary and (progress := self.summary.progress).agreement is not None:
             colour = {"still helping": GOOD, "too early": MUTED}.get(progress.verdict, WARN)
             if self.size.width >= 140:
                 lately = f", and {progress.lately:.0%} lately" if progress.verdict == "stopped helping" else ""
@@ -127,8 +128,8 @@ class PairScreen(TrainingScreen, inherit_bindings=False):
                     progress.verdict, f" · labels {progress.verdict}"
                 )
                 parts.append(Text.assemble((f"rules foresaw {progress.agreement:.0%}", MUTED), (verdict, colour)))
-        elif self.digest and self.digest.progress.verdict == "no information":
-            parts.append(Text(self.digest.progress.sentence, WARN))
+        elif self.summary and self.summary.progress.verdict == "no information":
+            parts.append(Text(self.summary.progress.sentence, WARN))
         elif self._pair and not parts:
             parts.append(Text("← or → picks the better clip; Shift if slightly.", MUTED))
         return Text("   ").join(parts)
@@ -136,12 +137,12 @@ class PairScreen(TrainingScreen, inherit_bindings=False):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action in ("answer", "panels"):
             return self.has_class("-asking")
-        return self._human if action == "undo" else super().check_action(action, parameters)
+        return self.attended if action == "undo" else super().check_action(action, parameters)
 
     def action_answer(self, preference: float | None) -> None:
         if self._unsaved:
             self.say("Your last answer is not saved yet, so that key was not counted.", seconds=2)
-        elif self._pair is None or self.player.seen(GLANCE) != self._showing:
+        elif self._pair is None or not self.player.seen(MIN_REACTION):
             self.say("That key came before the pair was on screen, so it was not counted.", seconds=2)
         else:
             self._unsaved = self._pair, preference
@@ -165,13 +166,6 @@ class PairScreen(TrainingScreen, inherit_bindings=False):
 
     def action_panels(self) -> None:
         self.toggle_class("-toggled")
-
-    def _offer(self, pair: Pair | None) -> None:
-        self._pair = pair
-        if pair:
-            self._showing += 1
-            self.player.play(pair.left, pair.right, titles=("← left", "right →"), tag=self._showing)
-            self.player.paused = False
 
     def _save(self, *, first: bool = False) -> None:
         if not self._unsaved:
@@ -197,7 +191,7 @@ class PairScreen(TrainingScreen, inherit_bindings=False):
 
     def _with_others(self) -> Text:
         log = self.run.labels
-        if self._human and (edition := log.edition) != self._agreement[0]:
+        if self.attended and (edition := log.edition) != self._agreement[0]:
             labels, words = log.current() if len(log.raters()) > 1 else [], ""
             for rater in describe_labels(labels, np.full(len(labels), np.nan)).raters:
                 if rater.name == self.run.rater and rater.with_others is not None:

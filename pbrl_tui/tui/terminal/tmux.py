@@ -8,8 +8,8 @@ import os
 import subprocess
 from typing import NamedTuple
 
-from pbrl_tui.tui.terminal.video.link import MARKS
-
+MARKS = 8
+"""Columns that number the frames. Fewer frames than this are ever unanswered."""
 _ROWS = 12  # panes are told apart by the row that they ask about
 _FIRST_KEY = 900  # tmux has 1000 user keys
 

@@ -7,8 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from rich.color import Color
 from rich.text import Text
+from textual.reactive import reactive
 from textual.widget import Widget
 
+from pbrl_tui.explain.figures import binned
 from pbrl_tui.tui.theme import ACCENT, MUTED
 
 
@@ -25,22 +27,15 @@ class Chart(Widget):
     """Shows `empty` until it has something to plot."""
 
     DEFAULT_CSS = "Chart { width: 1fr; height: 1fr; }"
+    _lines = reactive[list[Line]](list)
 
     def __init__(self, empty: str = "", *, id: str | None = None, classes: str | None = None) -> None:
         super().__init__(id=id, classes=classes)
         self._empty = empty
-        self._lines: list[Line] = []
 
     def plot(self, *lines: Line) -> None:
-        finite = [(line, np.isfinite(np.asarray(line.ys, float))) for line in lines]
-        drawn = [
-            line._replace(xs=np.asarray(line.xs)[keep].tolist(), ys=np.asarray(line.ys)[keep].tolist())
-            for line, keep in finite
-            if keep.any()
-        ]
-        if drawn != self._lines:
-            self._lines = drawn
-            self.refresh()
+        listed = [line._replace(xs=list(line.xs), ys=list(line.ys)) for line in lines]  # arrays cannot be compared
+        self._lines = [line for line in listed if np.isfinite(line.ys).any()]
 
     def render(self) -> Text:
         width, height = self.size
@@ -57,22 +52,17 @@ class Chart(Widget):
         plotext.plot_size(width, height - len(legend))
         plotext.theme("clear")
         plotext.frame(False)
-        lines = [_thinned(line, 2 * width) for line in self._lines]
-        for line in lines:
+        drawn = []
+        for line in self._lines:
+            points = np.column_stack([line.xs, line.ys])[np.isfinite(line.ys)]
+            drawn.append(points if line.dots else binned(points, 2 * width))
             draw = plotext.scatter if line.dots else plotext.plot
-            draw(line.xs, line.ys, marker="braille", color=tuple(Color.parse(line.colour).get_truecolor()))
-        plotext.xticks(*_ticks([x for line in lines for x in line.xs], 2 + width // 20))
-        plotext.yticks(*_ticks([y for line in lines for y in line.ys], 2 + height // 4, pad=" "))
+            draw(*drawn[-1].T.tolist(), marker="braille", color=tuple(Color.parse(line.colour).get_truecolor()))
+        xs, ys = np.vstack(drawn).T.tolist()
+        plotext.xticks(*_ticks(xs, 2 + width // 20))
+        plotext.yticks(*_ticks(ys, 2 + height // 4, pad=" "))
         picture = Text.from_ansi(plotext.build().rstrip("\n"), style=MUTED)
         return Text("\n", no_wrap=True, overflow="crop").join([*legend, picture])
-
-
-def _thinned(line: Line, most: int) -> Line:
-    """The line as at most `most` points, each the mean of its neighbours."""
-    if line.dots or len(line.xs) <= most:
-        return line
-    xs, ys = ([float(part.mean()) for part in np.array_split(np.array(axis), most)] for axis in line[:2])
-    return line._replace(xs=xs, ys=ys)
 
 
 def _ticks(values: list[float], count: int, pad: str = "") -> tuple[list[float], list[str]]:

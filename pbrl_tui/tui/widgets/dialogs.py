@@ -10,18 +10,17 @@ from textual.containers import Vertical, VerticalScroll
 from textual.screen import ModalScreen
 from textual.widgets import Static
 
-from pbrl_tui.tui.screens.page import BasePage
 from pbrl_tui.tui.theme import ACCENT, MUTED, WARN
 
-SMALLEST = (60, 16)
+MIN_SIZE = (60, 16)
 
 
 class HelpDialog(ModalScreen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,question_mark,q,enter", "dismiss")]
 
-    def __init__(self, page: BasePage) -> None:
+    def __init__(self, text: str, keys: list[Binding], advice: str) -> None:
         super().__init__()
-        self._text, self._keys = page.HELP, page.bindings_in_force()
+        self._text, self._keys, self._advice = text, keys, advice
 
     def compose(self) -> ComposeResult:
         paragraphs = "\n\n".join(" ".join(paragraph.split()) for paragraph in self._text.strip().split("\n\n"))
@@ -29,8 +28,8 @@ class HelpDialog(ModalScreen[None]):
             dialog.border_title, dialog.border_subtitle = "Help", "↑ ↓ scroll · esc close"
             yield Static(Text(paragraphs + "\n"))
             yield Static(_keys([(self.app.get_key_display(b), b.tooltip or b.description) for b in self._keys]))
-            if advice := self.app.link.advice:  # type: ignore[attr-defined]
-                yield Static(Text("\n" + advice, WARN))
+            if self._advice:
+                yield Static(Text("\n" + self._advice, WARN))
 
 
 class QuitDialog(ModalScreen[Literal["leave", "stop"] | None]):
@@ -57,7 +56,7 @@ class TooSmall(ModalScreen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("q,ctrl+c", "app.quit")]
 
     def render(self) -> Text:
-        need = "{}×{}".format(*SMALLEST)
+        need = "{}×{}".format(*MIN_SIZE)
         return Text(f"This window is too small: {self.size.width}×{self.size.height}.\nMake it at least {need}.", WARN)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from rich.text import Text
+from textual.reactive import reactive
 from textual.widget import Widget
 
 from pbrl_dsl import Rule, Rules
@@ -13,16 +14,16 @@ from pbrl_tui.tui.theme import ACCENT, BAD, FAINT, GOOD, MUTED, TEXT, WARN
 class RulesPanel(Widget):
     """Each rule's reward beside its condition, in the order that they are tried."""
 
+    _rules: Rules | None = None
+    _text = reactive("")
+
     def __init__(self, empty: str) -> None:
         super().__init__(classes="panel")
         self.border_title = "Rules"
         self._empty = empty
-        self._rules: Rules | None = None
 
     def show(self, rules: Rules | None) -> None:
-        if (rules and rules.text) != (self._rules and self._rules.text):
-            self._rules = rules
-            self.refresh()
+        self._rules, self._text = rules, rules.text if rules else ""
 
     def render(self) -> Text:
         if not self._rules:

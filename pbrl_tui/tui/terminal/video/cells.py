@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from rich.cells import cell_len
 
 from pbrl_dsl import printable
-from pbrl_tui.tui.terminal.video.palette import Codes, Palette, code, pens
+from pbrl_tui.tui.terminal.video.palette import Codes, Palette, code, sgr
 from pbrl_tui.tui.theme import BACKGROUND
 
 Pixels = NDArray[np.uint8]
@@ -69,7 +69,7 @@ def escapes(grid: Codes, changed: NDArray[np.bool_], left: int, top: int, palett
     Colours cost more bytes than glyphs, so a cell is drawn inverted wherever that reuses the colours already set.
     """
     rows, columns = np.nonzero(changed)
-    as_ink, as_paper = pens(palette)
+    as_ink, as_paper = sgr(palette, foreground=True), sgr(palette, foreground=False)
     out: list[str] = []
     ink = paper = at_row = at_column = -1
     cells = zip((rows + top + 1).tolist(), (columns + left + 1).tolist(), *grid[changed].T.tolist(), strict=True)
@@ -87,12 +87,12 @@ def escapes(grid: Codes, changed: NDArray[np.bool_], left: int, top: int, palett
             ink = foreground
             if background != paper:
                 paper = background
-                out.append(f"\x1b[{as_ink[ink]};{as_paper[paper]}m{glyph}")
+                out.append(f"\x1b[{as_ink(ink)};{as_paper(paper)}m{glyph}")
             else:
-                out.append(f"\x1b[{as_ink[ink]}m{glyph}")
+                out.append(f"\x1b[{as_ink(ink)}m{glyph}")
         elif background != paper:
             paper = background
-            out.append(f"\x1b[{as_paper[paper]}m{glyph}")
+            out.append(f"\x1b[{as_paper(paper)}m{glyph}")
         else:
             out.append(glyph)
     return "".join(out)

@@ -1,5 +1,6 @@
 """The colours that a terminal can show. A colour's code is its ANSI number, or 0xRRGGBB in truecolor."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property
 
@@ -66,9 +67,9 @@ def code(colour: str, palette: Palette) -> int:
 
 
 @cache
-def pens(palette: Palette) -> tuple[dict[int, str], dict[int, str]]:
-    """The SGR parameters that select each code as the foreground, and as the background."""
-    return _Pen(palette, foreground=True), _Pen(palette, foreground=False)
+def sgr(palette: Palette, *, foreground: bool) -> Callable[[int], str]:
+    """Gives the SGR parameters that select a code as the foreground, or as the background."""
+    return cache(lambda code: ";".join(_colour(code, palette).get_ansi_codes(foreground)))
 
 
 def style(foreground: int, background: int, palette: Palette) -> Style:
@@ -79,12 +80,3 @@ def _colour(code: int, palette: Palette) -> Color:
     if palette.system is ColorSystem.TRUECOLOR:
         return Color.from_rgb(*code.to_bytes(3))
     return Color.from_ansi(code)
-
-
-class _Pen(dict[int, str]):
-    def __init__(self, palette: Palette, foreground: bool) -> None:
-        self._palette, self._foreground = palette, foreground
-
-    def __missing__(self, code: int) -> str:
-        self[code] = ";".join(_colour(code, self._palette).get_ansi_codes(self._foreground))
-        return self[code]

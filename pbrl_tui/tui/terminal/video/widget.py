@@ -9,15 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 from rich.segment import Segment
-from textual import events
+from textual import getters
 from textual.geometry import Region
 from textual.strip import Strip
 from textual.widget import Widget
 
 from pbrl_tui.tui.render.camera import fit, sample
+from pbrl_tui.tui.terminal.app import TerminalApp
 from pbrl_tui.tui.terminal.video import cells
 from pbrl_tui.tui.terminal.video.cells import Caption, Pixels
-from pbrl_tui.tui.terminal.video.link import Link
 from pbrl_tui.tui.terminal.video.palette import Codes, palette, style
 
 
@@ -26,22 +26,17 @@ class Video(Widget):
 
     ALLOW_SELECT = False
     DEFAULT_CSS = "Video { width: 1fr; height: 1fr; }"
+    app = getters.app(TerminalApp)
 
-    def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
-        super().__init__(id=id, classes=classes)
+    def __init__(self) -> None:
+        super().__init__()
         self._palette = palette(self.app.console.color_system, self.app.no_color)
-        self._link: Link = self.app.link  # type: ignore[attr-defined]
         self._grid = cells.blank(0, 0, self._palette)
         self._picture: Pixels | None = None
         self._sampled = False
         self._captions: Sequence[Caption] = ()
         self._tag: Any = None
         self._arrivals: deque[tuple[float, Any]] = deque(maxlen=512)
-
-    @property
-    def pixels(self) -> tuple[int, int]:
-        """The height and width, in square pixels, beyond which a frame gains nothing."""
-        return 4 * self.size.height, 2 * self.size.width
 
     def show(
         self, frame: Pixels | None, tag: Any = None, captions: Sequence[Caption] = (), *, sampled: bool = False
@@ -51,11 +46,11 @@ class Video(Widget):
         A `sampled` frame is already two by two samples a cell.
         """
         self._picture, self._tag, self._captions, self._sampled = frame, tag, captions, sampled
-        self._link.submit(self)
+        self.app.link.submit(self)
 
-    def seen(self, key: events.Key | None = None, *, earlier: float = 0.0) -> Any:
-        """The tag on screen when `key` was pressed, or `earlier` seconds before. By default, the key being handled."""
-        moment = (self._link.key_time if key is None else key.time) - earlier
+    def seen(self, earlier: float = 0.0) -> Any:
+        """The tag on screen when the key being handled was pressed, or `earlier` seconds before."""
+        moment = self.app.link.key_time - earlier
         return next((tag for time, tag in reversed(self._arrivals) if time <= moment), None)
 
     def draw(self) -> tuple[str, Any]:
@@ -78,7 +73,7 @@ class Video(Widget):
     def _confirm_afresh(self, _: object) -> None:
         """Another screen has hidden the video, so no key pressed meanwhile was about it."""
         self._arrivals.clear()
-        self._link.submit(self)
+        self.app.link.submit(self)
 
     def render_lines(self, crop: Region) -> list[Strip]:
         """Repaint what was last drawn. This bypasses Textual's line cache, which knows nothing of `draw`."""

@@ -7,7 +7,9 @@ import numpy as np
 from pbrl_dsl import Rules
 from pbrl_tui.data.episodes import Episode
 from pbrl_tui.data.recording import Recording, rewards
+from pbrl_tui.engine.preferences.schedule import query_selection
 from pbrl_tui.errors import RunError
+from pbrl_tui.explain.figures import binned
 from pbrl_tui.reward.progress import LabelProgress, progress
 from pbrl_tui.settings import Teach
 from pbrl_tui.store.labels import Pair
@@ -19,7 +21,7 @@ _POINTS = 40
 
 
 @dataclass(frozen=True)
-class Digest:
+class Summary:
     rules: Rules | None
     progress: LabelProgress
     latest: Pair | None
@@ -30,7 +32,7 @@ class Digest:
     """Steps, and the mean return of the episodes around each."""
 
 
-class Digester:
+class SummaryReader:
     """Works from an even sample of the episodes, so that a long run costs no more to watch than a short one."""
 
     def __init__(self, run: Run) -> None:
@@ -38,15 +40,15 @@ class Digester:
         self._sample: dict[int, Episode] = {}
         self._stride = 1
 
-    def read(self, *, true_reward: bool) -> Digest:
+    def read(self, *, true_reward: bool) -> Summary:
         version, labelled = self._run.versions.latest(), self._run.labels.labelled()
         rules = version.rules if version and (version.labels or version.author == "person") else None
         history = [(pair.predicted, pair.preference) for pair in labelled if pair.preference is not None]
         newest = max(self._run.episodes.filmed() or range(len(self._run.episodes))[-1:], default=None)
         settings = self._run.settings
-        hard = isinstance(settings, Teach) and settings.pair_choice == "informative"
+        hard = isinstance(settings, Teach) and query_selection(settings) == "informative"
         curve = self._curve(None if true_reward else rules) if rules or true_reward else ([], [])
-        return Digest(rules, progress(history, hard=hard), labelled[-1] if labelled else None, newest, curve)
+        return Summary(rules, progress(history, hard=hard), labelled[-1] if labelled else None, newest, curve)
 
     def _curve(self, rules: Rules | None) -> tuple[list[float], list[float]]:
         """By `rules`, or else by the true reward."""
@@ -66,5 +68,5 @@ class Digester:
         if earned is None:
             return [], []
         points = np.column_stack([ended_at[:: self._stride], steps.totals(earned)])
-        means = np.array([part.mean(axis=0) for part in np.array_split(points, min(-(-len(points) // 4), _POINTS))])
+        means = binned(points, min(-(-len(points) // 4), _POINTS))
         return means[:, 0].tolist(), means[:, 1].tolist()

@@ -69,9 +69,9 @@ class Gauges:
 
     def gauges(self, track: Track, moment: int, rows: int, columns: int, colour: str, *, exact: bool) -> list[Caption]:
         """A needle for each feature that there is room for; when `exact`, its value."""
-        across = gauges_across(len(self._names), rows, columns)
+        across = max(1, min(columns // GAUGE, math.ceil(len(self._names) / max(rows, 1))))
         names, each = self._names[: rows * across], columns // across
-        label = min(max(map(len, names)), each - 9)
+        label = min(max(map(len, names), default=0), each - 9)
         width = each - label - 3
         values = track.values[min(moment, track.steps)]
         needles = ((values - self._low) / self._span * (width - 1)).round().astype(int).tolist()
@@ -107,10 +107,6 @@ class Gauges:
                 bars = "".join(_BARS[np.clip(eighths.round().astype(int) - 8 * level, 0, 8)].tolist())
                 lines.append([(" " + bars[:lit], colour), (bars[lit:], FAINT)])
         return lines + [()] * (rows - len(lines))
-
-
-def gauges_across(features: int, rows: int, columns: int) -> int:
-    return max(1, min(columns // GAUGE, math.ceil(features / max(rows, 1))))
 
 
 def gauge_rows(features: int, rows: int, columns: int) -> int:

@@ -13,12 +13,13 @@ from typing import Any, NamedTuple, Protocol
 
 from textual.screen import Screen
 
-MARKS = 8
-"""Columns that number the frames. Fewer frames than this are ever unanswered."""
+from pbrl_tui.tui.terminal.driver import LineDriver
+from pbrl_tui.tui.terminal.tmux import MARKS
+
 _QUEUEING = 0.09  # seconds of delay beyond the link's best, past which fewer frames are kept in flight
 _STALLED = 2.0
-_BLIND_RATE = 28_000  # bytes a second to a terminal that never answers: a little under 256 kbit/s
-_BLIND_DELAY = 0.1
+_UNVERIFIED_RATE = 28_000  # bytes a second to a terminal that never answers: a little under 256 kbit/s
+_UNVERIFIED_DELAY = 0.1
 
 
 class Source(Protocol):
@@ -32,17 +33,6 @@ class Source(Protocol):
     def arrived(self, tag: Any, time: float) -> None: ...
 
 
-class Wire(Protocol):
-    """What the link needs of a terminal."""
-
-    @property
-    def hidden(self) -> bool: ...
-    @property
-    def advice(self) -> str: ...
-    def write(self, data: str) -> None: ...
-    def ask(self, column: int) -> None: ...
-
-
 class _Flight(NamedTuple):
     column: int
     sent: float
@@ -50,10 +40,10 @@ class _Flight(NamedTuple):
 
 
 class Link:
-    """One for the app, shared by all its videos. With no `wire`, as in a headless app, frames arrive at once."""
+    """One for the app, shared by all its videos. With no `driver`, as in a headless app, frames arrive at once."""
 
     def __init__(self) -> None:
-        self.wire: Wire | None = None
+        self.driver: LineDriver | None = None
         self.verified = False
         """Whether the terminal confirms frames. Until it does, their arrival is a guess."""
         self.key_time = 0.0
@@ -76,12 +66,8 @@ class Link:
     @property
     def advice(self) -> str:
         """What is wrong on the way to the person's terminal, and the fix; empty if nothing is."""
-        if not self.wire:
-            return ""
-        silent = (
-            "" if self.verified else "Timing is a guess: this terminal does not report its cursor. Fix: use another"
-        )
-        return self.wire.advice or silent
+        silent = "Timing is a guess: this terminal does not report its cursor. Fix: use another"
+        return self.driver.advice or ("" if self.verified else silent) if self.driver else ""
 
     def submit(self, video: Source) -> None:
         """Send `video`'s newest frame when there is room. Videos submitted together share one frame."""
@@ -103,19 +89,19 @@ class Link:
 
     def check(self) -> None:
         """Call a few times a second. Asks again for an answer that was lost, and sends frames held under a dialog."""
-        if self.wire and self.wire.hidden:
+        if self.driver and self.driver.hidden:
             self.verified = False
             self._flights.clear()
         elif self.stalled or self._hidden:
             self.probe()
-        self._hidden = bool(self.wire and self.wire.hidden)
+        self._hidden = bool(self.driver and self.driver.hidden)
         self._send()
 
     def probe(self) -> None:
         """Repeat the last question, unless it is still fresh."""
-        if self.wire and not self.wire.hidden and monotonic() - self._asked > _STALLED:
+        if self.driver and not self.driver.hidden and monotonic() - self._asked > _STALLED:
             self._asked = monotonic()
-            self.wire.ask(self._column)
+            self.driver.ask(self._column)
 
     def _adapt(self, trip: float) -> None:
         self._best_trip = min(self._best_trip, trip)
@@ -143,15 +129,15 @@ class Link:
             del self._waiting[video]
             codes, tags[video] = video.draw()
             data += codes
-        if self.wire and data:
-            self.wire.write(data + "\x1b[m")
-        if self.wire and self.verified:
+        if self.driver and data:
+            self.driver.write(data + "\x1b[m")
+        if self.driver and self.verified:
             self._column, self._asked = (self._column + 1) % MARKS, now
             self._flights.append(_Flight(self._column, now, tags))
-            self.wire.ask(self._column)
+            self.driver.ask(self._column)
             return
-        if self.wire:
-            self._free_at = now + len(data.encode()) / _BLIND_RATE
-            now += _BLIND_DELAY
+        if self.driver:
+            self._free_at = now + len(data.encode()) / _UNVERIFIED_RATE
+            now += _UNVERIFIED_DELAY
         for video, tag in tags.items():
             video.arrived(tag, now)
