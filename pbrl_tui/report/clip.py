@@ -63,9 +63,9 @@ def _played(study: Study, recorder: RemoteRecorder, stride: int) -> tuple[Iterat
             "On an episode that it has not trained on.",
         )
     except InputError:
-        if not (study.reading and len(study.reading.returns)):
+        if not (study.scores and len(study.scores.returns)):
             raise NoPicture("The run has no agent.") from None
-    best = int(study.reading.returns.argmax())
+    best = int(study.scores.returns.argmax())
     shots = frames(recorder, run.episodes[best], range(0, MAX_STEPS, stride), run.features.columns)
     return shots, f"Episode {study.evidence.name(best)}", "The recorded episode that the rules rate highest."
 

@@ -19,7 +19,7 @@ from pbrl_tui.explain.words import percent
 from pbrl_tui.store.edits import LEARNERS, adopt, current, needs_refit, problem
 from pbrl_tui.store.meta import Status
 from pbrl_tui.store.run import Run
-from pbrl_tui.tui.screens.page import KeyBar, Page, TitleBar
+from pbrl_tui.tui.screens.page import Page
 from pbrl_tui.tui.screens.workbench.background import Background
 from pbrl_tui.tui.screens.workbench.charts import ChartsTab
 from pbrl_tui.tui.screens.workbench.edit import EditTab
@@ -31,6 +31,7 @@ from pbrl_tui.tui.screens.workbench.parts import Notes, Selection, Tab, ink
 from pbrl_tui.tui.screens.workbench.rules import RulesTab
 from pbrl_tui.tui.screens.workbench.versions import VersionsTab
 from pbrl_tui.tui.theme import ACCENT, BAD, MUTED, SURFACE, WARN
+from pbrl_tui.tui.widgets.bars import KeyBar, TitleBar
 
 TABS: tuple[type[Tab], ...] = (RulesTab, MapTab, ChartsTab, EpisodesTab, LabelsTab, VersionsTab, EditTab)
 LOOK_EVERY = 0.5
@@ -199,9 +200,7 @@ class WorkbenchScreen(Page):
         if self._is_visit:
             self.app.pop_screen()
         else:
-            from pbrl_tui.tui.app import page_for
-
-            self.app.switch_screen(page_for(self.run))
+                self.post_message(self.Open(self.run))
 
     def _draw_tabs(self) -> None:
         line = Text()
