@@ -1,14 +1,13 @@
 """Scores an agent on fresh episodes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from pbrl_dsl import Rules
-from pbrl_tui.agents.load import Predictor, load_policy
+from pbrl_tui.agents.load import load_policy
 from pbrl_tui.agents.policy import Policy
 from pbrl_tui.agents.rl.collector import FIRST_TRAINING_SEED
 from pbrl_tui.data.arrays import Floats
@@ -41,7 +40,7 @@ def evaluate(settings: Evaluate, environment: Environment) -> Summary:
         return score(task, rollouts(copies, agent, fresh_seeds(settings.seed, settings.episodes)), rules)
 
 
-def agent_for(task: Task, agent: str) -> Predictor | None:
+def agent_for(task: Task, agent: str) -> Policy | None:
     """The agent of the run in the folder `agent`; None for `random`."""
     if agent == "random":
         return None
@@ -60,7 +59,7 @@ def validation_seeds(count: int) -> range:
     return range(FIRST_TRAINING_SEED - count, FIRST_TRAINING_SEED)
 
 
-def rollouts(copies: Copies, policy: Predictor | None, seeds: Sequence[int]) -> list[Episode]:
+def rollouts(copies: Copies, policy: Policy | None, seeds: Sequence[int]) -> list[Episode]:
     """An episode for each seed. With no policy, the actions are uniformly random.
 
     Unless copies can share a process, this takes over the ones that are there, and so ends their episodes.
@@ -93,7 +92,7 @@ def score(task: Task, episodes: Sequence[Episode], truth: Rules | None, learnt: 
 
 
 def score_beside_random(
-    copies: Copies, policy: Predictor, seeds: Sequence[int], truth: Rules | None, learnt: Rules | None = None
+    copies: Copies, policy: Policy, seeds: Sequence[int], truth: Rules | None, learnt: Rules | None = None
 ) -> Summary:
     """A policy's score, and that of random actions on the same seeds."""
     played = [rollouts(copies, each, seeds) for each in (policy, None)]
@@ -101,13 +100,11 @@ def score_beside_random(
     return own | {f"random_{name}": value for name, value in random.items()} | {"evaluation": len(seeds)}
 
 
-def _play(
-    recorders: list[EpisodeRecorder], seeds: Sequence[int], policy: Predictor | None, spare: int
-) -> list[Episode]:
+def _play(recorders: list[EpisodeRecorder], seeds: Sequence[int], policy: Policy | None, spare: int) -> list[Episode]:
     """Play several episodes at a time: on `spare` new copies, or else on this worker's own."""
     task, own = recorders[0].task, len(recorders)
     add_recorders(recorders, task, min(spare, len(seeds)))
-    idle, queue, act = recorders[own:] or recorders[:], list(enumerate(seeds))[::-1], _actor(policy)
+    idle, queue = recorders[own:] or recorders[:], list(enumerate(seeds))[::-1]
     episodes: dict[int, Episode] = {}
     busy: dict[int, EpisodeRecorder] = {}
     rngs = {number: np.random.default_rng([seed, 1]) for number, seed in queue if policy is None}
@@ -117,7 +114,11 @@ def _play(
             busy[number] = idle.pop()
             busy[number].filming = False
             busy[number].reset(seed)
-        actions = act([p.observation for p in busy.values()]) if act else [task.random_action(rngs[n]) for n in busy]
+        actions = (
+            policy.act([r.observation for r in busy.values()])
+            if policy
+            else [task.random_action(rngs[n]) for n in busy]
+        )
         for (number, recorder), action in zip(list(busy.items()), actions, strict=True):
             if episode := recorder.step(action):
                 episodes[number] = episode
@@ -125,9 +126,3 @@ def _play(
     while len(recorders) > own:
         recorders.pop().close()
     return [episodes[number] for number in range(len(seeds))]
-
-
-def _actor(policy: Predictor | None) -> Callable[[list[Any]], list[Any]] | None:
-    if isinstance(policy, Policy):
-        return policy.act
-    return (lambda seen: [policy.predict(each)[0] for each in seen]) if policy else None

@@ -220,7 +220,7 @@ def _traces_in_company(recorders: list[EpisodeRecorder], seed: int, steps: int) 
     return [beside, _trace(recorders, seed, steps)]
 
 
-def _wander(recorders: list[EpisodeRecorder], seed: int, steps: int, *, reset: bool) -> Floats | None:
+def _random_walk(recorders: list[EpisodeRecorder], seed: int, steps: int, *, reset: bool) -> Floats | None:
     """The observation after some random steps, or None if the episode ended."""
     (recorder,), rng = recorders, np.random.default_rng(seed)
     if reset:
@@ -237,14 +237,14 @@ def _disturbs(first: Worker, second: Worker, task: Task, repeatable: bool, steps
     """
     misses = 0
     for seed in range(SWAP_TRIALS):
-        before = first.call(_wander, seed, min(steps, task.horizon // 3), reset=True)
-        other = second.call(_wander, seed + SWAP_TRIALS, 0, reset=True)
-        after = None if before is None else first.call(_wander, seed, 1, reset=False)
+        before = first.call(_random_walk, seed, min(steps, task.horizon // 3), reset=True)
+        other = second.call(_random_walk, seed + SWAP_TRIALS, 0, reset=True)
+        after = None if before is None else first.call(_random_walk, seed, 1, reset=False)
         if before is None or other is None or after is None:
             misses += 1
         elif repeatable:
-            first.call(_wander, seed, min(steps, task.horizon // 3), reset=True)
-            if not np.array_equal(first.call(_wander, seed, 1, reset=False), after):  # type: ignore[arg-type]
+            first.call(_random_walk, seed, min(steps, task.horizon // 3), reset=True)
+            if not np.array_equal(first.call(_random_walk, seed, 1, reset=False), after):  # type: ignore[arg-type]
                 return True
             misses += 2
         else:

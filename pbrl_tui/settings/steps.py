@@ -88,10 +88,6 @@ class Teach(Training, Learning):
     )
     idle: float = setting(1800.0, "Seconds to wait for a label before saving and exiting.", low=0.1)
 
-    @property
-    def pair_choice(self) -> str:
-        return self.choice or ("optimistic" if self.learner == "paper" else "informative")
-
 
 @dataclass(frozen=True, kw_only=True)
 class Fit(Learning):

@@ -7,7 +7,6 @@ import numpy as np
 
 from pbrl_tui.data.arrays import Floats
 from pbrl_tui.errors import InputError
-from pbrl_tui.settings import Teach
 from pbrl_tui.store.run import Run
 
 MISTAKES = 0.1
@@ -35,29 +34,22 @@ def judge(teacher: str, left: Floats, right: Floats, returns: Floats, rng: np.ra
     return float(1 + np.sign(lead)) / 2
 
 
-class Simulated:
-    ahead = 0
-
-    def __init__(self, run: Run) -> None:
-        settings = run.settings_as(Teach)
-        self._run, self._name, self._seed = run, settings.teacher, settings.seed
-
-    def answer(self) -> None:
-        run = self._run
-        if not (waiting := run.labels.waiting()):
-            return
-        recording = run.episodes.recording()
-        truth, steps = recording.true_rewards(run.truth), recording.steps()
-        if truth is None or not np.isfinite(truth).all():
-            fault = "missing" if truth is None else "NaN or infinite"
-            raise InputError(
-                f"The {self._name} teacher judges by the true reward, which is {fault} in these episodes. "
-                "Give it rules to judge by, with --set truth=RULES, or label the pairs yourself."
-            )
-        returns = steps.totals(truth, [clip for pair in run.labels.offered() for clip in (pair.left, pair.right)])
-        with run.database.transaction():
-            for pair in waiting:
-                spans = zip(*steps.spans([pair.left, pair.right]), strict=True)
-                left, right = (np.append(truth[a:b], truth[b : b + 1].repeat(rest)) for a, b, rest in spans)
-                preference = judge(self._name, left, right, returns, np.random.default_rng([self._seed, pair.id]))
-                run.labels.answer(pair.id, preference, f"simulated {self._name}")
+def answer(run: Run, name: str, seed: int) -> None:
+    """Label the waiting pairs as the teacher of this name would."""
+    if not (waiting := run.labels.waiting()):
+        return
+    recording = run.episodes.recording()
+    truth, steps = recording.true_rewards(run.truth), recording.steps()
+    if truth is None or not np.isfinite(truth).all():
+        fault = "missing" if truth is None else "NaN or infinite"
+        raise InputError(
+            f"The {name} teacher judges by the true reward, which is {fault} in these episodes. "
+            "Give it rules to judge by, with --set truth=RULES, or label the pairs yourself."
+        )
+    returns = steps.totals(truth, [clip for pair in run.labels.offered() for clip in (pair.left, pair.right)])
+    with run.database.transaction():
+        for pair in waiting:
+            spans = zip(*steps.spans([pair.left, pair.right]), strict=True)
+            left, right = (np.append(truth[a:b], truth[b : b + 1].repeat(n)) for a, b, n in spans)
+            preference = judge(name, left, right, returns, np.random.default_rng([seed, pair.id]))
+            run.labels.answer(pair.id, preference, f"simulated {name}")

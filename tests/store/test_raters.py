@@ -8,11 +8,12 @@ import pytest
 
 from pbrl_tui.data.features import Features
 from pbrl_tui.data.feedback import Clip
+from pbrl_tui.engine.preferences.gatherer import PreferenceGatherer
+from pbrl_tui.engine.session import Session
 from pbrl_tui.settings import Teach
 from pbrl_tui.store import queue
 from pbrl_tui.store.queue import PairQueue
 from pbrl_tui.store.run import Run
-from pbrl_tui.teachers.teacher import teacher_of
 
 
 def queued(folder, pairs=30, labels=100):
@@ -44,14 +45,14 @@ def test_one_person_gets_the_pairs_in_order_and_none_twice(tmp_path):
     run = queued(tmp_path)
     say(screen(run, "ann"), *[1] * 12)
     assert labels(run) == [(i, 1, "ann") for i in range(1, 13)]
-    assert teacher_of(run).ahead == 4
+    assert PreferenceGatherer(Session(run)).ahead == 4
 
 
 @pytest.mark.parametrize("second", ["bob", "ann"])
 def test_each_screen_has_its_own_pairs_and_its_own_undo(tmp_path, second):
     run = queued(tmp_path)
     ann, other = screen(run, "ann"), screen(run, second)
-    assert (ann.pair.id, other.pair.id, teacher_of(run).ahead) == (1, 2, 6)
+    assert (ann.pair.id, other.pair.id, PreferenceGatherer(Session(run)).ahead) == (1, 2, 6)
     say(ann, 1)
     say(other, 0)
     assert (ann.undo().id, ann.undo(), ann.pair.id, other.pair.id) == (1, None, 1, 4)

@@ -1,5 +1,7 @@
 """Chooses pairs of clips, queues them for the teacher, and collects the answers."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from pbrl_tui.data.feedback import Clip
@@ -11,7 +13,8 @@ from pbrl_tui.engine.session import Session
 from pbrl_tui.reward.learners import FitResult
 from pbrl_tui.reward.queries import choose
 from pbrl_tui.settings import Teach
-from pbrl_tui.teachers.teacher import teacher_of
+from pbrl_tui.store.queue import leases
+from pbrl_tui.teachers import simulated
 
 MAX_WHOLE_EPISODE = 500
 DEFAULT_CLIP = 200
@@ -28,17 +31,19 @@ class PreferenceGatherer:
         """With `filmed_only`, episodes that cannot be shown are never offered."""
         self._run, self._filmed_only = session.run, filmed_only
         self._settings = session.run.settings_as(Teach)
-        self.teacher = teacher_of(self._run)
         self.fit: FitResult | None = None
         """The latest, which guides the choice of pairs."""
         self._batch_start = self._batch_end = 0
-        self._steps: Steps | None = None
-        self._steps_of = (0, 0)
-        """The number of episodes and the horizon that `_steps` was made for."""
+        self._steps = lru_cache(1)(lambda *_: self._run.episodes.recording().steps())
 
     @property
     def _clip(self) -> int | None:
         return self._settings.clip or (DEFAULT_CLIP if self._run.horizon > MAX_WHOLE_EPISODE else None)
+
+    @property
+    def ahead(self) -> int:
+        """How many pairs to keep ready, so that no person waits for one."""
+        return 2 + 2 * max(len(leases(self._run)), 1) if self._settings.needs_person else 0
 
     def start_batch(self) -> None:
         """The episodes since the last batch are the newest, which pairs should involve."""
@@ -48,7 +53,8 @@ class PreferenceGatherer:
     def poll(self, labels: int) -> bool:
         """Queue pairs, and take any answers that are ready. False if no pair is left to show."""
         waiting = self.queue_queries(labels)
-        self.teacher.answer()
+        if not self._settings.needs_person:  # people answer at their screens, in their own time
+            simulated.answer(self._run, self._settings.teacher, self._settings.seed)
         return waiting
 
     def queue_queries(self, labels: int = 0) -> bool:
@@ -56,13 +62,13 @@ class PreferenceGatherer:
         log, budget = self._run.labels, self._settings.labels
         with self._run.database.snapshot():
             used, waiting = log.used, len(log.waiting())
-        wanted = min(self.teacher.ahead or labels - used, budget - used) - waiting
+        wanted = min(self.ahead or labels - used, budget - used) - waiting
         if wanted <= 0 or (not labels and len(self._run.episodes) < MIN_EPISODES):
             return waiting > 0
         asked = [(pair.left, pair.right) for pair in log.offered()]
         if not self._clip:  # whole episodes may have been cut to one length
             asked = [(Clip(left.episode), Clip(right.episode)) for left, right in asked]
-        if not self.teacher.ahead and len(asked) >= (1 + MAX_SKIPS) * budget:
+        if not self.ahead and len(asked) >= (1 + MAX_SKIPS) * budget:
             return False
         steps, rng = self.steps(), np.random.default_rng([self._settings.seed, len(asked)])
         candidates = self._candidates(steps, rng)
@@ -85,10 +91,7 @@ class PreferenceGatherer:
         return bool(waiting or pairs)
 
     def steps(self) -> Steps:
-        now = len(self._run.episodes), self._run.horizon
-        if self._steps is None or self._steps_of != now:
-            self._steps, self._steps_of = self._run.episodes.recording().steps(), now
-        return self._steps
+        return self._steps(len(self._run.episodes), self._run.horizon)
 
     def _candidates(self, steps: Steps, rng: np.random.Generator) -> list[Clip]:
         """The newest clips and a sample of the rest. Clips tile each episode, so one can be compared more than once."""

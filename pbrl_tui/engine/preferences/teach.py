@@ -24,12 +24,15 @@ class EpisodeSource(Protocol):
 
     def advance(self, step: int, episodes: int) -> Iterator[None]:
         """Go on until this step, and until the run has this many episodes."""
+        yield from ()
 
     def idle(self) -> None:
         """Use a moment in which the teacher is thinking."""
+        return
 
     def finish(self) -> Iterator[None]:
         """Go on to the end, now that all the labels are in."""
+        yield from ()
 
     def summary(self) -> Summary: ...
 
@@ -95,20 +98,11 @@ def _milestones(source: EpisodeSource, plan: list[FeedbackSession], settings: Te
 
 
 @dataclass
-class Recorded:
+class Recorded(EpisodeSource):
     """The episodes that a run already holds."""
 
     step: int
     earlier: Summary
-
-    def advance(self, step: int, episodes: int) -> Iterator[None]:
-        return iter(())
-
-    def idle(self) -> None:
-        pass
-
-    def finish(self) -> Iterator[None]:
-        return iter(())
 
     def summary(self) -> Summary:
         return self.earlier

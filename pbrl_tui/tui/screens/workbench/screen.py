@@ -200,7 +200,7 @@ class WorkbenchScreen(Page):
         if self._is_visit:
             self.app.pop_screen()
         else:
-                self.post_message(self.Open(self.run))
+            self.post_message(self.Open(self.run))
 
     def _draw_tabs(self) -> None:
         line = Text()
