@@ -12,7 +12,7 @@ from pbrl_tui.data.arrays import Singles
 from pbrl_tui.envs.spaces import Actions, Observations, dump_spaces, load_spaces
 from pbrl_tui.store.files import load_arrays, save_arrays
 
-MAX_INPUT = FURTHEST_INPUT = 10.0
+MAX_INPUT = 10.0
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,9 @@ from textual.message import Message
 from pbrl_tui.store.run import Run
 from pbrl_tui.store.stopping import stop_engine
 from pbrl_tui.tui.screens.base import BasePage
-from pbrl_tui.tui.widgets.bars import KeyBar, TitleBar
 from pbrl_tui.tui.widgets.dialogs import QuitDialog
 from pbrl_tui.tui.widgets.player import ClipPlayer
 
-__all__ = ["KeyBar", "Page", "TitleBar"]
 _BUSY_TIMEOUT = 0.5
 """Seconds that a screen stands still for a write, while another program has the run locked."""
 

@@ -16,25 +16,25 @@ from textual.containers import Container, Horizontal
 from textual.widgets import Static
 
 from pbrl_tui.engine.coaching.link import MAX_LINE, Command, Feedback, Rewind, Scene, address, encode
-from pbrl_tui.engine.runs import launch
 from pbrl_tui.explain.outcome import outcome
 from pbrl_tui.settings import Coach
 from pbrl_tui.store.run import Run
 from pbrl_tui.tui.screens.coach import panels
 from pbrl_tui.tui.screens.coach.panels import SIGNS, AgentView, Rollback, TextPanel
-from pbrl_tui.tui.screens.page import KeyBar, Page, TitleBar
+from pbrl_tui.tui.screens.live import RESUME_KEY, REVEAL_KEY, WORKBENCH_KEY, LivePage
 from pbrl_tui.tui.terminal.video import Video
 from pbrl_tui.tui.theme import BAD, GOOD, MUTED, TEXT, WARN
+from pbrl_tui.tui.widgets.bars import KeyBar, TitleBar
 from pbrl_tui.tui.widgets.chart import Chart
 from pbrl_tui.tui.widgets.panels import meter
-from pbrl_tui.tui.widgets.result import REVEAL_KEY, result_text
+from pbrl_tui.tui.widgets.player import PLAYBACK_KEYS
 
-_FLASH, _POLL, _LINGER = 0.4, 0.1, 2.0
+_FLASH, _POLL = 0.4, 0.1
 _SCRUB = 40
 _GOOD_KEYS, _BAD_KEYS = "plus,equals_sign,add", "minus,underscore,subtract"
 
 
-class CoachScreen(Page):
+class CoachScreen(LivePage):
     HELP = """
     Watch the agent, and tap - just after it does something wrong, or + after something right. Judge the action that you
     have just seen, not where the agent is. Correct more than you praise; when it does well, let it be.
@@ -45,18 +45,15 @@ class CoachScreen(Page):
     The picture flashes once a cue is on disk. If you quit or the line drops, coaching pauses and saves.
     """
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter", "resume", "resume", tooltip="Go on from where the run stopped"),
+        RESUME_KEY,
         Binding(_GOOD_KEYS, "cue(1)", "good", key_display="+", tooltip="That action was good"),
         Binding(_BAD_KEYS, "cue(-1)", "bad", key_display="-", tooltip="That action was bad"),
-        Binding("space", "pause", "pause", tooltip="Pause or play"),
+        *PLAYBACK_KEYS,
         Binding("u", "send('undo')", "undo", tooltip="Undo the last cue, and all that it taught"),
-        Binding("less_than_sign", "send('slower')", "speed", key_display="<", tooltip="Slower"),
-        Binding("greater_than_sign", "send('faster')", "speed", key_display=">", tooltip="Faster"),
-        Binding("comma", "scrub(-1)", "step", key_display=",", tooltip="Look back one step"),
-        Binding("full_stop", "scrub(1)", "step", key_display=".", tooltip="Go forward one step"),
         Binding("r", "send('restart')", "reset", tooltip="Start a new episode"),
         Binding("b", "rollback", "roll back", tooltip="Go back to an earlier policy"),
         REVEAL_KEY,
+        WORKBENCH_KEY,
     ]
     ONCE = (*_GOOD_KEYS.split(","), *_BAD_KEYS.split(","), "space", "u", "r")
     DEFAULT_CSS = """
@@ -75,15 +72,12 @@ class CoachScreen(Page):
 
     def __init__(self, run: Run) -> None:
         super().__init__(run)
-        self.settings, self.status = run.settings_as(Coach), run.status()
-        self._human = self.settings.teacher == "human"
-        self._reveal = not self._human
+        self.settings = run.settings_as(Coach)
         self._engine: asyncio.StreamWriter | None = None
         self._displaced = False
         self._scenes: deque[Scene] = deque(maxlen=_SCRUB)
         """The latest scene of each recent frame."""
         self._back = 0
-        self._needed = monotonic()
         self._flash = (0, 0.0)
         self._cues: list[tuple[int, int]] = []
         self._title, self._view, self._map = TitleBar(), AgentView(self._show_panels), Video()
@@ -102,8 +96,6 @@ class CoachScreen(Page):
         yield KeyBar()
 
     def on_mount(self) -> None:
-        self._poll()
-        self.set_interval(2 * _POLL, self._poll)
         self.run_worker(self._stay_connected())
 
     def on_screen_suspend(self) -> None:
@@ -116,12 +108,12 @@ class CoachScreen(Page):
         if action == "resume":
             return self._displaced or self.status.state in ("stopped", "failed")
         if action == "reveal":
-            return self._human and self.status.state == "finished"
-        coaching = self._human and self.status.state != "finished"
-        return coaching or action not in ("cue", "pause", "send", "scrub", "rollback")
+            return self.attended and self.status.state == "finished"
+        coaching = self.attended and self.status.state != "finished"
+        return coaching or action not in ("cue", "pause", "send", "speed", "scrub", "rollback")
 
     def action_send(self, command: Command) -> None:
-        if self._engine and self._human:
+        if self._engine and self.attended:
             self._engine.write(encode(command))
         elif command != "pause":
             self.say("That did nothing: the agent is not being coached just now.")
@@ -137,6 +129,9 @@ class CoachScreen(Page):
     def action_pause(self) -> None:
         if self._scenes:
             self.action_send("play" if self._scenes[-1].paused else "pause")
+
+    def action_speed(self, factor: float) -> None:
+        self.action_send("faster" if factor > 1 else "slower")
 
     def action_scrub(self, by: int) -> None:
         if by > 0 and not self._back:
@@ -154,12 +149,8 @@ class CoachScreen(Page):
 
     def action_resume(self) -> None:
         self._displaced = False
-        launch(self.run)
+        super().action_resume()
         self.refresh_bindings()
-
-    def action_reveal(self) -> None:
-        self._reveal = not self._reveal
-        self._show_status()
 
     def _roll_back(self, keep: int | None) -> None:
         if keep is not None:
@@ -227,40 +218,30 @@ class CoachScreen(Page):
             self._chart.plot(*(panels.cumulative_cues(latest.cues) if latest.cues else ()))
         self._show_status()
 
-    def _poll(self) -> None:
+    def poll(self) -> None:
         if self.app.link.stalled and self._scenes and not self._scenes[-1].paused:
             self.action_send("pause")
-        before, self.status = self.status, self.run.status()
-        if before.state != self.status.state:
-            self.refresh_bindings()
-        if self._human or self.status.state == "running" or not self.is_active:
-            self._needed = monotonic()
-        elif monotonic() > self._needed + _LINGER:
-            self.app.exit()
+        self.read_status()
         self._show_status()
 
     def _show_status(self) -> None:
-        assert self.run.environment
-        name = self.run.environment.id.rpartition("/")[2]
         detail = Text()
         if self._scenes:
             scene, budget = self._scenes[-1], self.settings.cues
-            pace = f"{scene.pace:g} steps/s" if self._human else "simulated"
+            pace = f"{scene.pace:g} steps/s" if self.attended else "simulated"
             words = f"episode {scene.episode + 1} · {pace} · {len(scene.cues)}/{budget} cues "
             detail = Text(words, MUTED) + meter(len(scene.cues), budget, 8)
-        self._title.show(Text.assemble(("Coaching", "bold"), (f"  {name}", MUTED)), detail)
+        self._title.show(self.title_of("Coaching"), detail)
         if (remark := self._remark()) != self._notice.content:
             self._notice.update(remark)
 
     def _remark(self) -> Text:
         state, message = self.status.state, self.status.message
-        if state == "failed":
-            return Text.assemble((message, BAD), "\nAll that was stored is safe. Enter tries again.")
-        if state == "stopped":
-            return Text(f"{message} Enter goes on.", WARN)
+        if notice := self.engine_notice():
+            return notice
         if state == "finished":
-            more = f"\nTo go on, or to undo: {self.run.reopen} --cues 20" * self._human
-            return result_text(outcome(self.run), reveal=self._reveal) + Text(more, MUTED)
+            more = f"\nTo go on, or to undo: {self.run.reopen} --cues 20" * self.attended
+            return self.result(outcome(self.run)) + Text(more, MUTED)
         if self._displaced:
             return Text("Another terminal has taken over this run. Enter takes it back.", WARN)
         if not (self._engine and self._scenes):
