@@ -125,12 +125,14 @@ def test_over_a_slow_link_a_cue_goes_by_the_frame_that_was_on_screen(folder):
     argv = [PBRL, "coach", CORRIDOR, "--env-arg", "sight=clock", "--out", folder, "--set", "pace=16"]
     with Terminal(argv, rate=256_000, trip=0.6) as terminal:
         terminal.wait("Space starts the agent")
+        terminal.wait("eye")
+        first = int(re.search(r"eye +(\d+)", terminal.text)[1]) + 1  # the clock has also counted the preprocessing
         terminal.press("space")
         terminal.wait("episode 2")
         on_screen = []
         for count in range(1, 4):
             with terminal.lock:
-                on_screen.append(int(re.search(r"eye +(\d+)", terminal.text)[1]) - 1)
+                on_screen.append(int(re.search(r"eye +(\d+)", terminal.text)[1]) - first)
                 terminal.press("ctrl+g", "-")
             terminal.wait(f"{count}/100 cues")
         cues = CueLog(Run(folder)).cues()
