@@ -35,7 +35,7 @@ def home(
         print(f"pbrl {metadata.version('pbrl-tui')}")
         raise typer.Exit
     if context.invoked_subcommand is None and has_terminal():
-        from pbrl_tui.tui.screens.home import choose
+        from pbrl_tui.tui.app import choose
 
         problem = ""
         while words := choose(problem):

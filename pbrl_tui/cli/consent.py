@@ -65,7 +65,7 @@ def _named(run: "Run", name: str) -> Environment:
 
     with results_only():
         task = describe(replace(run.environment or Environment(id=name), id=name, folder="."))
-    if task.features != run.features:
+    if task.features.spelt(run.features.names) != run.features:
         raise InputError(
             f"{task.id} has the features {', '.join(task.features.names)}, but this run recorded "
             f"{', '.join(run.features.names)}. Name the environment that made it."

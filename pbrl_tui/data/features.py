@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -24,6 +24,8 @@ class Features:
     observed: tuple[str, ...]
     acted: tuple[str, ...]
     """Features with no `next.`: the action, then values from the step's `info`."""
+    aliases: tuple[tuple[str, str], ...] = field(default=(), compare=False)
+    """Each name that pbrl inferred, such as torso_vx, with the positional name that means the same, such as obs_3."""
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -34,12 +36,14 @@ class Features:
         return self.names + tuple(f"next.{name}" for name in self.observed)
 
     def spelt(self, names: Collection[str]) -> "Features":
-        """The same features, in the letter case that `names` have."""
+        """The same features, by the aliases and in the letter case that `names` have."""
         wanted = {name.removeprefix("next.") for name in names}
         spelling = {name.lower(): name for name in wanted.difference(self.names)}
         cases = Counter(name.lower() for name in self.names)
         new = [spelling.get(n.lower(), n) if cases[n.lower()] == 1 and n not in wanted else n for n in self.names]
-        return Features(tuple(new[: len(self.observed)]), tuple(new[len(self.observed) :]))
+        aliased = {name: alias for name, alias in self.aliases if alias in wanted and name not in wanted}
+        new = [aliased.get(name, name) for name in new]
+        return Features(tuple(new[: len(self.observed)]), tuple(new[len(self.observed) :]), self.aliases)
 
     def named(self, rows: Floats) -> dict[str, Any]:
         """(..., columns) rows, as the rules read them."""

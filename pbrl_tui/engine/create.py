@@ -3,6 +3,7 @@
 import itertools
 import re
 import time
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 from importlib.util import find_spec
@@ -34,19 +35,34 @@ from pbrl_tui.teachers.coach_aims import aim_for
 RUNS = Path("runs")
 
 
-def create(settings: Settings, environment: Environment | None, out: Path | None = None) -> Run:
-    """A new run, ready for `execute` or `launch`. It goes in `out`, or else in a new folder under runs/."""
-    task, profile, *_ = probe(environment) if environment and not isinstance(settings, Fit) else (None, None)
-    environment = task.environment if task else environment
-    recording, labels = None, list[Label]()
-    if isinstance(settings, Fit):
+def create(
+    settings: Settings,
+    environment: Environment | None,
+    out: Path | None = None,
+    *,
+    described: Recording | None = None,
+    labels: Sequence[Label] = (),
+) -> Run:
+    """A new run, ready for `execute` or `launch`. It goes in `out`, or else in a new folder under runs/.
+
+    `described` gives the features, the horizon and any episodes that have `labels`. No environment is tried then.
+    """
+    recording = described
+    if isinstance(settings, Fit) and not recording:
         recording, labels = fit_data(settings, environment.horizon if environment else None)
-    elif isinstance(settings, Teach) and settings.from_:
+    task, profile, *_ = probe(environment) if environment and not recording else (None, None)
+    environment = task.environment if task else environment
+    if isinstance(settings, Teach) and settings.from_:
         recording = _to_label(Path(settings.from_), settings, task)
-    described = recording or task
-    if described is None:
+    subject = recording or task
+    if subject is None:
         raise InputError(f"{type(settings).__name__.lower()} needs an environment.")
-    rules = _given_rules(settings, described.features, environment.id if environment else None)
+    rules = _given_rules(settings)
+    features = subject.features
+    if features.aliases:
+        needs = [need for each in rules.values() for need in each.needs]
+        features = features.spelt([*needs, *values(settings).get("features", ())])
+    _check_needs(settings, rules, features, environment.id if environment else None)
     if values(settings).get("tensorboard") and not find_spec("tensorboard"):
         raise InputError("tensorboard is not installed. Install it beside pbrl, with `pip install tensorboard`.")
     if task and isinstance(settings, Coach) and settings.teacher != "human":
@@ -54,13 +70,13 @@ def create(settings: Settings, environment: Environment | None, out: Path | None
             recorder.call(_check_aim)
 
     paths = {name: f"given-{name}.pbrl" for name in rules}
-    if recording:
-        paths |= {"episodes": ".", "labels": "."} if isinstance(settings, Fit) else {"from": "."}
+    if isinstance(settings, Fit) or settings.offline:
+        paths |= {"from": "."} if settings.offline else {"episodes": ".", "labels": "."}
     if isinstance(settings, Collect) and settings.policy not in ("random", "pilot"):
         paths["policy"] = str(Run(settings.policy).folder.resolve())
     settings = resolve(type(settings), values(settings) | paths)
     folder = out or _new_folder(environment)
-    with Run.creating(folder, settings, environment, described.features, described.horizon) as run:
+    with Run.creating(folder, settings, environment, features, subject.horizon) as run:
         if task and profile:
             run.meta.fps = task.fps
             run.meta.actions = task.actions
@@ -136,8 +152,8 @@ def _to_label(source: Path, settings: Teach, task: Task | None) -> Recording:
         raise InputError(f"{source} has only one episode. To compare clips of it, add --set clip=STEPS.")
     if settings.teacher != "human" and not settings.truth and recording.true_rewards() is None:
         raise InputError(f"{source} has no reward column for a simulated teacher to judge by. Add --set truth=RULES.")
-    if task and recording.features != task.features:
-        theirs, ours = set(recording.features.names), set(task.features.names)
+    if task:
+        theirs, ours = set(recording.features.names), set(task.features.spelt(recording.features.names).names)
         if not (theirs <= ours or ours <= theirs):
             raise InputError(
                 f"{source} has the features {', '.join(recording.features.names)}, but {task.id} has "
@@ -146,27 +162,31 @@ def _to_label(source: Path, settings: Teach, task: Task | None) -> Recording:
     return recording
 
 
-def _given_rules(settings: Settings, features: Features, env: str | None) -> dict[str, Rules]:
-    """The rules that the settings name, by setting, once they are known to suit these features."""
-    given = values(settings)
-    paths = {name: given[name] for name, each in declared(type(settings)).items() if each.source == "rules"}
+def _given_rules(settings: Settings) -> dict[str, Rules]:
+    """The rules that the settings name, by setting."""
     rules = {}
-    for name in filter(paths.get, paths):
-        path = Path(paths[name])
-        if name == "rules":
-            rules[name] = constraints_at(path).rules if is_run(path) else load_rules(path)
-        else:
-            rules[name] = rules_at(path)
-        missing = ", ".join(need for need in rules[name].needs if need not in features.columns)
-        if missing and (made_for := rules[name].env) not in (None, env):
-            raise InputError(f"{paths[name]} was made for {made_for}, and needs {missing}, which this run lacks.")
-        rules[name].require(features.columns)
-    known = [*features.columns, *(rules["rules"].derived if "rules" in rules else ())]
-    for name in given.get("features", ()):
+    for name, value in values(settings).items():
+        if value and name == "rules":
+            rules[name] = constraints_at(Path(value)).rules if is_run(Path(value)) else load_rules(Path(value))
+        elif value and declared(type(settings))[name].source == "rules":
+            rules[name] = rules_at(Path(value))
+    return rules
+
+
+def _check_needs(settings: Settings, rules: dict[str, Rules], features: Features, env: str | None) -> None:
+    """Raise unless there is every feature that the settings and their `rules` name."""
+    given = values(settings)
+    for name, each in rules.items():
+        missing = ", ".join(need for need in each.needs if need not in features.columns)
+        if missing and each.env not in (None, env):
+            raise InputError(f"{given[name]} was made for {each.env}, and needs {missing}, which this run lacks.")
+        each.require(features.columns)
+    derived = [name for each in ("rules", "reward") if each in rules for name in rules[each].derived]
+    known = [*features.columns, *derived]
+    for name in (*given.get("features", ()), *given.get("gauges", ())):
         if name not in known:
             hint = suggest(name, known) or f" There are {', '.join(features.names)}."
             raise InputError(f"There is no feature {name!r}.{hint}")
-    return rules
 
 
 def _new_folder(environment: Environment | None) -> Path:

@@ -1,7 +1,8 @@
 """Every setting, declared once. Flags, script arguments, checks and the reference page all come from here."""
 
 from pbrl_tui.settings.coaching import Coach
-from pbrl_tui.settings.declare import Setting, Settings, declared, resolve, source_of, values
+from pbrl_tui.settings.code import in_program, located, source_of
+from pbrl_tui.settings.declare import Setting, Settings, declared, resolve, values
 from pbrl_tui.settings.learning import Learning
 from pbrl_tui.settings.steps import Collect, Environment, Evaluate, Fit, Teach, Train, Training
 

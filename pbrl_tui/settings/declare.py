@@ -126,8 +126,3 @@ def resolve(step: type[S], given: Mapping[str, Any]) -> S:
 def values(settings: Settings) -> dict[str, Any]:
     """Every setting's value, by name: the inverse of `resolve`."""
     return {name: getattr(settings, each.attribute) for name, each in declared(type(settings)).items()}
-
-
-def source_of(code: str) -> str:
-    """The file or module that `file.py`, `file.py:name` or `module:name` imports. Any other name has none."""
-    return code if code.endswith(".py") else code.rpartition(":")[0]

@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 from collections.abc import Mapping
-from dataclasses import asdict
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -60,7 +59,8 @@ def write_minari(name: str, recording: Recording, actions: Actions | None = None
         )
     count = len(features.acted)
     actions = actions or Actions((count,), "float64", [-np.inf] * count, [np.inf] * count)
-    ours = {"format": FORMAT, **asdict(features), "horizon": recording.horizon, "names": list(recording.names)}
+    ours = {"format": FORMAT, "observed": features.observed, "acted": features.acted}
+    ours |= {"horizon": recording.horizon, "names": list(recording.names)}
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with TemporaryDirectory(dir=folder.parent, prefix=".") as draft:

@@ -30,12 +30,6 @@ _MAX_RUNS = 100
 _STATES = {"running": ACCENT, "waiting": WARN, "finished": GOOD, "failed": BAD}
 
 
-def choose(problem: str = "") -> list[str]:
-    from pbrl_tui.tui import app
-
-    return app.choose(problem)
-
-
 class _Choices(OptionList):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "screen.start", "start", tooltip="Start this task in its usual way, or open this run")
