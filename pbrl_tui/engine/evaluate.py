@@ -34,6 +34,7 @@ def evaluate(settings: Evaluate, environment: Environment) -> Summary:
     task, profile, *_ = probe(environment)
     rules = rules_at(Path(settings.reward)) if settings.reward else None
     if rules:
+        task.features = task.features.spelt(rules.needs)
         rules.require(task.features.columns)
     agent = agent_for(task, settings.agent)
     with closing(Copies(task, profile)) as copies:

@@ -15,6 +15,7 @@ from pbrl_tui.store.edits import adopt
 from pbrl_tui.store.meta import State, Status
 from pbrl_tui.store.run import Run
 from pbrl_tui.store.trust import trusted_environment
+from pbrl_tui.teachers.function import Judge
 
 OnStatus = Callable[[Status], None]
 Summary = dict[str, Any]
@@ -27,8 +28,8 @@ class Stopped(Exception):
 
 
 class Session:
-    def __init__(self, run: Run, progress: OnStatus | None = None) -> None:
-        self.run = run
+    def __init__(self, run: Run, progress: OnStatus | None = None, judge: Judge | None = None) -> None:
+        self.run, self.judge = run, judge
         self.status = replace(run.status(), state="running")
         self.interrupted = False
         """Set by a signal."""
@@ -51,6 +52,7 @@ class Session:
             self.report("Trying the environment")
             task, profile, *_ = probe(environment, self.check)
             keep_trial(run, task, profile)
+        task.features = task.features.spelt(run.features.names)
         if task.features != run.features:
             raise InputError(
                 f"{task.id} now has the features {', '.join(task.features.names)}, but this run recorded "

@@ -97,7 +97,7 @@ def _copies(task: Task, profile: Profile) -> Finding:
 def _rendering(task: Task) -> Finding:
     problem, shape, seconds = probe_rendering(task)
     if problem:
-        fix = "Make it draw with no display. For MuJoCo, install an EGL driver or OSMesa."
+        fix = "Make it draw with no display."
         return Finding("note", "rendering", f"{problem} Clips are plots of the features", fix)
     if problem is not None:
         fix = 'For video, take render_mode="rgb_array", list it in metadata["render_modes"], and return an RGB array.'

@@ -74,7 +74,7 @@ class EpisodeRecorder:
         self._before = after
         if not (terminated or truncated or len(self.rows) >= task.limit):
             return None
-        success = bool(self.info["is_success"]) if "is_success" in self.info else None
+        success = next((bool(self.info[key]) for key in ("is_success", "success") if key in self.info), None)
         rows, rewards = np.array(self.rows), np.array(self.rewards)
         return Episode(rows, bool(terminated), rewards, self._seed, tuple(self._film), success)
 

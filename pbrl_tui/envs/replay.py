@@ -31,7 +31,7 @@ def frames(
         return
     if recorder is None or episode.seed is None:
         raise NoPicture("This episode has neither a film nor a seed to replay it from.")
-    features, actions = recorder.task.features, recorder.task.actions
+    features, actions = recorder.task.features.spelt(columns), recorder.task.actions
     recorded = {name: place for place, name in enumerate(columns or features.columns)}
     acted = features.acted[: len(actions.low)]
     if not {*acted} <= recorded.keys() or (features.observed and recorded.keys().isdisjoint(features.observed)):

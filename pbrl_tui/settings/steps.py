@@ -13,7 +13,7 @@ MAX_HORIZON = 1_000_000
 @dataclass(frozen=True, kw_only=True)
 class Environment(Settings):
     id: str
-    """A Gymnasium id, `module:Id`, `module:factory`, `file.py` or `file.py:name`."""
+    """A Gymnasium id, `module:Id`, `module:factory`, `file.py`, `file.py:name`, `dmc:task` or `metaworld:task`."""
     args: dict[str, Any] = field(default_factory=dict)
     """Keyword arguments for the environment itself."""
     folder: str = "."
@@ -45,6 +45,9 @@ class Training(Seeded):
     updates: int = setting(1, "Gradient steps for every 10 environment steps; every 5 for DQN.", low=1, high=256)
     buffer: int = setting(500_000, "Transitions that the replay buffer holds.", low=64, high=10**7)
     evaluation: int = setting(100, "Episodes on which the finished agent is scored.", low=0, high=100_000)
+    gauges: tuple[str, ...] = setting(
+        (), "The features to show under a clip; by default those that the rules use, then those that differ most."
+    )
     tensorboard: bool = setting(False, "Also write metrics for TensorBoard, into the run folder.")
 
     @property
@@ -64,8 +67,8 @@ class Train(Training):
 class Teach(Training, Learning):
     teacher: str = setting(
         "human",
-        "Who labels the pairs: you, or a simulated teacher.",
-        choices=("human", "oracle", "noisy", "mistake", "myopic", "skip", "equal"),
+        "Who labels the pairs: you, a simulated teacher or, from Python, a function.",
+        choices=("human", "oracle", "noisy", "mistake", "myopic", "skip", "equal", "function"),
     )
     labels: int = setting(100, "How many pairs to label.", low=1, high=MAX_LABELS)
     from_: str | None = setting(None, "Recorded episodes to label, in place of an agent's.", source="episodes")

@@ -5,8 +5,10 @@ B-Pref's noise and thresholds depend on the reward's units and sign. Ours follow
 
 import numpy as np
 
-from pbrl_tui.data.arrays import Floats
+from pbrl_tui.data.arrays import Floats, Ints
+from pbrl_tui.data.steps import Steps
 from pbrl_tui.errors import InputError
+from pbrl_tui.store.labels import Pair
 from pbrl_tui.store.run import Run
 
 MISTAKES = 0.1
@@ -34,6 +36,12 @@ def judge(teacher: str, left: Floats, right: Floats, returns: Floats, rng: np.ra
     return float(1 + np.sign(lead)) / 2
 
 
+def rows_of(steps: Steps, pair: Pair) -> list[Ints]:
+    """The rows of each clip, with an absorbing state's row once for every step spent in it."""
+    spans = zip(*steps.spans(pair.clips), strict=True)
+    return [np.append(np.arange(first, stop), np.full(absorbing, stop)) for first, stop, absorbing in spans]
+
+
 def answer(run: Run, name: str, seed: int) -> None:
     """Label the waiting pairs as the teacher of this name would."""
     if not (waiting := run.labels.waiting()):
@@ -49,7 +57,6 @@ def answer(run: Run, name: str, seed: int) -> None:
     returns = steps.totals(truth, [clip for pair in run.labels.offered() for clip in (pair.left, pair.right)])
     with run.database.transaction():
         for pair in waiting:
-            spans = zip(*steps.spans([pair.left, pair.right]), strict=True)
-            left, right = (np.append(truth[a:b], truth[b : b + 1].repeat(n)) for a, b, n in spans)
+            left, right = (truth[rows] for rows in rows_of(steps, pair))
             preference = judge(name, left, right, returns, np.random.default_rng([seed, pair.id]))
             run.labels.answer(pair.id, preference, f"simulated {name}")

@@ -10,11 +10,12 @@ from pbrl_tui.data.steps import Steps
 from pbrl_tui.engine.fit import learn
 from pbrl_tui.engine.preferences.schedule import query_selection
 from pbrl_tui.engine.session import Session
+from pbrl_tui.errors import InputError
 from pbrl_tui.reward.learners import FitResult
 from pbrl_tui.reward.queries import choose
 from pbrl_tui.settings import Teach
 from pbrl_tui.store.queue import leases
-from pbrl_tui.teachers import simulated
+from pbrl_tui.teachers import function, simulated
 
 MAX_WHOLE_EPISODE = 500
 DEFAULT_CLIP = 200
@@ -30,6 +31,7 @@ class PreferenceGatherer:
     def __init__(self, session: Session, *, filmed_only: bool = False) -> None:
         """With `filmed_only`, episodes that cannot be shown are never offered."""
         self._run, self._filmed_only = session.run, filmed_only
+        self._judge = session.judge
         self._settings = session.run.settings_as(Teach)
         self.fit: FitResult | None = None
         """The latest, which guides the choice of pairs."""
@@ -53,7 +55,9 @@ class PreferenceGatherer:
     def poll(self, labels: int) -> bool:
         """Queue pairs, and take any answers that are ready. False if no pair is left to show."""
         waiting = self.queue_queries(labels)
-        if not self._settings.needs_person:  # people answer at their screens, in their own time
+        if self._settings.teacher == "function":
+            self._ask_function()
+        elif not self._settings.needs_person:  # people answer at their screens, in their own time
             simulated.answer(self._run, self._settings.teacher, self._settings.seed)
         return waiting
 
@@ -92,6 +96,12 @@ class PreferenceGatherer:
 
     def steps(self) -> Steps:
         return self._steps(len(self._run.episodes), self._run.horizon)
+
+    def _ask_function(self) -> None:
+        if self._judge:
+            function.answer(self._run, self._judge, self.steps())
+        elif self._run.labels.waiting():
+            raise InputError("This run's teacher is a Python function. Give it as teacher= to pbrl_tui.teach.")
 
     def _candidates(self, steps: Steps, rng: np.random.Generator) -> list[Clip]:
         """The newest clips and a sample of the rest. Clips tile each episode, so one can be compared more than once."""
