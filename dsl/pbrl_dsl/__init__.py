@@ -11,16 +11,21 @@ from pbrl_dsl.syntax.tokens import RESERVED, highlight, is_name, quote
 
 if TYPE_CHECKING:
     from pbrl_dsl.rules.ranges import Interval
-    from pbrl_dsl.rules.reward import Rule, Rules, check
+    from pbrl_dsl.rules.reward import Rules, check
+    from pbrl_dsl.rules.rule import Rule
+    from pbrl_dsl.rules.terms import Term
     from pbrl_dsl.syntax.formatter import format_source
     from pbrl_dsl.syntax.parser import read_source
+    from pbrl_dsl.syntax.versions import with_version
 
-__all__ = ["RESERVED", "Diagnostic", "Interval", "RewardError", "Rule", "Rules", "SourceError", "Span"]
+__all__ = ["RESERVED", "Diagnostic", "Interval", "RewardError", "Rule", "Rules", "SourceError", "Span", "Term"]
 __all__ += ["check", "format_source", "highlight", "is_name", "printable", "quote", "read_source", "render"]
-_MODULES = {"Interval": "rules.ranges", "format_source": "syntax.formatter", "read_source": "syntax.parser"}
+__all__ += ["with_version"]
+_MODULES = ("syntax.formatter", "syntax.versions", "syntax.parser", "rules.reward", "rules.ranges", "rules.terms")
 
 
 def __getattr__(name: str) -> object:
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_MODULES.get(name, 'rules.reward')}"), name)
+    for module in _MODULES if name in __all__ else ():
+        if name in (found := vars(import_module(f"{__name__}.{module}"))):
+            return found[name]
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -69,21 +69,24 @@ def examine(path: Path, overrides: Mapping[str, str] | None = None, *, load_code
     except OverrideError as error:
         raise InputError(str(error)) from None
     reports = [SourceError(plan.diagnostics, source.text, source.path)] if plan.diagnostics else []
-    for file, known in plan.rules_files:
+    for file, known, to_fit in plan.rules_files:
         try:
-            reports += _rules_report(parse(read_source(file), str(file)), None, known)
+            reports += _rules_report(parse(read_source(file), str(file)), None, known, to_fit)
         except SourceError as refusal:
             reports.append(refusal)
     return Findings(source.text, plan, reports)
 
 
 def _rules_report(
-    source: ParsedFile, names: tuple[str, ...] | None, needed_in: tuple[str, ...] | None = None
+    source: ParsedFile, names: tuple[str, ...] | None, needed_in: tuple[str, ...] | None = None, to_fit: bool = True
 ) -> list[SourceError]:
     """What is wrong with a rules file: by its own features, or `names`, and for a step that has `needed_in`."""
     found = check_rules(source, names or (None if listed(source.statements, "features") else needed_in))
-    if needed_in and not any(each.severity == "error" for each in found):
-        Rules(source).require([*needed_in, *(f"next.{name}" for name in needed_in)])
+    if not any(each.severity == "error" for each in found):
+        rules = Rules(source)
+        rules.require(
+            [*needed_in, *(f"next.{name}" for name in needed_in)] if needed_in else rules.needs, to_fit=to_fit
+        )
     return [SourceError(found, source.text, source.path)] if found else []
 
 

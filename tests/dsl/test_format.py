@@ -23,6 +23,10 @@ reward r {  # opens
   pin when not (a > 1 or ended) -> -1 +- 0.5  # one
   # alone
   when -1 < a                   -> abs(-a)    # two
+  when a > 2                    -> -? * a     # three
+                                   # + 1
+                                   - 2 * min(a, 1) +- 0.1
+                                   + (a - 1) pinned
   otherwise                     -> 0
 }
 
@@ -49,6 +53,11 @@ reward r{# opens
 
 pin when not(a>1 or ended)->- 1+-0.5# one  \n\t\t# alone
 when- 1<a->abs (-a)   # two
+when a>2->- ?*a# three
+
+# + 1
+-2*min(a,1)+-0.1
+    +(a-1)pinned
 otherwise->0}
 
 sweep k in[-1,2],seed in 0 .. 4{first=train(r,steps=60_000)
@@ -88,6 +97,7 @@ def mutations(count):
     rng = random.Random(0)
     pool = sorted({word for text in (TIDY, *EXAMPLES) for word in words(text) if not word.startswith("#")})
     pool += ["\n", "# note\n", "1.", ".5", "1e999", "+", "%", "..", '"', "\\", "\0", "“", "\u2028", "pin", "load", "if"]
+    pool += ["\n+", "\n-"]
     for _ in range(count):
         lines = source_lines(rng.choice([TIDY, TIDY, *EXAMPLES]))
         tokens = [word for line in lines for word in (*words(line), "\n")]

@@ -6,11 +6,11 @@ from collections.abc import Collection, Iterable, Iterator
 from pbrl_dsl.diagnostics import MAX_DIAGNOSTICS, Diagnostic, Span, did_you_mean
 from pbrl_dsl.rules.evaluator import CONSTANTS, FUNCTIONS, constant, is_condition
 from pbrl_dsl.rules.ranges import TooIntricate, boxes
+from pbrl_dsl.rules.terms import split_weight
 from pbrl_dsl.rules.unreachable import unreachable
 from pbrl_dsl.syntax import nodes as s
 from pbrl_dsl.syntax.tokens import is_name
 
-VERSION = 1
 _INSTEAD = {"ln": "Write log instead.", "where": "Write if instead.", "next": "Write next.NAME."}
 _NOT_FINITE = ("inf", "infinity", "nan")
 
@@ -28,6 +28,7 @@ class Checker:
         self._without_next = {"ended"}
         self._undefined: dict[str, Span] = {}
         self._unparsed: set[str] = set()  # names whose definition has a syntax error
+        self._weights: set[Span] = set()  # of each `?` that is the weight of a term
         self._valid_rules: list[s.When] = []
 
     def error(self, code: str, node: s.Node, message: str, hint: str = "") -> None:
@@ -98,17 +99,25 @@ class Checker:
         if rule.condition and self._expression(rule.condition, condition=True) and _impossible(rule.condition):
             hint = "No value passes all of its tests. Is a bound reversed, or should an and be or?"
             self.error("impossible", rule.condition, "this rule can never fire", hint)
+        for (_, addend), note in zip(s.addends(rule.value), rule.notes, strict=True):
+            self._term(addend, note, rule.pinned)
         self._expression(rule.value, condition=False)
-        if rule.spread:
-            signed = rule.value.operands[0] if isinstance(rule.value, s.Unary) else rule.value
-            if not isinstance(signed, s.Number):
-                hint = "Remove the spread. To add a negative number, write + - with a space."
-                self.error("spread", rule.value, "+- belongs only in -> NUMBER +- NUMBER", hint)
-            elif not isinstance(rule.spread, s.Number):
-                hint = "A standard deviation has no sign, as in 1 +- 0.2."
-                self.error("spread", rule.spread, "a plain number must follow +-", hint)
-            else:
-                self._expression(rule.spread, condition=False)
+
+    def _term(self, addend: s.Expression, note: s.Note, pinned: bool) -> None:
+        _, weight, _ = split_weight(addend)
+        if isinstance(weight, s.Unknown):
+            self._weights.add(weight.span)
+            if pinned or note.pinned or note.spread:
+                message = "labels decide a ?, so it cannot be pinned or given a spread"
+                self.error("unfittable", weight, message, "Write a number, or remove the pin or the +-.")
+        elif note.spread and not weight:
+            hint = "Remove the spread. To add a negative number, write + - with a space."
+            self.error("spread", addend, "+- is the spread of a number, and this term has none", hint)
+        elif note.spread and type(note.spread) is not s.Number:
+            hint = "A standard deviation has no sign, as in 1 +- 0.2."
+            self.error("spread", note.spread, "a plain number must follow +-", hint)
+        elif note.spread:
+            self._expression(note.spread, condition=False)
 
     def _expression(self, node: s.Expression, condition: bool) -> bool:
         """Check that `node` is a condition, or a number, and say whether it is free of mistakes."""
@@ -119,7 +128,10 @@ class Checker:
             hint = "Write a range as 0 <= x <= 4." if isinstance(node, s.Through) else "Rules compute with numbers."
             self.error("type", node, f"expected a {'condition' if condition else 'number'} here", hint)
             return False
-        if isinstance(node, s.Name):
+        if isinstance(node, s.Unknown) and node.span not in self._weights:
+            hint = "Only a term's weight can be fitted, as in -> ? * x - ? * abs(y) + ?. Write a number here."
+            self.error("unfittable", node, "labels cannot decide a ? in this place", hint)
+        elif isinstance(node, s.Name):
             self._name(node)
         elif isinstance(node, s.Call):
             self.found += check_call(node)
@@ -166,12 +178,6 @@ class Checker:
                 self.error("not-finite", node, f"{name} is not a finite number", "Use a finite number.")
             elif self.features is not None:
                 self.found.append(unknown_feature(node.span, name, [*self.features, *self.derived]))
-
-
-def check_version(version: s.Expression) -> Iterator[Diagnostic]:
-    if str(version) != str(VERSION):
-        hint = f"This program reads pbrl {VERSION}. A later version needs a later pbrl-tui."
-        yield Diagnostic("version", version.span, f"version {version} of the language is unknown", hint)
 
 
 def check_call(call: s.Call) -> Iterator[Diagnostic]:

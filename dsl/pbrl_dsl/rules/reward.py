@@ -1,7 +1,6 @@
 """A rules file: checked, readable as data, and ready to score steps."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike
 from typing import Any
@@ -10,52 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pbrl_dsl.diagnostics import MAX_DIAGNOSTICS, Diagnostic, RewardError, SourceError, Span, in_order
-from pbrl_dsl.rules.checker import Checker, check_version, unknown_feature
-from pbrl_dsl.rules.evaluator import Compiler, Evaluator, Floats, NotFinite, constant
-from pbrl_dsl.rules.ranges import Box, TooIntricate, boxes
+from pbrl_dsl.rules.checker import Checker, unknown_feature
+from pbrl_dsl.rules.evaluator import Compiler, Evaluator, Floats, NotFinite
+from pbrl_dsl.rules.rule import Rule
 from pbrl_dsl.syntax import nodes as s
 from pbrl_dsl.syntax.parser import ParsedFile, parse, read_source
-from pbrl_dsl.syntax.tokens import is_name
-
-
-@dataclass(frozen=True)
-class Rule:
-    pinned: bool
-    condition: s.Expression | None
-    """None for `otherwise`."""
-    value: s.Expression
-    spread: float | None
-    line: int
-    comment: str
-    absorbing: bool
-    """Whether the rule mentions `ended`, and so applies to absorbing states."""
-
-    @property
-    def when(self) -> str:
-        return "otherwise" if self.condition is None else str(self.condition)
-
-    @property
-    def then(self) -> str:
-        return str(self.value)
-
-    @cached_property
-    def constant(self) -> float | None:
-        """The reward, if it is the same for every step."""
-        return constant(self.value)
-
-    @cached_property
-    def ranges(self) -> Box | None:
-        """The interval of each feature, if the condition is no more than that. `ended` is below 1, or from 1 up."""
-        try:
-            box, *others = boxes(self.condition)
-        except TooIntricate:
-            return None
-        plain = all(name == "ended" or is_name(name.removeprefix("next.")) for name in box)
-        return box if plain and not others else None
-
-    def __str__(self) -> str:
-        spread = "" if self.spread is None else f" +- {repr(self.spread).removesuffix('.0')}"
-        return f"{'pin ' * self.pinned}{'when ' * bool(self.condition)}{self.when} -> {self.then}{spread}"
+from pbrl_dsl.syntax.versions import check_version
 
 
 class Rules:
@@ -77,7 +36,9 @@ class Rules:
         self.derived = checker.derived
         self.flags = frozenset(checker.flags & {"ended", *self.derived})
         """The names that are conditions, with the value 0 or 1."""
-        self.rules = tuple(_rule(each, checker) for each in block.body if isinstance(each, s.When))
+        self.rules = tuple(Rule.of(each, checker.is_absorbing(each)) for each in block.body if isinstance(each, s.When))
+        self.has_unknowns = any(rule.has_unknowns for rule in self.rules)
+        """Whether this is a form: rules with a `?`, which can be fitted, but give no reward."""
 
     @classmethod
     def parse(cls, text: str, path: str = "<rules>") -> "Rules":
@@ -100,8 +61,10 @@ class Rules:
         """The columns that the rules read, such as `x` and `next.x`. `ended` is never needed."""
         return self._evaluator.needs
 
-    def require(self, names: Collection[str]) -> None:
-        """Raise `SourceError` unless the columns `names` hold all that the rules need."""
+    def require(self, names: Collection[str], *, to_fit: bool = False) -> None:
+        """Raise `SourceError` unless the columns `names` hold all that the rules need. A `?` is only `to_fit`."""
+        if not to_fit:
+            self.refuse_unknowns()
         missing = [need for need in self.needs if need not in names]
         if not missing:
             return
@@ -119,8 +82,29 @@ class Rules:
                 found.append(unknown_feature(span, now, known))
         raise SourceError(in_order(found), self.text, self.path)
 
+    def refuse_unknowns(self) -> None:
+        """Raise `SourceError` if the rules have a `?`."""
+        if self.has_unknowns:
+            first = next(node for rule in self.rules for node in rule.value.walk() if isinstance(node, s.Unknown))
+            raise SourceError([not_a_reward(first.span)], self.text, self.path)
+
     def evaluate(self, columns: Mapping[str, Floats]) -> tuple[NDArray[np.int64], Floats]:
         """Each step's rule, from 0, and reward. An absorbing state that no rule matches gets -1 and 0."""
+        self.refuse_unknowns()
+        return self._evaluate(columns)
+
+    def match(self, columns: Mapping[str, Floats]) -> NDArray[np.int64]:
+        """Each step's rule, as `evaluate` gives it. This works for rules with a `?` too."""
+        return self._evaluate(columns)[0]
+
+    def compute(self, expression: s.Expression, columns: Mapping[str, Floats]) -> Floats:
+        """An expression, such as a term's value or factor, at every step. Beyond its rule it may not be finite."""
+        compiler, length = Compiler(self.derived, [expression]), len(next(iter(columns.values()), ()))
+        compiled = compiler.number(expression)
+        with np.errstate(all="ignore"):
+            return np.zeros(length) + np.asarray(compiled(compiler.fill({"ended": 0.0, **columns})), np.float64)
+
+    def _evaluate(self, columns: Mapping[str, Floats]) -> tuple[NDArray[np.int64], Floats]:
         try:
             return self._evaluator.many(columns)
         except NotFinite as failure:
@@ -128,6 +112,7 @@ class Rules:
 
     def reward(self, step: Mapping[str, float]) -> float:
         """The reward for one step."""
+        self.refuse_unknowns()
         try:
             return self._evaluator.one(step)[1]
         except NotFinite as failure:
@@ -169,7 +154,12 @@ def check(text: str, path: str = "<rules>", features: Collection[str] | None = N
 
 def check_rules(source: ParsedFile, features: Collection[str] | None = None) -> list[Diagnostic]:
     checker, _ = _examine(source, features)
-    return in_order(checker.found + checker.warnings())
+    return in_order([*checker.found, *checker.warnings(), *check_version(source.statements)])
+
+
+def not_a_reward(span: Span) -> Diagnostic:
+    hint = "Fit them first, by giving them to fit or teach as the setting rules, and use the rules that it writes."
+    return Diagnostic("unfitted", span, "rules with a ? are not a reward yet", hint)
 
 
 def listed(statements: list[s.Statement], keyword: str) -> tuple[str, ...]:
@@ -184,20 +174,16 @@ def declared_features(statements: list[s.Statement]) -> tuple[str, ...] | None:
     return None if broken else listed(statements, "features") or None
 
 
-def _rule(rule: s.When, checker: Checker) -> Rule:
-    spread, absorbing = constant(rule.spread) if rule.spread else None, checker.is_absorbing(rule)
-    return Rule(rule.pinned, rule.condition, rule.value, spread, rule.span.line, rule.comment, absorbing)
-
-
 def _examine(source: ParsedFile, features: Collection[str] | None) -> tuple[Checker, s.Reward | None]:
     checker = Checker(declared_features(source.statements) if features is None else features)
     checker.found += source.diagnostics
+    checker.found += [each for each in check_version(source.statements) if each.severity == "error"]
     checker.definitions(source.statements)
     block, seen = None, set()
     for statement in source.statements:
         match statement:
             case s.Heading(keyword="pbrl"):
-                checker.found += check_version(statement.value)
+                pass
             case s.Heading(keyword=keyword, value=value) if keyword in ("horizon", "revision"):
                 least = int(keyword == "horizon")
                 if not (str(value).replace("_", "").isdecimal() and len(str(value)) < 18 and int(str(value)) >= least):

@@ -45,9 +45,7 @@ class Context:
         lines += ["", f"reward {block.name if block else ''} {{"]
         for rule in block.body if block else ():
             assert isinstance(rule, s.When)
-            test = f"when {rule.condition}" if rule.condition else "otherwise"
-            spread = f" +- {rule.spread}" if rule.spread else ""
-            lines.append(_commented(f"{'pin ' * rule.pinned}{test} -> {rule.value}{spread}", rule))
+            lines.append(rule.text(term_to_a_line=True) if rule.continued else _commented(rule.text(False), rule))
         text = format_source("\n".join([*lines, "}" if block else "otherwise -> 0 }"]))
         return Inline(str(block.name) if block else "features", ("rules",), text)
 

@@ -134,7 +134,7 @@ class Plan:
 
     actions: list[Action] = field(default_factory=list)
     diagnostics: list[Diagnostic] = field(default_factory=list)
-    rules_files: dict[tuple[Path, tuple[str, ...] | None], None] = field(default_factory=dict)
-    """Each existing rules file that a step reads, with the features that it must make do with."""
+    rules_files: dict[tuple[Path, tuple[str, ...] | None, bool], None] = field(default_factory=dict)
+    """Each existing rules file that a step reads, the features that the step has, and whether it fits the file."""
     shorthand: bool = False
     """Whether the script is one step with no name, and so the same as that step's command."""

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from pbrl_dsl.diagnostics import MAX_DIAGNOSTICS, Diagnostic, Span, did_you_mean, in_order
-from pbrl_dsl.rules.checker import check_version, unknown_feature
-from pbrl_dsl.rules.reward import declared_features
+from pbrl_dsl.rules.checker import unknown_feature
+from pbrl_dsl.rules.reward import Rules, declared_features, not_a_reward
 from pbrl_dsl.script import plan as p
 from pbrl_dsl.script.arguments import ScriptScope
 from pbrl_dsl.script.context import Context
@@ -19,6 +19,7 @@ from pbrl_dsl.script.values import INVALID, LITERALS, MAX_LIST, Mistake, Word, h
 from pbrl_dsl.syntax import nodes as s
 from pbrl_dsl.syntax.parser import ParsedFile
 from pbrl_dsl.syntax.tokens import is_name
+from pbrl_dsl.syntax.versions import check_version
 
 RESULTS = "results"
 
@@ -48,7 +49,7 @@ def plan_script(source: ParsedFile, vocabulary: p.Vocabulary, overrides: Mapping
 class _Planner:
     def __init__(self, source: ParsedFile, vocabulary: p.Vocabulary, overrides: Overrides) -> None:
         self.vocabulary, self.overrides = vocabulary, overrides
-        self.found = set(source.diagnostics)
+        self.found = {*source.diagnostics, *check_version(source.statements)}
         self.scope = ScriptScope({}, vocabulary, Path(source.path).parent)
         self.context = Context()
         self.in_sweep = False
@@ -79,8 +80,6 @@ class _Planner:
 
     def statement(self, statement: s.Statement) -> p.Action | None:
         match statement:
-            case s.Heading(keyword="pbrl"):
-                self.found.update(check_version(statement.value))
             case s.Heading(keyword=keyword, value=value) if keyword in self.vocabulary.environment:
                 self.context.environment[keyword] = self.scope.argument(value, self.vocabulary.environment[keyword])
             case s.Listing(keyword="names" | "info" as keyword, words=words):
@@ -261,7 +260,9 @@ class _Planner:
         features = self.features() if verb.needs_env else None
         for name, value in arguments.items():
             if isinstance(value, p.File) and verb.settings[name].source == "rules" and value.path.is_file():
-                self.plan.rules_files[value.path, features] = None
+                self.plan.rules_files[value.path, features, name == "rules"] = None
+            elif isinstance(value, p.Inline) and name != "rules" and Rules.parse(value.text).has_unknowns:
+                self.found.add(not_a_reward(given.get(name, call).span))
         if "rules" in verb.settings:
             self.guide_learning(arguments, given, features)
         return arguments

@@ -78,6 +78,8 @@ class Scope:
 
     def value(self, node: s.Expression) -> Any:
         match node:
+            case s.Unknown():
+                raise mistake("unfittable", node, "labels cannot decide a ? here", "It belongs in a reward block.")
             case s.Number(text=text):
                 if not math.isfinite(node.value):
                     raise mistake("not-finite", node, "this is not a finite number", "Use a smaller one.")

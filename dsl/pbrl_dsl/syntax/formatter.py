@@ -21,6 +21,10 @@ class _Line:
     head: str = ""
     code: str = ""
     comment: str = ""
+    continues: bool = False
+    """Whether it is a further line of a rule's value, which stands under the first."""
+    gap: int = 0
+    """The spaces before the comment on a block's first line, which has no neighbours to line up with."""
 
 
 def format_source(text: str, path: str = "<rules>") -> str:
@@ -50,20 +54,26 @@ def _lines(text: str) -> Iterator[_Line]:
     for statement in split_statements(text):
         if not statement:
             yield _Line(depth)
-        words = [token.text for token in statement]
-        is_step = words[1:2] == ["="]
-        keywords = _keywords(statement) if not is_step else set()
+        code = [token for token in statement if token.type != "COMMENT"]
+        is_step = [token.text for token in code[1:2]] == ["="]
+        keywords = _keywords(code) if not is_step else set()
+        outer, position = depth, 0
         for _, group in groupby(statement, lambda token: token.span.line):
             tokens = list(group)
-            comment = tokens.pop().text.rstrip() if tokens[-1].type == "COMMENT" else ""
-            line = _Line(depth - bool(tokens and tokens[0].text in _CLOSING), comment=comment)
-            for position, token in enumerate(tokens):
-                if token.text == "->" or (is_step and token is statement[1]):
+            line = _Line(depth - (tokens[0].text in _CLOSING), continues=position > 0 and depth == outer)
+            for token in tokens:
+                if token.type == "COMMENT":
+                    line.comment = token.text.rstrip()
+                    if line.code.endswith("{") and not is_step:
+                        line.gap = token.span.column - code[position - 1].span.end
+                    break
+                if token.text == "->" or (is_step and position == 1):
                     line.head, line.code = line.code, ""
-                elif position and _spaced(tokens, position, keywords):
+                elif line.code and _spaced(code, position, keywords):
                     line.code += " "
                 line.code += token.text
                 depth += (token.text in _OPENING) - (token.text in _CLOSING)
+                position += 1
             yield line
 
 
@@ -102,8 +112,10 @@ def _align(lines: list[_Line]) -> Iterator[str]:
         for mark in "-="
     }
     codes = [f"{line.head:{heads[line.code[0]]}} {line.code}" if line.head else line.code for line in lines]
-    commented = [len(code) for code, line in zip(codes, lines, strict=True) if line.comment]
+    codes = [" " * (heads["-"] + len(" -> ")) * line.continues + code for code, line in zip(codes, lines, strict=True)]
+    commented = [len(code) for code, line in zip(codes, lines, strict=True) if line.code and line.comment]
     width = max((length for length in commented if length <= _ALIGNED), default=0)
     for code, line in zip(codes, lines, strict=True):
-        body = f"{code:{width}}  {line.comment}" if code and line.comment else code + line.comment
-        yield _INDENT * line.depth + body
+        if line.code and line.comment:
+            code = f"{code:{width}}  ".ljust(len(code) + line.gap)
+        yield _INDENT * line.depth + code + line.comment

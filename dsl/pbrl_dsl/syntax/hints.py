@@ -78,7 +78,7 @@ def _syntax_hint(token: Token, previous: Token, accepted: set[str]) -> tuple[str
     if text in (":", "==") and "=" in accepted:
         return f"a name is given its value by =, not {text}", "Write = instead."
     if text == "+-":
-        return "+- belongs only in -> NUMBER +- NUMBER", "To add a negative number, write + - with a space."
+        return "+- belongs only after a term of a rule's value", "To add a negative number, write + - with a space."
     if text == "//":
         return "the language has no //", "A comment starts with #. To divide and round down, write floor(a / b)."
     if text == ";":
@@ -95,7 +95,7 @@ def _syntax_hint(token: Token, previous: Token, accepted: set[str]) -> tuple[str
 def _wanted(accepted: set[str]) -> str:
     if "NUMBER" in accepted:
         return _WANTED["NUMBER"]
-    if "*" in accepted:  # an expression may go on, but that is seldom what is missing
+    if accepted & {"*", "+"}:  # an expression may go on, but that is seldom what is missing
         accepted = accepted & {"->", ")", "]", "}", "{", ",", "$END"}
     elif "=" not in accepted:
         accepted = accepted - {"STRING"}
@@ -107,6 +107,8 @@ def _hint(token: Token, statement: str, accepted: set[str]) -> str:
         return f"Close the bracket with {closers.pop()}."
     if token.text in ("when", "otherwise", "and", "or", "not") and "NAME" in accepted and statement != token.text:
         return f"{token.text} is a reserved word."
+    if statement in ("+", "-"):
+        return "Only a rule's value can go on in a line that starts with + or -."
     shapes = {
         "when": "when CONDITION -> VALUE",
         "otherwise": "otherwise -> VALUE",

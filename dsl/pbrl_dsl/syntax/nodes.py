@@ -1,7 +1,7 @@
 """The syntax tree. Equality ignores positions, and `str` of an expression is its canonical text."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from pbrl_dsl.diagnostics import Span
@@ -33,14 +33,16 @@ class Expression(Node):
         """The text, bracketed if it must bind as tightly as `binding` and does not."""
         return str(self) if self.binding >= binding else f"({self})"
 
-    def names(self) -> Iterator["Name"]:
-        """Every name that is read, from left to right."""
+    def walk(self) -> Iterator["Expression"]:
+        """This node and all within it, from left to right."""
         pending = [self]
         while pending:
-            node = pending.pop()
-            if isinstance(node, Name):
-                yield node
+            yield (node := pending.pop())
             pending.extend(reversed(node.operands))
+
+    def names(self) -> Iterator["Name"]:
+        """Every name that is read."""
+        return (node for node in self.walk() if isinstance(node, Name))
 
 
 @dataclass
@@ -53,6 +55,14 @@ class Number(Expression):
 
     def __str__(self) -> str:
         return self.text
+
+
+class Unknown(Number):
+    """`?`: a weight for labels to decide. As 1, it leaves its term with the value of the rest."""
+
+    @property
+    def value(self) -> float:
+        return 1.0
 
 
 @dataclass
@@ -151,6 +161,33 @@ class Table(Expression):
         return f"{{{', '.join(map(str, self.operands))}}}"
 
 
+def is_plain_number(node: Expression) -> bool:
+    return type(node.operands[0] if isinstance(node, Unary) else node) is Number
+
+
+def addends(node: Expression) -> list[tuple[str, Expression]]:
+    """The operands of a sum, each with the + or - before it. Anything else is a sum of one."""
+    if isinstance(node, Arithmetic) and node.operators[0] in "+-":
+        return list(zip(("+", *node.operators), node.operands, strict=True))
+    return [("+", node)]
+
+
+def joined(parts: Sequence[tuple[str, Expression]]) -> Expression:
+    """Operands, each with the operator before it, as a sum or a product. The first operator is left out."""
+    operators, operands = zip(*parts, strict=True)
+    first, last = parts[0][1], parts[-1][1]
+    return Arithmetic(first.span.to(last.span), operators[1:], operands=operands) if parts[1:] else first
+
+
+@dataclass
+class Note:
+    """What may follow a term: `+- spread` or `pinned`, and a comment."""
+
+    spread: Expression | None = None
+    pinned: bool = False
+    comment: str = ""
+
+
 @dataclass
 class Statement(Node):
     """Its span is that of its first word."""
@@ -194,10 +231,23 @@ class When(Statement):
     pinned: bool
     condition: Expression | None
     value: Expression
-    spread: Expression | None
+    notes: tuple[Note, ...]
+    """One for each of the `addends` of the value."""
+    continued: bool = field(default=False, compare=False)
+    """Whether a line starts with the + or - of a term."""
 
     def names(self) -> list[Name]:
         return [*(self.condition.names() if self.condition else ()), *self.value.names()]
+
+    def text(self, term_to_a_line: bool) -> str:
+        """The rule on one line with no comment, or else with a line for each term and its comment."""
+        head = f"{'pin ' * self.pinned}{f'when {self.condition}' if self.condition else 'otherwise'} ->"
+        lines: list[str] = []
+        for (symbol, addend), note in zip(addends(self.value), self.notes, strict=True):
+            code = f"{symbol if lines else head} {addend.within(_BINDING['*'] if self.notes[1:] else 0)}"
+            code += f" +- {note.spread}" if note.spread else " pinned" * note.pinned
+            lines.append(f"{code}  # {note.comment}" if note.comment and term_to_a_line else code)
+        return ("\n" if term_to_a_line else " ").join(lines)
 
 
 @dataclass

@@ -1,9 +1,11 @@
 """From text to statements. Each statement is parsed alone, so that one pass finds every syntax error."""
 
 import json
+from bisect import bisect
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import pairwise
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -66,14 +68,16 @@ def split_statements(text: str) -> Iterator[list[Token]]:
     """The tokens of each statement, comments included, and none for a blank line.
 
     A statement ends with its line, unless the line breaks after an opening bracket or a comma within brackets, or
-    before the closing bracket. The braces of a block also end one.
+    before the closing bracket. A rule also goes on in each line that starts with + or -. The braces of a block end one.
     """
     tokens: list[Token] = []
     brackets: list[str] = []
-    last = ""
-    for number, line in enumerate(source_lines(text), 1):
+    last, in_value = "", False
+    lines = source_lines(text)
+    for number, (line, term_follows) in enumerate(zip(lines, _terms_follow(lines), strict=True), 1):
         start = line.lstrip()[:1]
-        if brackets and last not in (",", *_CLOSERS) and start not in ("", "#", brackets[-1]):
+        goes_on = start in ("", "#", *brackets[-1:]) or (in_value and start in "+-")
+        if brackets and last not in (",", *_CLOSERS) and not goes_on:
             yield tokens
             tokens, brackets = [], []
         complete, signs = False, 0
@@ -88,16 +92,26 @@ def split_statements(text: str) -> Iterator[list[Token]]:
                     yield tokens
                     tokens, brackets = [], []
                 complete = opens_block or closes_block
+                in_value = last == "->" or (in_value and bool(tokens))
                 if last in _CLOSERS and not complete:
                     brackets.append(_CLOSERS[last])
                 elif brackets and last in _CLOSERS.values():
                     brackets.pop()
             tokens.append(token)
-        if complete or not brackets:
+        in_value = in_value and bool(tokens)
+        if complete or not (brackets or (in_value and term_follows)):
             yield tokens
             tokens, brackets = [], []
     if tokens:
         yield tokens
+
+
+def _terms_follow(lines: list[str]) -> list[bool]:
+    """For each line, whether the next one that holds any code starts with + or -."""
+    follows = [False]
+    for code in map(str.lstrip, reversed(lines[1:])):
+        follows.append(follows[-1] if code[:1] in ("", "#") else code[0] in "+-" and code[:2] not in ("->", "+-"))
+    return follows[::-1]
 
 
 def _limit_depth(depth: int, span: Span) -> None:
@@ -128,12 +142,28 @@ def _nest(source: ParsedFile) -> None:
                 continue
             statement = block
         statement.comment = written[-1].text[1:].strip() if written[-1].type == "COMMENT" else ""
+        if isinstance(statement, s.When):
+            statement.continued = _is_continued(tokens)
+            _attach_comments(statement, written)
         body.append(statement)
         if isinstance(statement, s.Block):
             blocks.append(statement)
             _limit_depth(len(blocks), statement.span)
     for block in blocks:
         source.diagnostics.append(Diagnostic("syntax", block.span, "this block is never closed", "End it with }."))
+
+
+def _attach_comments(rule: s.When, tokens: list[Token]) -> None:
+    """Give each comment that follows code to the last term that starts on or above its line."""
+    starts = [addend.span.line for _, addend in s.addends(rule.value)]
+    for before, token in pairwise(tokens):
+        if token.type == "COMMENT" and token.span.line == before.span.line:
+            rule.notes[max(bisect(starts, token.span.line) - 1, 0)].comment = token.text[1:].strip()
+
+
+def _is_continued(tokens: list[Token]) -> bool:
+    breaks = [(before.text, token.text) for before, token in pairwise(tokens) if token.span.line > before.span.line]
+    return any(first in ("+", "-") and last not in (",", *_CLOSERS) for last, first in breaks)
 
 
 def _intended_block(tokens: list[Token]) -> s.Block | None:
@@ -213,7 +243,7 @@ class _Tree(Transformer[Token, s.Statement]):
         return s.Reward(keyword.span, name)
 
     def when(self, pin: Token | None, keyword: Token, condition: s.Expression | None, *rest: Any) -> s.Statement:
-        return s.When((pin or keyword).span.to(keyword.span), pin is not None, condition, *rest[1:])
+        return s.When((pin or keyword).span.to(keyword.span), pin is not None, condition, *rest[-1])
 
     def otherwise(self, pin: Token | None, keyword: Token, *rest: Any) -> s.Statement:
         return self.when(pin, keyword, None, *rest)
@@ -236,7 +266,20 @@ class _Tree(Transformer[Token, s.Statement]):
     def expect(self, keyword: Token, condition: s.Expression) -> s.Statement:
         return s.Expect(keyword.span, condition)
 
-    def spread(self, _: Token, value: s.Expression) -> s.Expression:
+    def formula(
+        self, first: s.Expression, note: s.Note | None = None, *rest: tuple[str, s.Expression, s.Note]
+    ) -> tuple[s.Expression, tuple[s.Note, ...]]:
+        addends = s.addends(first)
+        notes = (*(s.Note() for _ in addends[1:]), note or s.Note(), *(each[2] for each in rest))
+        return _shallow(s.joined([*addends, *(each[:2] for each in rest)])) if rest else first, notes
+
+    def addend(self, sign: Token, value: s.Expression, note: s.Note | None) -> tuple[str, s.Expression, s.Note]:
+        return sign.text, value, note or s.Note()
+
+    def note(self, mark: Token, spread: s.Expression | None = None) -> s.Note:
+        return s.Note(spread, pinned=mark.text == "pinned")
+
+    def folder(self, _: Token, value: s.Expression) -> s.Expression:
         return value
 
     def axis(self, name: s.Name, _: Token, values: s.Expression) -> tuple[s.Name, s.Expression]:
@@ -278,7 +321,7 @@ class _Tree(Transformer[Token, s.Statement]):
         return s.Keyword(name.span, name.text, operands=(value,))
 
     def number(self, token: Token) -> s.Expression:
-        return s.Number(token.span, token.text)
+        return (s.Unknown if token.text == "?" else s.Number)(token.span, token.text)
 
     def text(self, token: Token) -> s.Expression:
         return s.Text(token.span, json.loads(token.text, strict=False))
@@ -289,4 +332,3 @@ class _Tree(Transformer[Token, s.Statement]):
     conjunction = disjunction
     product = power = sum
     arguments = items
-    folder = spread

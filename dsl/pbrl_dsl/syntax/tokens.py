@@ -16,11 +16,14 @@ STATEMENTS = (
 )
 """The words that begin a statement."""
 
+INNER_KEYWORDS = ("in", "to", "pinned")
+"""The words that are keywords only after a value."""
+
 _WORD = r"[^\W\d]\w*"
 _DIGITS = r"[0-9]+(?:_[0-9]+)*"
 _TOKEN = re.compile(
     rf"""(?P<NAME>{_WORD}(?:\.{_WORD})*)
-    | (?P<NUMBER>(?:{_DIGITS}(?:\.(?!\.)(?:{_DIGITS})?)?|\.{_DIGITS})(?:[eE][-+]?[0-9]+)?)
+    | (?P<NUMBER>\?|(?:{_DIGITS}(?:\.(?!\.)(?:{_DIGITS})?)?|\.{_DIGITS})(?:[eE][-+]?[0-9]+)?)
     | (?P<STRING>"(?:[^"\\]|\\.)*+")
     | (?P<COMMENT>\#.*)
     | (?P<STRAY>&&|\|\||=>|=<|<>|===|//|".*)
@@ -55,12 +58,15 @@ def quote(text: str) -> str:
 def highlight(line: str) -> list[tuple[int, int, str]]:
     """Slices of `line`, each a keyword, function, name, number, string, operator, comment or error."""
     tokens = list(tokenize(line))
-    slices = []
+    slices: list[tuple[int, int, str]] = []
     for position, (type_, text, span) in enumerate(tokens):
         following = tokens[position + 1].text if position + 1 < len(tokens) else ""
+        starts_statement = not position and text in STATEMENTS and following != "="
+        before = tokens[position - 1]
+        follows_value = position and (before.text == ")" or (before.type != "SYMBOL" and slices[-1][2] != "keyword"))
         if type_ != "NAME":
             kind = _KINDS.get(type_, "error")
-        elif text in RESERVED or (text in ("in", "to") if position else text in STATEMENTS and following != "="):
+        elif text in RESERVED or (text in INNER_KEYWORDS and follows_value) or starts_statement:
             kind = "keyword"
         else:
             kind = "function" if following == "(" else "name"
