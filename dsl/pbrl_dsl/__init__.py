@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from pbrl_dsl.diagnostics import Diagnostic, RewardError, SourceError, Span, printable, render
+from pbrl_dsl.syntax.colours import coloured
 from pbrl_dsl.syntax.tokens import RESERVED, highlight, is_name, quote
 
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 
 __all__ = ["RESERVED", "Diagnostic", "Interval", "RewardError", "Rule", "Rules", "SourceError", "Span", "Term"]
 __all__ += ["check", "format_source", "highlight", "is_name", "printable", "quote", "read_source", "render"]
-__all__ += ["with_version"]
+__all__ += ["coloured", "with_version"]
 _MODULES = ("syntax.formatter", "syntax.versions", "syntax.parser", "rules.reward", "rules.ranges", "rules.terms")
 
 

@@ -13,6 +13,7 @@ from pbrl_dsl.rules.checker import Checker, unknown_feature
 from pbrl_dsl.rules.evaluator import Compiler, Evaluator, Floats, NotFinite
 from pbrl_dsl.rules.rule import Rule
 from pbrl_dsl.syntax import nodes as s
+from pbrl_dsl.syntax.colours import html
 from pbrl_dsl.syntax.parser import ParsedFile, parse, read_source
 from pbrl_dsl.syntax.versions import check_version
 
@@ -51,6 +52,13 @@ class Rules:
     def __reduce__(self) -> tuple[Any, ...]:
         """Copy as text, for trainers that send an environment to other processes."""
         return Rules.parse, (self.text, self.path)
+
+    def __str__(self) -> str:
+        return self.text
+
+    def _repr_html_(self) -> str:
+        """How a notebook shows the rules."""
+        return html(self.text)
 
     @cached_property
     def _evaluator(self) -> Evaluator:
