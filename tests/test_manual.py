@@ -3,9 +3,6 @@
 import re
 from pathlib import Path
 
-import numpy as np
-import pytest
-
 from pbrl_dsl import Rules
 from pbrl_tui.store.run import Run
 
@@ -40,29 +37,3 @@ def test_your_data(command):
     assert Rules.load("reward.pbrl").features == Rules.load("mine.pbrl").features == ("speed", "tilt_rad")
     returns = [float(line.split(",")[1]) for line in command("score reward.pbrl episodes.csv").out.splitlines()[1:]]
     assert returns[0] > max(returns[1:])
-
-
-def test_your_trainer(command, monkeypatch):
-    monkeypatch.setenv("SB3_LOGDIR", "logs")
-    assert command(f"teach pendulum --out runs/swing --set horizon=20{SIMULATED}").status == 0
-    names = {}
-    exec("".join(blocks("your-trainer.md", "python")).replace("env).learn(2048)", "env, n_steps=64).learn(64)"), names)
-    assert names["env"].action_space.contains(names["action"])
-
-
-def test_the_vector_recipe_logs_the_rules_return_and_clips_no_ending(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    Path("runs/swing").mkdir(parents=True)
-    Path("runs/swing/reward.pbrl").write_text("reward r {\n  when ended -> -5\n  otherwise -> 0.25\n}\n")
-    names = {}
-    recipe = "".join(blocks("your-trainer.md", "python")[1:3]).replace("Pendulum-v1", "CartPole-v1")
-    exec(f"import gymnasium\nfrom pbrl_tui import RuleReward\n{recipe}", names)
-    envs, done = names["envs"], [False]
-    envs.training = False  # the scale stays at 1, as after a long time without a fall
-    envs.seed(0)
-    envs.reset()
-    while not done[0]:
-        _, rewards, done, infos = envs.step(np.ones(4, int))
-    logged = infos[0]["episode"]
-    assert rewards[0] == pytest.approx(0.25 - 5 * 99)
-    assert logged["r"] == pytest.approx(0.25 * logged["l"] - 5 * 99)

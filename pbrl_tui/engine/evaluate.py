@@ -7,13 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from pbrl_dsl import Rules
-from pbrl_tui.agents.load import load_policy
 from pbrl_tui.agents.policy import Policy
 from pbrl_tui.agents.rl.collector import FIRST_TRAINING_SEED
+from pbrl_tui.agents.start import GivenPolicy
 from pbrl_tui.data.arrays import Floats
 from pbrl_tui.data.episodes import Episode
 from pbrl_tui.data.recording import Recording, rewards
-from pbrl_tui.engine.session import Summary, check_spaces
+from pbrl_tui.engine.session import Summary
+from pbrl_tui.engine.start import given_policy
 from pbrl_tui.envs.copies import Copies
 from pbrl_tui.envs.probe import add_recorders, probe
 from pbrl_tui.envs.recorder import EpisodeRecorder
@@ -21,7 +22,6 @@ from pbrl_tui.envs.task import Task
 from pbrl_tui.errors import InputError
 from pbrl_tui.settings import Environment, Evaluate
 from pbrl_tui.store.export import rules_at
-from pbrl_tui.store.run import Run
 
 SIDE_BY_SIDE = 15
 _SEED_BLOCK, _SEED_PRIME = 100_000, 16_661_807
@@ -41,12 +41,9 @@ def evaluate(settings: Evaluate, environment: Environment) -> Summary:
         return score(task, rollouts(copies, agent, fresh_seeds(settings.seed, settings.episodes)), rules)
 
 
-def agent_for(task: Task, agent: str) -> Policy | None:
-    """The agent of the run in the folder `agent`; None for `random`."""
-    if agent == "random":
-        return None
-    check_spaces(task, Run(agent))
-    return load_policy(agent)
+def agent_for(task: Task, agent: str) -> Policy | GivenPolicy | None:
+    """None for `random`."""
+    return None if agent == "random" else given_policy(task, agent)
 
 
 def fresh_seeds(seed: int, count: int) -> range:
@@ -60,7 +57,7 @@ def validation_seeds(count: int) -> range:
     return range(FIRST_TRAINING_SEED - count, FIRST_TRAINING_SEED)
 
 
-def rollouts(copies: Copies, policy: Policy | None, seeds: Sequence[int]) -> list[Episode]:
+def rollouts(copies: Copies, policy: Policy | GivenPolicy | None, seeds: Sequence[int]) -> list[Episode]:
     """An episode for each seed. With no policy, the actions are uniformly random.
 
     Unless copies can share a process, this takes over the ones that are there, and so ends their episodes.
@@ -101,7 +98,9 @@ def score_beside_random(
     return own | {f"random_{name}": value for name, value in random.items()} | {"evaluation": len(seeds)}
 
 
-def _play(recorders: list[EpisodeRecorder], seeds: Sequence[int], policy: Policy | None, spare: int) -> list[Episode]:
+def _play(
+    recorders: list[EpisodeRecorder], seeds: Sequence[int], policy: Policy | GivenPolicy | None, spare: int
+) -> list[Episode]:
     """Play several episodes at a time: on `spare` new copies, or else on this worker's own."""
     task, own = recorders[0].task, len(recorders)
     add_recorders(recorders, task, min(spare, len(seeds)))

@@ -6,11 +6,14 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+from pbrl_tui.agents.start import GivenPolicy
 from pbrl_tui.envs.copies import Copies
 from pbrl_tui.envs.probe import describe, probe, probe_rendering
 from pbrl_tui.envs.profile import Profile
 from pbrl_tui.envs.task import Task
 from pbrl_tui.errors import InputError
+from pbrl_tui.settings import Training
+from pbrl_tui.settings.code import in_program
 from pbrl_tui.store.edits import adopt
 from pbrl_tui.store.meta import State, Status
 from pbrl_tui.store.run import Run
@@ -65,6 +68,11 @@ class Session:
     def task(self) -> Task:
         return self.trial[0]
 
+    @property
+    def start(self) -> GivenPolicy | None:
+        name = self.run.settings_as(Training).start
+        return GivenPolicy(name, self.task.actions) if name else None
+
     @cached_property
     def renders(self) -> bool:
         return probe_rendering(self.task, self.check).problem is None
@@ -72,7 +80,7 @@ class Session:
     @property
     def must_film(self) -> bool:
         """Whether the only way to show an episode is to film it as it happens."""
-        return not self.trial[1].replayable and self.renders
+        return (not self.trial[1].replayable or in_program(self.task.id)) and self.renders
 
     def copies(self, *, film: bool = False) -> Copies:
         return Copies(*self.trial, self.check, film=film)

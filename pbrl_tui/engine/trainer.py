@@ -62,7 +62,9 @@ class Trainer:
         with ExitStack() as stack:
             stack.enter_context(threadpool_limits(1))
             self._copies = stack.enter_context(closing(self._session.copies(film=self._film)))
-            self._collector = RolloutCollector(self._copies, self._rng, own_reward=self._own_reward, film=self._film)
+            self._collector = RolloutCollector(
+                self._copies, self._rng, own_reward=self._own_reward, film=self._film, start=self._session.start
+            )
             self._stack = stack.pop_all()
         return self
 
@@ -73,7 +75,7 @@ class Trainer:
                 self._save(policy=kind is not None)
 
     def advance(self, step: int, episodes: int = 0) -> Iterator[None]:
-        yield from self._play_at_random(episodes)
+        yield from self._play_first_episodes(episodes)
         while self._has_reward and (self.step < step or len(self._run.episodes) + len(self.unstored) < episodes):
             self._set_reward()
             self._agent.advance()
@@ -88,7 +90,7 @@ class Trainer:
 
     def finish(self) -> Iterator[None]:
         """Train to the planned step and on while that helps, keeping the best policy by the latest rules."""
-        yield from self._play_at_random()
+        yield from self._play_first_episodes()
         self._collector.filmed, stopping, path = 0, self._stopping, self._run.folder / POLICY
         stopping.planned, stopping.limit = max(stopping.planned, self.step), max(stopping.limit, self.step)
         interval = max(stopping.planned // 25, VALIDATION_EPISODES * self._task.horizon // 2)
@@ -141,18 +143,19 @@ class Trainer:
         self._saved, self._warm_up = {}, []
         return agent
 
-    def _play_at_random(self, episodes: int = 0) -> Iterator[None]:
+    def _play_first_episodes(self, episodes: int = 0) -> Iterator[None]:
         """Gather the first clips and the first batches, unless a checkpoint holds them."""
         if self.step:
             return
-        self._session.report("Playing random episodes", self.step, self._stopping.planned)
+        playing = "Playing the starting policy" if self._collector.start else "Playing random episodes"
+        self._session.report(playing, self.step, self._stopping.planned)
         episodes = episodes or int(np.clip(4 * WARM_UP_STEPS // self._task.horizon, *WARM_UP_EPISODES))
         played, self._poll_at = 0, time.monotonic() + 1  # a quick warm-up is over before the first pairs are chosen
         while self.step < WARM_UP_STEPS or played < episodes or self.step % self._collector.stride:
-            self._warm_up.append(self._collector.step(self._collector.exploration.random()))
+            self._warm_up.append(self._collector.warm_up_step())
             played += len(self._collector.finished)
             self._count(self._copies.count)
-            yield from self._poll(f"Playing random episodes: {played} so far")
+            yield from self._poll(f"{playing}: {played} so far")
         self._collector.filmed = min(self._collector.filmed, 2)
 
     def _set_reward(self) -> None:

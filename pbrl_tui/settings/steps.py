@@ -39,6 +39,9 @@ class Training(Seeded):
         low=0,
         high=10**9,
     )
+    start: str | None = setting(
+        None, "The policy that the agent starts from: a run's, or your own as module:name.", source="policy"
+    )
     gamma: float = setting(0.99, "The agent's discount.", low=0, high=0.9999)
     learning_rate: float = setting(2e-3, "The agent's learning rate.", low=1e-8, high=1)
     width: int = setting(64, "Units in each of the agent's two hidden layers.", low=1, high=4096)
@@ -102,7 +105,7 @@ class Fit(Learning):
 class Collect(Training):
     policy: str = setting(
         "random",
-        "Who acts: random, a pilot that learns the true reward as it goes, or a run's agent.",
+        "Who acts: random, a pilot that learns the true reward as it goes, a run's agent, or module:name.",
         choices=("random", "pilot"),
         source="policy",
     )
@@ -112,6 +115,8 @@ class Collect(Training):
 
 @dataclass(frozen=True, kw_only=True)
 class Evaluate(Seeded):
-    agent: str | None = setting(None, "The run whose agent to score, or random.", choices=("random",), source="policy")
+    agent: str | None = setting(
+        None, "Who is scored: a run's agent, module:name, or random.", choices=("random",), source="policy"
+    )
     episodes: int = setting(100, "How many fresh episodes to play.", low=1, high=100_000)
     reward: str | None = setting(None, "Rules to score by; without them, the environment's own reward.", source="rules")

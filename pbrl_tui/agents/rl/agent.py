@@ -19,6 +19,7 @@ from stable_baselines3.common.vec_env import DummyVecEnv
 from pbrl_tui.agents.policy import MAX_INPUT, Policy, Standardiser
 from pbrl_tui.agents.rl.collector import RolloutCollector, Transitions
 from pbrl_tui.agents.rl.double_dqn import DoubleDQN
+from pbrl_tui.agents.rl.kickstarting import FADE_STEPS, Kickstarting
 from pbrl_tui.agents.rl.replay_buffer import RelabellingBuffer
 from pbrl_tui.settings import Training
 
@@ -53,18 +54,29 @@ class Agent:
             self.standardise = Standardiser.of(np.concatenate([step.next_inputs for step in warm_up]))
         for step in warm_up:
             self.buffer.store(step, self.standardise)
+        self._kickstarting = Kickstarting(self.model, settings.learning_rate, rng)
+        if collector.demonstrations:
+            self._take_demonstrations()
+            self._kickstarting.pretrain()
 
     def advance(self) -> None:
         """Take a stride of steps, then learn."""
         policy, collector = self.policy(), self._collector
+        imitation = 1 - self.gradient_steps / FADE_STEPS if collector.start else 0
         for _ in range(collector.stride // collector.copies.count):
+            if imitation > 0:
+                collector.demonstrate()
             chosen = policy.outputs(self.standardise(collector.inputs), self._rng)
-            outputs = collector.exploration.random() if self.buffer.flat else collector.exploration.perturb(chosen)
+            aimless = self.buffer.flat and not collector.start
+            outputs = collector.exploration.random() if aimless else collector.exploration.perturb(chosen)
             if policy.actions.choices:  # as in Watkins's Q(λ), a return stops short of an exploring action
                 self.buffer.cut(outputs != chosen)
             self.buffer.store(collector.step(outputs), self.standardise)
         self.model.train(self._updates, BATCH)
         self.gradient_steps += self._updates
+        if imitation > 0:
+            self._take_demonstrations()
+            self._kickstarting.train(self._updates, imitation)
 
     def policy(self) -> Policy:
         """The policy as it is now."""
@@ -87,6 +99,11 @@ class Agent:
         return (
             arrays | asdict(self.standardise) | {f"memory/{name}": array for name, array in self.buffer.state().items()}
         )
+
+    def _take_demonstrations(self) -> None:
+        for inputs, outputs in self._collector.demonstrations:
+            self._kickstarting.add(self.standardise(inputs), outputs)
+        self._collector.demonstrations.clear()
 
     def _restore(self, arrays: Mapping[str, NDArray[Any]]) -> None:
         def under(prefix: str) -> dict[str, NDArray[Any]]:

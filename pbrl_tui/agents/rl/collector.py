@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pbrl_tui.agents.rl.exploration import EzGreedy
+from pbrl_tui.agents.start import GivenPolicy
 from pbrl_tui.data.arrays import Floats, Singles
 from pbrl_tui.data.episodes import Episode
 from pbrl_tui.envs.copies import Copies
@@ -33,9 +34,20 @@ class Transitions(NamedTuple):
 
 
 class RolloutCollector:
-    def __init__(self, copies: Copies, rng: np.random.Generator, *, own_reward: bool, film: bool = False) -> None:
+    def __init__(
+        self,
+        copies: Copies,
+        rng: np.random.Generator,
+        *,
+        own_reward: bool,
+        film: bool = False,
+        start: GivenPolicy | None = None,
+    ) -> None:
         """With `film`, episodes are filmed as they are played, until `filmed` is lowered."""
         self.task, self.copies, self._rng, self._own_reward = copies.task, copies, rng, own_reward
+        self.start = start
+        self.demonstrations: list[tuple[Singles, NDArray[Any]]] = []
+        """Inputs, and the outputs that the `start` policy would give for them, for the caller to take."""
         self.stride = max(STRIDE // copies.count, 1) * copies.count
         self.filmed = copies.count * film
         """How many of the copies film the episodes that they start."""
@@ -58,6 +70,17 @@ class RolloutCollector:
             self.exploration.next_episodes(ended)
             self.inputs[ended] = self._reset(ended)
         return step
+
+    def demonstrate(self) -> NDArray[Any]:
+        """The outputs that the `start` policy gives now."""
+        assert self.start
+        outputs = np.concatenate(self.copies.map(self.start.outputs, range(self.copies.count)))
+        self.demonstrations.append((self.inputs, outputs))
+        return outputs
+
+    def warm_up_step(self) -> Transitions:
+        """A step by the `start` policy, with exploration, or else at random."""
+        return self.step(self.exploration.perturb(self.demonstrate()) if self.start else self.exploration.random())
 
     def restart(self) -> None:
         """Drop the episodes under way, and start new ones."""
