@@ -1,4 +1,4 @@
-"""Online teaching with simulated teachers, judged by each environment's own reward on 100 fresh episodes.
+"""Online teaching with simulated teachers, judged by each environment's own reward on the same 100 fresh episodes.
 
     python benchmarks/teaching.py TABLE... [--out FOLDER] [--jobs N] [--peer PYTHON]
 
@@ -12,16 +12,19 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 
 from pbrl_tui import load_policy
 from pbrl_tui.engine.evaluate import fresh_seeds, rollouts
-from pbrl_tui.envs.task import Task
+from pbrl_tui.envs.copies import Copies
+from pbrl_tui.envs.probe import probe
 from pbrl_tui.settings import Environment
 
 PBRL = [sys.executable, "-m", "pbrl_tui"]
+UNSCORED = ["--set", "evaluation=0"]
 FIRST_SEED = 300
 """The defaults were tuned on seeds below this."""
 LABELS = {"FoodLava-v0": 100, "RoboCar-v0": 100, "LunarLander-v3": 300}
@@ -43,15 +46,18 @@ def wanted(envs: dict) -> list[str]:
 
 
 def runs(line: str, count: int) -> list[dict]:
-    """The summary of `pbrl LINE` for each of `count` seeds."""
+    """The summary of `pbrl LINE` for each of `count` seeds, with its agent's score."""
 
     def run(seed: int) -> dict:
         folder = options.out / f"{line.replace('--', '').replace(' ', '_')}_{seed}"
-        words = ["open", folder] if folder.exists() else [*line.split(), "--seed", str(seed), "--out", folder]
+        words = (
+            ["open", folder] if folder.exists() else [*line.split(), "--seed", str(seed), "--out", folder, *UNSCORED]
+        )
         return json.loads(subprocess.run([*PBRL, *words, "--json"], capture_output=True, check=True).stdout)
 
     with ThreadPoolExecutor(options.jobs) as pool:
-        return list(pool.map(run, seeds(count)))
+        summaries = list(pool.map(run, seeds(count)))
+    return [each | score(each["env"], each["run"]) for each in summaries]
 
 
 def listed(values, form: str = ".0f") -> str:
@@ -62,20 +68,21 @@ def row(*cells: object) -> None:
     print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
-def episodes(env: str, folder: str | None) -> list:
-    return rollouts(Task(Environment(id=env)), folder and load_policy(folder), fresh_seeds(0, 100))
-
-
-def success(summary: dict) -> float:
-    """The share of episodes that end on the food or the goal, or with the lander at rest, which pays 100."""
-    if "success" in summary:
-        return summary["success"]
-    return np.mean([episode.rewards[-1] == 100 for episode in episodes(summary["env"], summary["run"])])
+def score(env: str, folder: str | None) -> dict:
+    """Success is ending on the food or the goal, or with the lander at rest, which pays 100."""
+    task, profile, *_ = probe(Environment(id=env))
+    with closing(Copies(task, profile)) as copies:
+        episodes = rollouts(copies, load_policy(folder) if folder else None, fresh_seeds(0, 100))
+    return {
+        "return": np.mean([episode.own_return for episode in episodes]),
+        "length": np.mean([len(episode) for episode in episodes]),
+        "success": np.mean([episode.success or episode.rewards[-1] == 100 for episode in episodes]),
+    }
 
 
 def shares(env: str, taught: list[dict]) -> np.ndarray:
     """How far each agent got from a random policy to the median agent trained on the true reward."""
-    floor = np.mean([episode.own_return for episode in episodes(env, None)])
+    floor = score(env, None)["return"]
     ceiling = np.median([each["return"] for each in runs(f"train {env}", 5)])
     return (np.array([each["return"] for each in taught]) - floor) / (ceiling - floor)
 
@@ -86,13 +93,25 @@ def pendulum() -> None:
         row(teacher, labels, f"{sum(score > -200 for score in scores)} of 10", listed(scores))
 
 
+def references() -> None:
+    for env in wanted(LABELS):
+        row(env, listed(each["return"] for each in runs(f"train {env}", 5)))
+
+
 def tasks() -> None:
     for env in wanted(LABELS):
         reference, taught = runs(f"train {env}", 5), runs(f"teach {env} --teacher oracle --labels {LABELS[env]}", 5)
         for name, agents in (("true reward", reference), (f"{LABELS[env]} labels", taught)):
             way, steps = shares(env, agents), np.median([each["steps"] for each in agents])
             scores = listed(each["return"] for each in agents)
-            row(env, name, f"{np.median(way):.0%}", scores, listed(map(success, agents), ".0%"), f"{steps:,.0f}")
+            row(
+                env,
+                name,
+                f"{np.median(way):.0%}",
+                scores,
+                listed((each["success"] for each in agents), ".0%"),
+                f"{steps:,.0f}",
+            )
 
 
 def choice() -> None:
@@ -127,7 +146,7 @@ def race() -> None:
                 row(name, seed, f"{time.monotonic() - started:.1f} s", f"{score:.0f}")
 
 
-TABLES = {table.__name__: table for table in (pendulum, tasks, choice, endings, race)}
+TABLES = {table.__name__: table for table in (pendulum, references, tasks, choice, endings, race)}
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
 parser.add_argument("tables", nargs="+", choices=TABLES)
 parser.add_argument("--out", type=Path, default=Path("runs/benchmarks"))

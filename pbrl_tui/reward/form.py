@@ -107,7 +107,9 @@ def _posterior(differences: Floats, scales: Floats, preference: Floats) -> tuple
     """
     differences, count = differences / scales, len(scales)
     power = np.sum(differences**2) / max(len(differences), 1) or 1.0
-    prior = Prior(np.arange(count), np.full(count, count * SIGNAL**2 / power), np.ones(count), np.full(count, 1 / count))
+    prior = Prior(
+        np.arange(count), np.full(count, count * SIGNAL**2 / power), np.ones(count), np.full(count, 1 / count)
+    )
     sites, positive = Sites.blank(preference), np.zeros((2, count))
     for _ in range(SWEEPS):
         information = differences.T * sites.precision @ differences
