@@ -8,10 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pbrl_tui.agents.load import load_policy
+    from pbrl_tui.live.callback import relabel_callback
+    from pbrl_tui.live.wrapper import LiveReward
     from pbrl_tui.wrapper import RuleReward
 
-__all__ = ["RuleReward", "load_policy"]
+__all__ = ["LiveReward", "RuleReward", "load_policy", "relabel_callback"]
 _HOMES = {"RuleReward": "wrapper", "load_policy": "agents.load"}
+_HOMES |= {"LiveReward": "live.wrapper", "relabel_callback": "live.callback"}
 
 
 def __getattr__(name: str) -> Any:

@@ -20,34 +20,14 @@ from pbrl_tui.errors import InputError
 from pbrl_tui.store.export import rules_at
 
 
-class RuleReward(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordConstructorArgs):
-    """Replaces an environment's reward with that of `rules`: a rules file, a run folder or a `Rules`.
+class RulesWrapper(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordConstructorArgs):
+    """Pays `rules`, or 0 while there are none. `RuleReward` and `LiveReward` differ in where those come from."""
 
-    `gamma` is your trainer's discount. A step that terminates also earns γ/(1-γ) times the absorbing state's reward.
-    `names` renames the observation's values, then optionally the action's.
-
-    Each step's `info` gains `env_reward`, the reward that was replaced, and `rule_return`, the episode's undiscounted
-    sum so far. On termination that sum includes the absorbing steps up to the horizon, as in `pbrl score`.
-    """
-
-    def __init__(
-        self, env: Env, rules: Rules | str | PathLike[str], gamma: float = 0.99, *, names: Sequence[str] = ()
-    ) -> None:
-        if not isinstance(env, gymnasium.Env):
-            raise InputError(f"RuleReward wraps one gymnasium.Env, not a {type(env).__name__}. Wrap each copy.")
-        if not 0 <= gamma <= 1:
-            raise InputError(f"gamma must be from 0 to 1, not {gamma}.")
-        gymnasium.utils.RecordConstructorArgs.__init__(
-            self, rules=rules if isinstance(rules, Rules) else str(rules), gamma=gamma, names=names
-        )
+    def __init__(self, env: Env, rules: Rules | None, features: Features, horizon: int, gamma: float) -> None:
         gymnasium.Wrapper.__init__(self, env)
-        self.rules = rules if isinstance(rules, Rules) else rules_at(Path(rules))
-        self.gamma = gamma
-        self.horizon = self.rules.horizon or time_limit(env) or DEFAULT_HORIZON
-        self.features = _features(env, self.rules, names)
-        self.rules.require(self.features.columns)
+        self.rules, self.features, self.horizon, self.gamma = rules, features, horizon, gamma
         self._observations = Observations.of(env.observation_space)
-        self._extras = self.features.acted[len(Actions.of(env.action_space).names) :]
+        self._extras = features.acted[len(Actions.of(env.action_space).names) :]
         self._keys: dict[str, str] = {}
         """The keys that `info` has had so far, by the name of their feature."""
         self._before: Any = None
@@ -64,11 +44,11 @@ class RuleReward(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordCo
         done = step_row(self._before, action)  # before the environment can change the action in place
         observation, own, terminated, truncated, info = self.env.step(action)
         self._before = self._observations.read(observation)
-        row = step_row(done, (), self._read(info, last=terminated or truncated), self._before)
-        reward = self.rules.reward(dict(zip(self.features.columns, row.tolist(), strict=True)))
+        self._row = row = step_row(done, (), self._read(info, last=terminated or truncated), self._before)
+        reward = self.rules.reward(dict(zip(self.features.columns, row.tolist(), strict=True))) if self.rules else 0.0
         self._steps += 1
         self._return += reward
-        if terminated:
+        if terminated and self.rules:
             left = max(self.horizon - self._steps, 0)
             self._return += absorbing_return(self.rules, self.features, row[None], 1, left).item()
             reward += absorbing_return(self.rules, self.features, row[None], self.gamma, left).item()
@@ -81,6 +61,38 @@ class RuleReward(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordCo
             if last and (missing := [name for name in self._extras if name not in self._keys]):
                 raise missing_info(missing[0].removeprefix("info_"), self._keys.values())
         return read_info(info, tuple(self._keys.get(name, name) for name in self._extras))
+
+
+class RuleReward(RulesWrapper):
+    """Replaces an environment's reward with that of `rules`: a rules file, a run folder or a `Rules`.
+
+    `gamma` is your trainer's discount. A step that terminates also earns γ/(1-γ) times the absorbing state's reward.
+    `names` renames the observation's values, then optionally the action's.
+
+    Each step's `info` gains `env_reward`, the reward that was replaced, and `rule_return`, the episode's undiscounted
+    sum so far. On termination that sum includes the absorbing steps up to the horizon, as in `pbrl score`.
+    """
+
+    rules: Rules
+
+    def __init__(
+        self, env: Env, rules: Rules | str | PathLike[str], gamma: float = 0.99, *, names: Sequence[str] = ()
+    ) -> None:
+        require_single(env, "RuleReward")
+        if not 0 <= gamma <= 1:
+            raise InputError(f"gamma must be from 0 to 1, not {gamma}.")
+        gymnasium.utils.RecordConstructorArgs.__init__(
+            self, rules=rules if isinstance(rules, Rules) else str(rules), gamma=gamma, names=names
+        )
+        rules = rules if isinstance(rules, Rules) else rules_at(Path(rules))
+        features = _features(env, rules, names)
+        rules.require(features.columns)
+        super().__init__(env, rules, features, rules.horizon or time_limit(env) or DEFAULT_HORIZON, gamma)
+
+
+def require_single(env: object, wrapper: str) -> None:
+    if not isinstance(env, gymnasium.Env):
+        raise InputError(f"{wrapper} wraps one gymnasium.Env, not a {type(env).__name__}. Wrap each copy.")
 
 
 def _features(env: Env, rules: Rules, names: Sequence[str]) -> Features:

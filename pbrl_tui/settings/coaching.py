@@ -18,6 +18,7 @@ class Coach(Seeded):
     delay: float = setting(0.5, "Your reaction time in seconds, from seeing an action to the key.", low=0.01, high=2)
     levels: int = setting(3, "Evenly spaced values that each dimension of a Box action may take.", low=2, high=64)
     evaluation: int = setting(50, "Episodes on which the finished policy is scored.", low=0, high=100_000)
+    gauges: tuple[str, ...] = setting((), "The features to show under the picture; by default the first that vary.")
     idle: float = setting(1800.0, "Seconds to stay paused before saving and exiting.", low=0.1)
     encoder_frames: int = setting(10_000, "Random-policy frames that the encoder learns from.", low=1, high=100_000)
     encoder_batches: int = setting(3000, "Batches of 32 frames that the encoder trains on.", low=1, high=10**6)

@@ -92,6 +92,7 @@ class Teach(Training, Learning):
     refit_every: int | None = setting(
         None, "paper: labels between refits, f_u; one refit a batch.", low=1, high=MAX_LABELS
     )
+    external: bool = setting(False, "Whether a trainer of your own makes the episodes. LiveReward sets this.")
     idle: float = setting(1800.0, "Seconds to wait for a label before saving and exiting.", low=0.1)
 
 

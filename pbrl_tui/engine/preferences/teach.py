@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from pbrl_tui.engine.fit import refit
+from pbrl_tui.engine.preferences.external import ExternalTrainer
 from pbrl_tui.engine.preferences.gatherer import PreferenceGatherer
 from pbrl_tui.engine.preferences.schedule import FeedbackSession, batched, feedback_sessions, planned_steps
 from pbrl_tui.engine.session import Session, Stopped, Summary
@@ -53,10 +54,12 @@ def teach(session: Session) -> Summary:
         [FeedbackSession(0, settings.labels)] if run.meta.trained else feedback_sessions(settings, run.horizon, start)
     )
     online = not (settings.offline or run.meta.trained)
-    film = online and settings.needs_person and session.must_film
+    film = online and not settings.external and settings.needs_person and session.must_film
     gatherer = PreferenceGatherer(session, filmed_only=film)
     source: AbstractContextManager[EpisodeSource] = nullcontext(Recorded(session.status.step, run.meta.summary))
-    if online:
+    if settings.external:
+        source = nullcontext(ExternalTrainer(session, planned_steps(settings, run.horizon, start)))
+    elif online:
         source = Trainer(session, planned_steps(settings, run.horizon, start), film=film)
     refits_every_label = settings.needs_person and not batched(settings)  # a person leaves time to spare
 
