@@ -54,8 +54,8 @@ def landers(seed):
         moments = range(0, min(track.steps for track in tracks), 2)  # only while both move, which costs the most
         for side, colour in enumerate((LEFT, RIGHT)):
             pictures, track = list(frames(player, episodes[side], range(moments.stop))), tracks[side]
-            for film, is_close in ((whole, False), (close, True)):
-                shot = RenderRequest(0, 0, len(pictures), 1, ROWS - GAUGES - 1, COLUMNS, is_close)
+            for film, other in ((whole, True), (close, False)):
+                shot = RenderRequest(0, 0, len(pictures), 1, ROWS - GAUGES - 1, COLUMNS, other)
                 film[side] += list(camera.film(pictures, shot, LANDER))[::2]
             source[side] += [
                 np.asarray(Image.fromarray(p).resize((38, 26), Image.Resampling.BOX)) for p in pictures[::2]

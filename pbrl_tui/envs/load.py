@@ -6,6 +6,7 @@ import math
 import sys
 from collections.abc import Callable
 from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -13,8 +14,9 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from pbrl_tui.envs import headless
+from pbrl_tui.envs import headless, known, suites
 from pbrl_tui.envs.faults import described
+from pbrl_tui.envs.robots import simulation
 from pbrl_tui.envs.spaces import Observations
 from pbrl_tui.errors import InputError, suggest
 from pbrl_tui.settings import Environment
@@ -26,6 +28,8 @@ def locate(environment: Environment) -> Environment:
     """Spell `environment` out in full, so that it means the same from any folder: `pendulum` is `Pendulum-v1`."""
     headless.prepare()
     folder = Path(environment.folder).resolve()
+    if known.suite(environment.id):
+        return replace(environment, id=suites.locate(environment.id), folder=str(folder))
     source, name = _split(environment.id)
     if source.endswith(".py"):
         source = str((folder / Path(source).expanduser()).resolve())
@@ -41,7 +45,11 @@ def make(environment: Environment, *, render: bool = False) -> Env:
     """Make a located environment; with `render`, one that draws RGB frames if it can."""
     headless.prepare()
     source, name = _split(environment.id)
-    factory = getattr(_import(source, Path(environment.folder)), name, None) if source else None
+    if known.suite(environment.id):
+        factory = suites.factory(environment.id)
+    else:
+        factory = getattr(_import(source, Path(environment.folder)), name, None) if source else None
+    name = name if source else _registered(name, None)
     arguments = dict(environment.args)
     limit: dict[str, Any] = {"max_episode_steps": environment.horizon} if environment.horizon else {}
     try:
@@ -55,12 +63,17 @@ def make(environment: Environment, *, render: bool = False) -> Env:
         unknown = [key for key in environment.args if f"argument '{key}'" in str(error)]
         fix = " For a time limit, use --set horizon=N." if "max_episode_steps" in unknown else ""
         fix = fix or " Check the environment's arguments." * bool(unknown)
+        if isinstance(error, gymnasium.error.DependencyNotInstalled) and "mujoco" in str(error).lower():
+            raise InputError(
+                f"{environment.id} needs MuJoCo, which is not installed. {known.install('mujoco')}"
+            ) from error
         raise InputError(f"{environment.id} could not be made: {described(error)}.{fix}") from error
     if not isinstance(env, gymnasium.Env):
         raise InputError(f"{environment.id} gave a {type(env).__name__}. It must return a gymnasium.Env.")
-    if render and env.has_wrapper_attr("mujoco_renderer"):
-        seen = any(part.image for part in Observations.of(env.observation_space).parts)
-        return env if seen else headless.PlainMujoco(env)  # an agent that sees the frames must see the real ones
+    if render and simulation(env):
+        from pbrl_tui.envs.robots.rendering import SceneRendering
+
+        return SceneRendering(env, observed=any(part.image for part in Observations.of(env.observation_space).parts))
     return env
 
 
@@ -89,6 +102,7 @@ def _import(source: str, folder: Path) -> ModuleType:
         fix = ""
         if isinstance(error, ModuleNotFoundError):
             fix = " Install it beside pbrl, or run pbrl from the folder that holds it."
+            fix = " Name a DMControl task as dmc:DOMAIN-TASK, such as dmc:walker-walk." if source == "dmc" else fix
         elif isinstance(error, SystemExit):
             fix = ' Move what it does as a program, such as parse_args(), under `if __name__ == "__main__":`.'
         raise InputError(f"{source} could not be imported: {described(error)}.{fix}") from error
@@ -117,6 +131,10 @@ def _registered(name: str, module: ModuleType | None) -> str:
     """The registered id that `name` means, whatever its letter case; with no version, the newest."""
     if name in gymnasium.registry:
         return name
+    if not module and known.ROBOTICS.match(name):
+        if not find_spec("gymnasium_robotics"):
+            raise InputError(f"{name} needs gymnasium-robotics, which is not installed. {known.install('robotics')}")
+        importlib.import_module("gymnasium_robotics")
     specs = sorted(gymnasium.registry.values(), key=lambda spec: spec.version or 0)
     ids = {spelling.lower(): spec.id for spec in specs for spelling in (spec.id, spec.id.rpartition("-v")[0])}
     if name and name.lower() in ids:

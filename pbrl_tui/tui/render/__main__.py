@@ -16,6 +16,7 @@ from pbrl_tui.envs.probe import describe, try_rendering
 from pbrl_tui.envs.recorder import EpisodeRecorder
 from pbrl_tui.envs.replay import frames
 from pbrl_tui.envs.task import Task
+from pbrl_tui.envs.view import look
 from pbrl_tui.errors import PbrlError
 from pbrl_tui.store.run import Run
 from pbrl_tui.store.trust import trusted_environment
@@ -41,6 +42,7 @@ class RenderWorker:
         self._run, self._out = run, out
         self._sharing = run.meta.profile.sharing if run.meta.profile else "machine"
         self._problem: str | None = None
+        self._turns = False
         self._idle: list[EpisodeRecorder | RemoteRecorder] = []  # never closed: that can shut pygame down for all
 
     @cached_property
@@ -89,7 +91,7 @@ class RenderWorker:
                 self._send({"request": number, "problem": str(error)})
             else:
                 jobs[number].drawn += 1
-                self._send({"request": number, "shape": frame.shape}, frame.tobytes())
+                self._send({"request": number, "shape": frame.shape, "turns": self._turns}, frame.tobytes())
 
     def _render(self, request: RenderRequest) -> Iterator[Frame]:
         episode = self._run.episodes[request.episode]
@@ -97,8 +99,14 @@ class RenderWorker:
             raise NoPicture("")
         recorder = None if episode.film else self._recorder()
         try:
+            view = camera.view(request)
+            self._turns = bool(
+                recorder
+                and (recorder.call(look, view) if isinstance(recorder, RemoteRecorder) else look(recorder, view))
+            )
+            pictures = frames(recorder, episode, request.frames, self._run.features.columns)
             name = self._run.environment.id if self._run.environment else ""
-            yield from camera.film(frames(recorder, episode, request.frames, self._run.features.columns), request, name)
+            yield from camera.scene(pictures, request) if self._turns else camera.film(pictures, request, name)
         finally:
             self._idle += [recorder] if recorder else []
 

@@ -1,6 +1,6 @@
 """Frames an environment's pictures for a small pane: whole, or close up on whatever moves."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
 import numpy as np
@@ -9,11 +9,13 @@ from PIL import Image, ImageDraw
 
 from pbrl_tui.envs.frames import Frame
 from pbrl_tui.envs.known import known
+from pbrl_tui.envs.robots.camera import View
 from pbrl_tui.tui.render import RenderRequest
 
 Point = NDArray[np.float64]
 
 ZOOM = 3.0
+_WHOLE = (0, 0, 1, 1)
 _DARKEST = 18
 _DEAD_ZONE = 0.2  # how far, as a share of the view, the subject may stray from the middle before the camera follows
 _INSET = 0.28
@@ -31,10 +33,21 @@ def sample(image: Image.Image, rows: int, columns: int) -> Image.Image:
     return image.resize((2 * columns, 2 * rows), Image.Resampling.BOX)
 
 
+def view(request: RenderRequest) -> View:
+    """What a MuJoCo task is asked to draw: square pixels, four by eight of them to a cell."""
+    return View(4 * request.columns, 8 * request.rows, request.turn, request.tilt, own=request.other)
+
+
+def scene(pictures: Iterable[Frame], request: RenderRequest) -> Iterator[Frame]:
+    """A MuJoCo task's pictures. Flat colours are picked, not averaged: blends read worse and cost more to send."""
+    return _fixed(pictures, request.rows, request.columns) if request.other else (each[2::4, 1::2] for each in pictures)
+
+
 def film(pictures: Iterable[Frame], request: RenderRequest, environment: str) -> Iterator[Frame]:
+    """Any other task's pictures."""
     task, size = known(environment), (request.rows, request.columns)
-    zoom = task.zoom if request.close else 1.0
-    framed = _fixed(pictures, *size, zoom) if zoom else _tracking(iter(pictures), *size)
+    crop = _WHOLE if task.close == request.other else task.crop
+    framed = _fixed(pictures, *size, crop) if crop else _tracking(iter(pictures), *size)
     return map(_darkened, framed) if task.white else framed
 
 
@@ -45,16 +58,18 @@ def _darkened(picture: Frame) -> Frame:
     return np.asarray(_DARKEST + flipped * (255 - _DARKEST) // 255, np.uint8)
 
 
-def _fixed(pictures: Iterable[Frame], rows: int, columns: int, zoom: float) -> Iterator[Frame]:
+def _fixed(pictures: Iterable[Frame], rows: int, columns: int, crop: Sequence[float] = _WHOLE) -> Iterator[Frame]:
     for picture in pictures:
-        height, width = picture.shape[:2]
-        top, left = (round(side * (1 - 1 / zoom) / 2) for side in (height, width))
-        image = Image.fromarray(picture[top : height - top, left : width - left])
-        yield np.asarray(sample(image, *fit(height, width, rows, columns)))
+        left, top, right, bottom = np.rint(np.multiply(crop, picture.shape[1::-1] * 2)).astype(int)
+        image = Image.fromarray(picture[top:bottom, left:right])
+        yield np.asarray(sample(image, *fit(image.height, image.width, rows, columns)))
 
 
 def _tracking(pictures: Iterator[Frame], rows: int, columns: int) -> Iterator[Frame]:
-    """Fill the pane with the subject's surroundings, under an inset of the whole scene with the subject's trail."""
+    """Fill the pane with the subject's surroundings, under an inset of the whole scene with the subject's trail.
+
+    The view widens for good when what moves no longer fits in it.
+    """
     opening = list(islice(pictures, 4))
     if not opening:
         return
@@ -62,20 +77,22 @@ def _tracking(pictures: Iterator[Frame], rows: int, columns: int) -> Iterator[Fr
     pane = np.array([columns, 2 * rows])
     # A large pane needs less zoom to show the same detail.
     view = pane * min(whole[0] / max(ZOOM * min(1, 50 / columns), 1.5) / columns, *(whole / pane))
-    pitch = view / (2 * columns, 2 * rows)
-    subject = centre = _motion(opening[0], opening[-1], whole / 2)
+    subject = centre = _motion(opening[0], opening[-1], whole / 2)[1]
     inset_size = fit(whole[1], whole[0], round(rows * _INSET), round(columns * _INSET))
     trail: list[tuple[float, ...]] = []
     before, on_left = opening[0], False
     for picture in chain(opening, pictures):
-        subject = subject + 0.4 * (_motion(before, picture, subject) - subject)
-        centre = np.clip(
-            np.clip(centre, subject - _DEAD_ZONE * view, subject + _DEAD_ZONE * view), view / 2, whole - view / 2
-        )
+        low, middle, high = _motion(before, picture, subject)
+        subject = subject + 0.4 * (middle - subject)
+        view = view * max(1, *((high - low) / view))
+        centre = np.clip(centre, subject - _DEAD_ZONE * view, subject + _DEAD_ZONE * view)
+        centre = np.clip(centre, high - view / 2, low + view / 2)
+        margin = np.minimum(view, whole) / 2
+        centre, pitch = np.clip(centre, margin, whole - margin), view / (2 * columns, 2 * rows)
         # Moving by whole samples keeps edges from shimmering, which is both ugly and costly to send.
         corner = (centre - view / 2) // pitch * pitch
         (left, top), (right, bottom) = corner.astype(int), (corner.astype(int) + view).astype(int)
-        image = sample(Image.fromarray(picture[top:bottom, left:right]), rows, columns)
+        image = sample(Image.fromarray(picture).crop((left, top, right, bottom)), rows, columns)
         inset = sample(Image.fromarray(picture[::_STRIDE, ::_STRIDE]), *inset_size)
         trail.append(tuple(np.clip(subject / whole * inset.size, 0, np.subtract(inset.size, 1))))
         inset = Image.blend(inset, Image.new("RGB", inset.size, "#808080"), 0.35)
@@ -90,8 +107,8 @@ def _tracking(pictures: Iterator[Frame], rows: int, columns: int) -> Iterator[Fr
 
 
 def _motion(before: Frame, after: Frame, otherwise: Point) -> Point:
-    """The middle, as x and y, of what changed between two pictures."""
+    """The top left, the middle and the bottom right, as x and y, of what changed between two pictures, bar specks."""
     change = np.abs(before[::_STRIDE, ::_STRIDE, 1].astype(np.int16) - after[::_STRIDE, ::_STRIDE, 1])
     change += np.abs(before[::_STRIDE, ::_STRIDE, 2].astype(np.int16) - after[::_STRIDE, ::_STRIDE, 2])
     moved = np.argwhere(change > 60)
-    return np.median(moved, axis=0)[::-1] * _STRIDE if len(moved) else otherwise
+    return np.percentile(moved[:, ::-1] * _STRIDE if len(moved) else [otherwise], (3, 50, 97), axis=0)

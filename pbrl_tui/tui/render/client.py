@@ -26,6 +26,8 @@ class FrameBuffer:
     frames: list[Frame] = field(default_factory=list)
     problem: str | None = None
     """Why the request cannot be drawn; empty where the task simply has no pictures."""
+    turns: bool = False
+    """Whether a request's `turn` and `tilt` have any effect on this task."""
 
 
 class RenderClient:
@@ -71,7 +73,7 @@ class RenderClient:
                 buffer = {each.number: each for each in self._buffers.values()}.get(header["request"], FrameBuffer(-1))
                 if shape := header.get("shape"):
                     buffer.frames.append(np.frombuffer(stream.read(math.prod(shape)), np.uint8).reshape(shape))
-                buffer.problem = header.get("problem")
+                buffer.problem, buffer.turns = header.get("problem"), header.get("turns", False)
                 if len(buffer.frames) == 1 or buffer.problem is not None:
                     self._started()
         self._ended = True

@@ -14,7 +14,6 @@ from textual.reactive import var
 from textual.timer import Timer
 
 from pbrl_tui.data.feedback import Clip
-from pbrl_tui.envs.known import known
 from pbrl_tui.store.run import Run
 from pbrl_tui.tui.render import RenderRequest
 from pbrl_tui.tui.render.client import FrameBuffer, RenderClient
@@ -62,7 +61,6 @@ class ClipPlayer(Horizontal):
         self._tag = 0
         """Counts the calls of `play`, so that clips shown again after an undo have a new tag."""
         self._notice = ""
-        self._close = bool(run.environment and known(run.environment.id).close)
         self._view = 0  # the task's usual view, the other one, then the pages of plots
         self._position = self._ticked = self._scrubbed = 0.0
         self._scrubs = 0
@@ -164,8 +162,8 @@ class ClipPlayer(Horizontal):
         rows, _, columns = self._room()
         tracks = [self._track(clip) for clip in clips]
         stride = 1 + max((track.steps for track in tracks), default=0) // _MAX_FRAMES
-        close = self._close != (self._view == 1)
-        return [RenderRequest(t.episode, t.start, t.start + t.steps + 1, stride, rows, columns, close) for t in tracks]
+        other = self._view == 1
+        return [RenderRequest(t.episode, t.start, t.start + t.steps + 1, stride, rows, columns, other) for t in tracks]
 
     def _request(self) -> None:
         """The render worker starts after the first paint, and before there is a clip to draw."""
