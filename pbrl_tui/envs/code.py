@@ -7,7 +7,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from pbrl_tui.envs.load import _import
+from pbrl_tui.envs.load import import_source
 from pbrl_tui.errors import InputError, suggest
 from pbrl_tui.settings.code import PROGRAM, located, source_of
 
@@ -15,7 +15,7 @@ from pbrl_tui.settings.code import PROGRAM, located, source_of
 def load_object(name: str) -> Any:
     """Import what the user has named. A name that is stored in a run must come through `store.trust`."""
     source, attribute = Path(source_of(located(name))), name.rpartition(":")[2]
-    module = _import(str(source) if source.suffix == ".py" else source.name, source.parent)
+    module = import_source(str(source) if source.suffix == ".py" else source.name, source.parent)
     if not hasattr(module, attribute):
         raise InputError(f"There is no {attribute} in {source.name}.{suggest(attribute, vars(module))}")
     return getattr(module, attribute)

@@ -95,6 +95,8 @@ def inferred_names(env: gymnasium.Env[Any, Any]) -> dict[str, Any]:
     if package == "gymnasium_robotics" and ".fetch." in module:
         observed = _FETCH["Fetch" if inner.has_object else "FetchReach"]
         return {"observation_names": observed.split(), "action_names": _METAWORLD["action_names"]}
+    if package == "gymnasium_robotics" and module.endswith("point_maze"):
+        return {"observation_names": _each("achieved goal ball", "x y").split() + ["ball_vx", "ball_vy"], "action_names": ["force_x", "force_y"]}
     if package == "highway_env" and type(inner.observation_type).__name__ == "KinematicObservation":
         rows = ["ego", *(f"car{i}" for i in range(1, inner.observation_type.vehicles_count))]
         return {"observation_rows": rows, "observation_columns": inner.observation_type.features}
@@ -112,4 +114,6 @@ def goals(env: gymnasium.Env[Any, Any]) -> Any:
     package = type(inner).__module__.partition(".")[0]
     if package == "metaworld":
         return inner._target_pos
+    if ".shadow_dexterous_hand.manipulate" in type(inner).__module__:
+        inner._render_callback()  # puts back its goal, a body that touches nothing and so falls at every step
     return inner.goal if package == "gymnasium_robotics" and re.search("Fetch|HandReach", type(inner).__name__) else ()

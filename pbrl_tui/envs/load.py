@@ -33,7 +33,7 @@ def locate(environment: Environment) -> Environment:
     source, name = _split(environment.id)
     if source.endswith(".py"):
         source = str((folder / Path(source).expanduser()).resolve())
-    module = _import(source, folder) if source else None
+    module = import_source(source, folder) if source else None
     if module and not name:
         name = _only_environment(module)
     if not (module and callable(getattr(module, name, None))):
@@ -48,7 +48,7 @@ def make(environment: Environment, *, render: bool = False) -> Env:
     if known.suite(environment.id):
         factory = suites.factory(environment.id)
     else:
-        factory = getattr(_import(source, Path(environment.folder)), name, None) if source else None
+        factory = getattr(import_source(source, Path(environment.folder)), name, None) if source else None
     name = name if source else _registered(name, None)
     arguments = dict(environment.args)
     limit: dict[str, Any] = {"max_episode_steps": environment.horizon} if environment.horizon else {}
@@ -89,7 +89,7 @@ def _split(name: str) -> tuple[str, str]:
     return (name, "") if name.endswith(".py") else name.rpartition(":")[::2]
 
 
-def _import(source: str, folder: Path) -> ModuleType:
+def import_source(source: str, folder: Path) -> ModuleType:
     module, places = source, [folder, Path.cwd()]
     if source.endswith(".py"):
         if not Path(source).is_file():

@@ -13,7 +13,7 @@ from pbrl_tui.envs.robots import simulation
 from pbrl_tui.envs.spaces import Actions, Observations
 from pbrl_tui.errors import InputError
 
-_POINTS = re.compile(r"(desired_)?(.*goal|.*target|.*to_\w+)")
+_POINTS = re.compile(r"(desired_)?(.*goal|.*target|.*to_\w+)(_position)?")
 
 
 def name_features(env: gymnasium.Env[Any, Any], names: Sequence[str] = (), info: Sequence[str] = ()) -> Features:

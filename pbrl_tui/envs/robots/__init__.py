@@ -17,7 +17,7 @@ def simulation(env: gymnasium.Env[Any, Any]) -> Simulation | None:
     """The MuJoCo simulation behind `env`, if there is one. This imports nothing, so MuJoCo need not be installed."""
     if mujoco := sys.modules.get("mujoco"):
         inner = [each.unwrapped for each in vars(env.unwrapped).values() if isinstance(each, gymnasium.Env)]
-        for holder in (env.unwrapped, *inner):
+        for holder in (*inner, env.unwrapped):
             for each in vars(holder).values():
                 if isinstance(each, mujoco.MjData):
                     return Simulation(holder, each.model, each)

@@ -3,13 +3,15 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pbrl_tui.data.arrays import Floats
 
 _FILL = 0.88
 """The share of the picture that the subject may take, each way."""
-_SNAP = 4
-"""The camera moves by this many pixels at a time, so that scenery does not shimmer in a terminal's cells."""
+GRAIN = 4
+"""Pixels. A pane samples every fourth row, so nothing is drawn thinner than this. The camera also moves by whole
+grains, so that scenery does not shimmer."""
 
 
 class View(NamedTuple):
@@ -53,7 +55,12 @@ class Camera:
         x, y = point @ self.axes
         self.centre = np.array([x, y if self.elevation else self.centre[1]])
 
+    def sees(self, points: Floats, radii: Floats) -> NDArray[np.bool_]:
+        """Whether each ball may reach into the picture."""
+        outside = np.abs(self.pixels(points) - self.size / 2) - self.size / 2
+        return np.asarray(outside.max(axis=1) < radii * self.scale)
+
     def pixels(self, points: Floats) -> Floats:
-        corner = np.round((self.centre * self.scale - self.size / 2) / _SNAP) * _SNAP
+        corner = np.round((self.centre * self.scale - self.size / 2) / GRAIN) * GRAIN
         projected: Floats = points @ (self.axes * self.scale) - corner
         return projected

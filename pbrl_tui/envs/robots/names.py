@@ -25,6 +25,8 @@ _SENSORS = {
     "TORQUE": "tx ty tz",
     "TOUCH": "touch",
 }
+_MAX_POINTS = 100
+"""How many bodies and sites are tried in pairs, for a value that is the offset of one from another."""
 _SQUASHED = (np.arcsinh, np.log1p, np.tanh)  # as forces often are
 
 
@@ -56,7 +58,10 @@ def action_names(model: Any) -> list[str]:
         model.joint(place).name if kind == 0 else ""
         for kind, (place, _) in zip(model.actuator_trntype, model.actuator_trnid, strict=True)
     ]
-    return [name and f"{_short(name)}_motor" for name in (model.actuator(i).name or joints[i] for i in range(model.nu))]
+    return [
+        name and _short(name) + "_motor" * ("motor" not in _short(name))
+        for name in (model.actuator(i).name or joints[i] for i in range(model.nu))
+    ]
 
 
 def _candidates(data: Any, labels: dict[str, list[str]]) -> Iterator[tuple[list[str], Floats]]:
@@ -64,6 +69,9 @@ def _candidates(data: Any, labels: dict[str, list[str]]) -> Iterator[tuple[list[
         yield names, getattr(data, array).flatten()
     for prefix, function in (("sin", np.sin), ("cos", np.cos)):
         yield [f"{prefix}_{name}" for name in labels["qpos"]], function(data.qpos)
+    points = np.r_[data.xpos, data.site_xpos][:_MAX_POINTS]
+    stems = [name.removesuffix("_x") for name in (labels["xpos"] + labels["site_xpos"])[::3][:_MAX_POINTS]]
+    yield _each([f"{a}_from_{b}" for a in stems for b in stems], "dx dy dz"), (points[:, None] - points).ravel()
     for squash in _SQUASHED:
         yield labels["sensordata"], squash(data.sensordata)
 
@@ -141,4 +149,4 @@ def _each(names: list[str], parts: str) -> list[str]:
 
 def _short(name: str) -> str:
     """Without its robot's prefix, or a word that says what kind of element it is."""
-    return re.sub(r"^.*[:/]|_(joint|link|geom|site|motor)$|^motor_(?=..)", "", name)
+    return re.sub(r"^.*[:/]|_(joint|link|geom|site|motor)$", "", name)

@@ -14,7 +14,8 @@ from pbrl_tui.envs.robots.camera import View
 from pbrl_tui.envs.robots.scene import Scene
 from pbrl_tui.envs.robots.skeleton import Skeleton
 
-TRAIL_SECONDS = 0.6
+_TRAIL, _ROAMING_TRAIL = 0.5, 2.5
+"""Seconds of its path that a robot trails, so that speed shows in a still. One that roams stands over the newest."""
 
 
 class SceneRendering(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordConstructorArgs):
@@ -29,17 +30,16 @@ class SceneRendering(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.Reco
         self.scene_view = View()
         self._simulation = self._find()
         self._renderer = None if observed else vars(self._simulation.env).get("mujoco_renderer")
-        self._trail: deque[Floats] = deque(maxlen=round(TRAIL_SECONDS * (env.metadata.get("render_fps") or 30)) + 1)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
         result = self.env.reset(seed=seed, options=options)
         self._simulation = self._find()  # some environments build a new model for each episode
         self._scenes: dict[View, Scene] = {}
         skeleton, mass = Skeleton(self._simulation.model), self._simulation.model.body_mass
-        tip = skeleton.hand & (skeleton.depth == skeleton.depth[skeleton.hand].max(initial=0))
-        weights = tip if skeleton.arm else skeleton.robot * mass
+        weights = skeleton.robot * mass if skeleton.mobile else skeleton.tip * (mass + 1e-9)
         self._weights = weights / (weights.sum() or 1)
-        self._trail.clear()
+        seconds = _ROAMING_TRAIL if skeleton.mobile and skeleton.normal != 1 else _TRAIL
+        self._trail: deque[Floats] = deque(maxlen=round(seconds * (self.metadata.get("render_fps") or 30)) + 1)
         self._trail.append(self._weights @ self._simulation.data.xipos)
         return result
 

@@ -7,6 +7,7 @@ from enum import IntEnum
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pbrl_tui.data.arrays import Floats
 from pbrl_tui.envs.robots.skeleton import Skeleton
@@ -17,8 +18,10 @@ _TILES = 16
 _SHOWN_GROUPS = 3  # as in MuJoCo's own picture
 _GOAL = re.compile("goal|target", re.IGNORECASE)
 
+AXES = np.r_[np.eye(3), -np.eye(3)]
+_DIRECTIONS = np.array([(np.cos(angle), np.sin(angle)) for angle in np.arange(16) * np.pi / 8])
 _CORNERS = np.array(list(itertools.product((-1.0, 1.0), repeat=3)))
-_RIMS = np.array([(np.cos(a), np.sin(a), z) for a in np.arange(16) * np.pi / 8 for z in (-1, 1)])
+_RIMS = np.array([(x, y, z) for x, y in _DIRECTIONS for z in (-1, 1)])
 _HEIGHTS, _TURNS = np.linspace(-1, 1, VERTICES), np.arange(VERTICES) * np.pi * (3 - 5**0.5)  # a Fibonacci sphere
 _SPHERE = np.c_[np.sqrt(1 - _HEIGHTS**2)[:, None] * np.c_[np.cos(_TURNS), np.sin(_TURNS)], _HEIGHTS]
 
@@ -57,6 +60,29 @@ class Shapes:
         turns = np.concatenate([data.geom_xmat, data.site_xmat, np.zeros((len(goals), 9))])[self._frame]
         placed: Floats = self._vertices @ turns.reshape(-1, 3, 3).transpose(0, 2, 1) + places[:, None]
         return placed
+
+    def bounds(self, placed: Floats, chosen: NDArray[np.bool_]) -> Floats:
+        """The points at which the chosen shapes reach furthest along the world's axes."""
+        return _support(placed[chosen], self.radius[chosen], AXES).reshape(-1, 3) if chosen.any() else AXES
+
+
+def outlines(vertices: Floats, radii: Floats) -> list[list[float]]:
+    """Each projected shape's outline, as x, y, x, y..."""
+    found: list[list[float]] = _support(vertices, radii, _DIRECTIONS).reshape(-1, _DIRECTIONS.size).tolist()
+    return found
+
+
+def with_tops(vertices: Floats) -> Floats:
+    """Each shape followed by its top, which a lighter colour turns into a solid."""
+    heights, highest = vertices[..., 2:], _support(vertices, np.zeros(len(vertices)), AXES[2:3])
+    tops = np.where(heights >= highest[..., 2:] - 0.1 * np.ptp(heights, axis=1, keepdims=True), vertices, highest)
+    return np.stack([vertices, tops], axis=1).reshape(-1, VERTICES, 3)
+
+
+def _support(vertices: Floats, radii: Floats, directions: Floats) -> Floats:
+    """Each shape's support point in each unit direction d: argmax over its vertices v of v·d, plus radius · d."""
+    furthest = (directions @ vertices.transpose(0, 2, 1)).argmax(axis=2)
+    return np.take_along_axis(vertices, furthest[..., None], axis=1) + radii[:, None, None] * directions
 
 
 def _visible(model: Any, skeleton: Skeleton) -> Iterator[_Shape]:

@@ -38,8 +38,8 @@ class _Job:
 
 
 class RenderWorker:
-    def __init__(self, run: Run, out: BinaryIO) -> None:
-        self._run, self._out = run, out
+    def __init__(self, run: Run, episodes: Run, out: BinaryIO) -> None:
+        self._run, self._episodes, self._out = run, episodes.episodes, out
         self._sharing = run.meta.profile.sharing if run.meta.profile else "machine"
         self._problem: str | None = None
         self._turns = False
@@ -94,7 +94,7 @@ class RenderWorker:
                 self._send({"request": number, "shape": frame.shape, "turns": self._turns}, frame.tobytes())
 
     def _render(self, request: RenderRequest) -> Iterator[Frame]:
-        episode = self._run.episodes[request.episode]
+        episode = self._episodes[request.episode]
         if not episode.film and episode.seed is None:
             raise NoPicture("")
         recorder = None if episode.film else self._recorder()
@@ -127,5 +127,5 @@ if __name__ == "__main__":
         os.dup2(os.open(os.devnull, os.O_RDWR), stream)
     orders: SimpleQueue[str] = SimpleQueue()
     Thread(target=_listen, args=(lines, orders), daemon=True).start()
-    RenderWorker(Run(sys.argv[1]), out).serve(orders)
+    RenderWorker(Run(sys.argv[1]), Run(sys.argv[2]), out).serve(orders)
     os._exit(0)  # its workers follow

@@ -31,14 +31,17 @@ class FrameBuffer:
 
 
 class RenderClient:
-    """`started` is called, in another thread, when a buffer gets its first frame or fails."""
+    """`started` is called, in another thread, when a buffer gets its first frame or fails.
 
-    def __init__(self, folder: Path, started: Callable[[], object]) -> None:
+    `episodes` is another run, whose episodes to draw in the environment of the one in `folder`.
+    """
+
+    def __init__(self, folder: Path, started: Callable[[], object], episodes: Path | None = None) -> None:
         self._started = started
         self._buffers: dict[RenderRequest, FrameBuffer] = {}
         self._numbers = count()
         self._ended = False
-        command = [sys.executable, "-P", "-m", "pbrl_tui.tui.render", str(folder.resolve())]
+        command = [sys.executable, "-P", "-m", "pbrl_tui.tui.render", folder.resolve(), (episodes or folder).resolve()]
         self._worker = Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
         assert self._worker.stdin
         self._orders = self._worker.stdin
