@@ -73,6 +73,11 @@ _FETCH_END = f"{_each('hand', _VELOCITY)} {_each(_FINGERS, 'dot')}"
 _OBJECT = f"{_each('object', 'x y z dx dy dz')} {_FINGERS} {_each('object', 'roll pitch yaw dvx dvy dvz wx wy wz')}"
 _FETCH = {"FetchReach": f"{_FETCH_START} {_FINGERS} {_FETCH_END}", "Fetch": f"{_FETCH_START} {_OBJECT} {_FETCH_END}"}
 
+_POINT_MAZE = {
+    "observation_names": _each("achieved goal ball", "x y").split() + _each("ball", "vx vy").split(),
+    "action_names": ["x_force", "y_force"],
+}
+
 ROBOTICS = re.compile("Fetch|PointMaze|AntMaze|HandReach|HandManipulate|Adroit|FrankaKitchen", re.IGNORECASE)
 """How the ids that gymnasium-robotics registers start."""
 
@@ -96,7 +101,7 @@ def inferred_names(env: gymnasium.Env[Any, Any]) -> dict[str, Any]:
         observed = _FETCH["Fetch" if inner.has_object else "FetchReach"]
         return {"observation_names": observed.split(), "action_names": _METAWORLD["action_names"]}
     if package == "gymnasium_robotics" and module.endswith("point_maze"):
-        return {"observation_names": _each("achieved goal ball", "x y").split() + ["ball_vx", "ball_vy"], "action_names": ["force_x", "force_y"]}
+        return _POINT_MAZE
     if package == "highway_env" and type(inner.observation_type).__name__ == "KinematicObservation":
         rows = ["ego", *(f"car{i}" for i in range(1, inner.observation_type.vehicles_count))]
         return {"observation_rows": rows, "observation_columns": inner.observation_type.features}
@@ -104,7 +109,7 @@ def inferred_names(env: gymnasium.Env[Any, Any]) -> dict[str, Any]:
 
 
 def is_maze(env: gymnasium.Env[Any, Any]) -> bool:
-    """Whether this is a maze of gymnasium-robotics, which observes its goals and then the last of what its robot does."""
+    """Whether this is a gymnasium-robotics maze, which observes its goals and then the end of its robot's values."""
     return type(env.unwrapped).__module__.startswith("gymnasium_robotics.envs.maze.")
 
 

@@ -45,10 +45,9 @@ def make(environment: Environment, *, render: bool = False) -> Env:
     """Make a located environment; with `render`, one that draws RGB frames if it can."""
     headless.prepare()
     source, name = _split(environment.id)
-    if known.suite(environment.id):
-        factory = suites.factory(environment.id)
-    else:
-        factory = getattr(import_source(source, Path(environment.folder)), name, None) if source else None
+    factory = suites.factory(environment.id) if known.suite(environment.id) else None
+    if source and not factory:
+        factory = getattr(import_source(source, Path(environment.folder)), name, None)
     name = name if source else _registered(name, None)
     arguments = dict(environment.args)
     limit: dict[str, Any] = {"max_episode_steps": environment.horizon} if environment.horizon else {}

@@ -17,7 +17,7 @@ _POINTS = re.compile(r"(desired_)?(.*goal|.*target|.*to_\w+)(_position)?")
 
 
 def name_features(env: gymnasium.Env[Any, Any], names: Sequence[str] = (), info: Sequence[str] = ()) -> Features:
-    """Name an environment's features: from `names`, else its metadata, else our table or its model, else by position."""
+    """Name an environment's features: from `names`, its metadata, our table or its model, or else by position."""
     standard = env.spec.id if env.spec and type(env.unwrapped).__module__.startswith("gymnasium.") else ""
     metadata = known_names(standard) | env.metadata
     return name_spaces(
@@ -56,7 +56,7 @@ def name_spaces(
             raise InputError(f"Two features are called {name}. Name them yourself with --set names=A,B,...")
     every, inferred = list(plain), dict(inferred or {})
     if "observation_rows" in metadata or "observation_rows" in inferred:
-        matrix = inferred | metadata
+        matrix = {**inferred, **metadata}
         inferred["observation_names"] = _cells(matrix["observation_rows"], matrix.get("observation_columns", ()))
     for place, guess in enumerate(_listed(inferred, len(observed), len(acted))):
         if guess and declared[place] == "" and identifier(guess) not in (*every, *plain):

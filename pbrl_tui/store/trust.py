@@ -9,6 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from pbrl_dsl import quote
+from pbrl_tui.envs.known import suite
 from pbrl_tui.errors import InputError, RunError
 from pbrl_tui.settings import Environment, source_of
 from pbrl_tui.store.files import write_text
@@ -40,7 +41,7 @@ def trusted_environment(run: Run) -> Environment:
         stored = Environment(**json.loads(_agreement(run).read_text()))
     if stored is None:
         raise InputError(f"{run.folder} has no environment.")
-    if not (source := source_of(stored.id)):
+    if not (source := source_of(stored.id)) or suite(stored.id):
         return stored
     found = _relocated(stored, run.folder)
     if not (by_name(found).exists() or _is_own(run, stored, found)):

@@ -26,7 +26,7 @@ class View(NamedTuple):
 
 
 class Camera:
-    """Looks along `azimuth` and down by `elevation`. It starts on the points of `stage`, at least `span` metres high."""
+    """Looks along `azimuth` and down by `elevation`. It starts on `stage`, and shows at least `span` metres."""
 
     def __init__(self, view: View, azimuth: float, elevation: float, stage: Floats, span: float) -> None:
         self.elevation = float(np.clip(elevation + view.tilt, 0, 90))

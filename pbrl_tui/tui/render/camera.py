@@ -91,7 +91,7 @@ def _tracking(pictures: Iterator[Frame], rows: int, columns: int) -> Iterator[Fr
         centre, pitch = np.clip(centre, margin, whole - margin), view / (2 * columns, 2 * rows)
         # Moving by whole samples keeps edges from shimmering, which is both ugly and costly to send.
         corner = (centre - view / 2) // pitch * pitch
-        (left, top), (right, bottom) = corner.astype(int), (corner.astype(int) + view).astype(int)
+        left, top, right, bottom = np.r_[corner.astype(int), corner.astype(int) + view].astype(int).tolist()
         image = sample(Image.fromarray(picture).crop((left, top, right, bottom)), rows, columns)
         inset = sample(Image.fromarray(picture[::_STRIDE, ::_STRIDE]), *inset_size)
         trail.append(tuple(np.clip(subject / whole * inset.size, 0, np.subtract(inset.size, 1))))

@@ -41,7 +41,8 @@ class RenderClient:
         self._buffers: dict[RenderRequest, FrameBuffer] = {}
         self._numbers = count()
         self._ended = False
-        command = [sys.executable, "-P", "-m", "pbrl_tui.tui.render", folder.resolve(), (episodes or folder).resolve()]
+        folders = [str(each.resolve()) for each in (folder, episodes or folder)]
+        command = [sys.executable, "-P", "-m", "pbrl_tui.tui.render", *folders]
         self._worker = Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
         assert self._worker.stdin
         self._orders = self._worker.stdin
