@@ -103,7 +103,7 @@ def outcome(run: Run) -> Outcome:
     taught = _score(stored, "rules_return", measure) if trained_on else None
     true = _score(stored, "return", "the true rules" if run.truth else "the environment's own reward")
     caveats = [*_about_labels(run, latest)]
-    if run.kind in ("teach", "train", "coach") and not run.settings.offline:
+    if run.kind in ("teach", "train", "coach") and not (run.settings.offline or run.meta.settings.get("external")):
         flat = any(each.code == "flat" for each in caveats)
         caveats += _about_agent(run, stored, taught, true, stale=stale, flat=flat)
     return Outcome(taught, true, stored.get("success"), stored.get("random_success"), caveats)
@@ -120,9 +120,9 @@ def _about_labels(run: Run, latest: Version | None) -> Iterator[Caveat]:
         yield Caveat("out-of-pairs", message, "See what they taught", f"pbrl explain {run.word}")
     if not latest:
         return
-    if {rule.constant for rule in latest.rules.rules} == {0} or (
-        latest.author == "learner" and len(latest.rules.rules) == 1 and not latest.rules.rules[0].pinned
-    ):
+    first, *others = latest.rules.rules
+    alone = latest.author == "learner" and not others and not first.pinned and first.constant is not None
+    if alone or all(rule.constant == 0 or not any(term.weight for term in rule.terms) for rule in latest.rules.rules):
         cause = "Every rule pays 0"
         if latest.author == "learner" and not any(rule.pinned for rule in latest.rules.rules):
             tied = all(label.preference == 0.5 for label in run.labels.current())

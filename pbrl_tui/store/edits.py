@@ -16,7 +16,7 @@ from pbrl_dsl.rules.reward import check_rules
 from pbrl_dsl.syntax.parser import parse
 from pbrl_tui.data.steps import Steps
 from pbrl_tui.errors import InputError
-from pbrl_tui.reward.editing.constraints import Constraints, mentioned, not_finite, reads
+from pbrl_tui.reward.editing.constraints import Constraints, not_finite, reads
 from pbrl_tui.reward.editing.merge import Edit, merge
 from pbrl_tui.reward.text import stamped
 from pbrl_tui.store.exchange import exchange
@@ -37,7 +37,7 @@ def validate(run: Run, text: str, latest: Version, steps: Steps) -> Edit:
     if errors := [each for each in found if each.severity == "error"]:
         raise SourceError(errors, text, path)
     saved = Rules(source)
-    saved.require(run.features.columns)
+    saved.require(run.features.columns, to_fit=run.kind in LEARNERS)
     _require_finite(saved, steps, features=run.kind in LEARNERS)
     if run.kind not in LEARNERS:  # with no learner there is nothing to pin
         return Edit(saved, Constraints.of(saved), [], found)
@@ -52,7 +52,10 @@ def validate(run: Run, text: str, latest: Version, steps: Steps) -> Edit:
 def current(run: Run) -> Version | None:
     """The run's reward: reward.pbrl as written if it holds a sound edit that is not yet stored, or else the latest."""
     text, edit = _pending(run)
-    return _by_person(run, text, edit.constraints, edit.notes) if isinstance(edit, Edit) else run.versions.latest()
+    if not isinstance(edit, Edit):
+        return run.versions.latest()
+    version = _by_person(run, text, edit.constraints, edit.notes)
+    return replace(version, text=edit.rules.text) if version.rules.has_unknowns else version
 
 
 def problem(run: Run) -> str | None:
@@ -78,7 +81,9 @@ def unheeded(run: Run) -> str | None:
     if not (run.kind in LEARNERS and (merged := edit if isinstance(edit, Edit) else run.versions.latest())):
         return None
     rules, staying = merged.rules, merged.constraints.without_learnt().features
-    tested = set(mentioned(rule for rule in rules.rules if not rule.pinned))
+    learnt = [] if merged.constraints.form else [rule for rule in rules.rules if not rule.pinned]
+    terms = [term.factor for rule in learnt for term in rule.terms if not term.pinned]
+    tested = set(reads(*(rule.condition for rule in learnt), *terms))
     for name, formula in reversed(rules.derived.items()):  # the next fit defines the learner's features again
         tested.update(reads(formula) if name in tested and name not in staying else ())
     names = ", ".join(name for name in rules.ignored if name in tested)
@@ -154,7 +159,7 @@ def _set_aside(run: Run, why: str, content: bytes) -> Path:
 def _require_finite(rules: Rules, steps: Steps, *, features: bool) -> None:
     """With `features`, that holds also of each derived feature that the learner may use."""
     try:
-        rules.evaluate(steps.columns)
+        rules.match(steps.columns)
     except RewardError as error:
         rule = rules.rules[error.rule]
         message = error.message.removeprefix(f"{rules.path}:{rule.line}: ")
@@ -188,7 +193,10 @@ def _store_edit(run: Run) -> None:
         _recover(run)
         text, edit = _pending(run)
         if isinstance(edit, Edit) and (latest := run.versions.latest()):
-            if stamped(edit.rules.text, latest.revision) != latest.text:
+            if (
+                stamped(edit.rules.text, latest.revision) != latest.text
+                or edit.constraints.form != latest.constraints.form
+            ):
                 _add(run, _by_person(run, edit.rules.text, edit.constraints, edit.notes))
             run.meta.settled = text
 

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pbrl_dsl import Rules
-from pbrl_tui.reward.editing.constraints import Constraints
+from pbrl_tui.reward.editing.constraints import Constraints, Statement
 from pbrl_tui.reward.editing.merge import merge
 from pbrl_tui.reward.text import stamped
 
@@ -216,3 +216,84 @@ def test_a_stale_save_does_not_bring_back_a_pin_that_was_lifted_meanwhile():
 def test_stamping_replaces_or_adds_the_revision():
     assert stamped(BASE.replace("3\n", "3  # mine\n", 1), 19).startswith("revision 19  # mine\nfeatures")
     assert stamped("pbrl 1\nreward r { otherwise -> 0 }", 2) == "pbrl 1\nrevision 2\nreward r { otherwise -> 0 }"
+
+
+FORMULA = """\
+pbrl 2
+feature gap = hypot(x - 5, y - 5)
+
+reward learnt {
+  when x > 9 -> 2 +- 0.2               # 10% of steps, 4 labels
+  otherwise  -> -0.5 * gap +- 0.1      # 58% of the variation
+                + 0.9 * min(y, 3) +- 0.2  # 31%
+                + 1.2
+}
+"""
+REFIT = ["when x > 8 -> 1 + 0.2 * y", "otherwise -> -0.4 * gap +- 0.1\n+ 0.7 * min(y, 4) +- 0.1\n+ 0.3 * x\n+ 1"]
+
+
+def edited(saved, base=FORMULA, latest=None):
+    base, saved, latest = (Rules.parse(each) for each in (base, saved, latest or base))
+    return merge(base, saved, latest, Constraints.of(latest))
+
+
+def refitted(constraints, rules=REFIT):
+    return Rules.parse(constraints.text([], [Statement("", rule) for rule in rules]))
+
+
+@pytest.mark.parametrize(
+    ("saved", "otherwise"),
+    [
+        (FORMULA, "-0.4 * gap +- 0.1 + 0.7 * min(y, 4) +- 0.1 + 0.3 * x + 1"),
+        (FORMULA.replace("-0.5 *", "-3 *"), "-3 * gap pinned + 0.7 * min(y, 4) +- 0.1 + 0.3 * x + 1"),
+        (FORMULA.replace("3) +- 0.2", "3) pinned"), "-0.4 * gap +- 0.1 + 0.9 * min(y, 3) pinned + 0.3 * x + 1"),
+        (without(FORMULA, "min(y"), "-0.4 * gap +- 0.1 + 0 * min(y, 3) pinned + 0.3 * x + 1"),
+        (FORMULA.replace("+ 1.2", "+ 5"), "-0.4 * gap +- 0.1 + 0.7 * min(y, 4) +- 0.1 + 0.3 * x + 5 pinned"),
+        (
+            FORMULA.replace("+ 1.2", "- x * y\n+ 1.2"),
+            "-0.4 * gap +- 0.1 + 0.7 * min(y, 4) +- 0.1 + 0.3 * x + 1 - x * y pinned",
+        ),
+    ],
+)
+def test_an_edited_term_holds_through_a_refit_and_the_rest_is_learnt(saved, otherwise):
+    edit = edited(saved)
+    assert pins(edit.rules) == [] and same_reward(edit.rules, saved)
+    after = refitted(edit.constraints)
+    assert str(after.rules[-1]) == f"otherwise -> {otherwise}"
+    assert edited(after.text + "# a thought", after.text).notes == []
+
+
+def test_a_deleted_term_comes_back_in_no_rule_until_its_pin_is_deleted_too():
+    edit = edited(without(FORMULA, "min(y"))
+    assert refitted(edit.constraints).rules[0].then == "1 + 0 * min(y, 3)"
+    assert edited(without(edit.rules.text, "min(y"), edit.rules.text).constraints.terms == ()
+    assert edited(without(FORMULA, "min(y") + "ignore y").constraints.terms == ()
+
+
+def test_a_pinned_term_whose_rule_has_gone_moves_to_otherwise():
+    constraints = edited(FORMULA.replace("2 +- 0.2", "2 + 4 * x pinned")).constraints
+    assert refitted(constraints, ["otherwise -> y"]).rules[0].then == "y + 4 * x"
+
+
+def test_a_terms_comment_stays_with_it_and_the_learners_goes_with_its_pin():
+    edit = edited(FORMULA.replace("0.9 *", "2 *").replace("# 31%", "# 31%  # climb"))
+    assert [term.comment for term in edit.rules.rules[1].terms] == ["58% of the variation", "climb", ""]
+    assert [term.comment for term in refitted(edit.constraints).rules[1].terms] == ["", "climb", "", ""]
+
+
+def test_stale_editors_keep_each_others_terms_and_the_later_wins_the_same_term():
+    first = edited(FORMULA.replace("-0.5 *", "-3 *").replace("0.9 *", "2 *")).rules.text
+    second = edited(FORMULA.replace("-0.5 *", "-7 *"), latest=first)
+    assert str(second.rules.rules[1]) == "otherwise -> -7 * gap pinned + 2 * min(y, 3) pinned + 1.2"
+
+
+def test_a_question_mark_makes_the_rules_a_form_and_the_last_reward_stands():
+    edit = edited(FORMULA.replace("+ 1.2", "- ? * x"))
+    assert list(map(str, edit.constraints.form_rules.rules)) == [
+        "when x > 9 -> ?",
+        "otherwise -> -? * gap + ? * min(y, 3) - ? * x",
+    ]
+    assert same_reward(edit.rules, FORMULA)
+    base, saved = edit.rules, Rules.parse(edit.rules.text.replace("-0.5 *", "-3 *"))
+    assert merge(base, saved, base, edit.constraints).constraints.form == edit.constraints.form
+    assert merge(base, Rules.parse("reward r { otherwise -> ? }"), base, edit.constraints).constraints.form == ()

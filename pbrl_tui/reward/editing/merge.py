@@ -7,8 +7,9 @@ from typing import NamedTuple, TypeVar
 
 from pbrl_dsl import Diagnostic, Rule, Rules
 from pbrl_dsl.syntax.nodes import Number
-from pbrl_tui.reward.editing.constraints import Comment, Constraints, Statement, mentioned, plain, reads, split
+from pbrl_tui.reward.editing.constraints import Comment, Constraints, lines_of, mentioned, plain, reads, split, written
 from pbrl_tui.reward.editing.regions import covered, excluding, overlaps
+from pbrl_tui.reward.editing.terms import features_of, parse_rules, pin_changes, pinned_terms, substituted
 
 _HEADER = ("pbrl", "env", "horizon", "revision", "features", "names", "info")
 _Item = TypeVar("_Item", bound=Hashable)
@@ -29,49 +30,85 @@ def merge(base: Rules, saved: Rules, latest: Rules, constraints: Constraints) ->
 
     `latest` is `base` unless the editor was stale. If it is `base`, the result pays every step as `saved` does.
     """
-    edit = _Pinning(base, saved)
-    pins = edit.pins_with(latest, constraints)
-    source = saved if latest.text == base.text else latest
-    gone = {_meaning(rule) for rule in edit.gone}
-    learnt = [rule for rule in source.rules[:-1] if not rule.pinned and rule not in edit.new]
-    learnt = [*(rule for rule in learnt if _meaning(rule) not in gone), replace(source.rules[-1], pinned=False)]
-    code = {each.code.partition("  #")[0].rstrip(): each.code for each in split(source)[0]}
-
     old, new, newest = map(Constraints.of, (base, saved, latest))
+    if saved.has_unknowns:  # a form is no reward, so the learnt rules stand until they are fitted to it
+        rules = [*(rule for rule in saved.rules if rule.pinned), *(rule for rule in base.rules if not rule.pinned)]
+        rules += [replace(base.rules[-1], pinned=False)] * base.rules[-1].pinned
+        marked, terms, notes = rules, new.terms, [f"The rules will follow {'your' if new.form else 'no'} form."]
+    else:
+        rules, marked, notes = _term_edits(base, saved)
+        terms = pinned_terms(marked)
+    edit = _Pinning(base, saved, rules)
+    pins = edit.pins_with(latest, constraints)
+    fresh, gone = latest.text == base.text, {_meaning(rule) for rule in edit.gone}
+    *learnt, otherwise = marked if fresh else latest.rules
+    learnt = [rule for rule in learnt if not rule.pinned and rule not in edit.new and _meaning(rule) not in gone]
+    learnt.append(replace(otherwise, pinned=False))
+
+    terms, form = _merged_terms(old.terms, terms, newest.terms), new.form if saved.has_unknowns else constraints.form
     ignored = _three_way(old.ignored, new.ignored, newest.ignored)
-    features = _features(base, saved, latest, used=[*ignored, *mentioned(pins + learnt)])
+    features = _features(
+        base, saved, latest, used=[*ignored, *mentioned([*pins, *learnt, *parse_rules(*terms, *form)])]
+    )
     redefined = [name for name in constraints.learnt if saved.derived.get(name) not in (None, base.derived.get(name))]
+    theirs = {*redefined, *(name for name, formula in saved.derived.items() if set(reads(formula)) & set(redefined))}
     comments = [each._replace(anchor=edit.anchors.get(each.anchor, each.anchor)) for each in new.comments]
     replaced = {**constraints.replaced, **edit.replaced}
     merged = Constraints(
         saved.name if saved.name != base.name else latest.name,
         features,
         ignored,
-        tuple(map(str, pins)),
+        tuple(map(written, pins)),
         _three_way(old.comments, comments + edit.comments, newest.comments),
-        () if redefined else tuple(name for name in constraints.learnt if name in features),
+        tuple(name for name in constraints.learnt if name in features and name not in theirs),
         {pin.when: replaced[pin.when] for pin in pins if pin.when in replaced},
+        terms,
+        form,
     )
-    notes = [
+    notes += [
         *edit.notes,
         *(f"Ignored from now on: {name}" for name in saved.ignored if name not in base.ignored),
         *(f"No longer ignored: {name}" for name in base.ignored if name not in saved.ignored),
         *(f"Kept as you wrote it from now on: {name}" for name in redefined),
     ]
     header = [each for each in split(saved)[0] if each.anchor in _HEADER and each.code.startswith(each.anchor)]
-    rules = [Statement(rule.when, code.get(str(rule), str(rule))) for rule in learnt]
-    return Edit(Rules.parse(merged.text(header, rules), f"{saved.path}, as merged"), merged, notes)
+    if not fresh:
+        learnt = substituted(learnt, parse_rules(*terms), same_conditions=bool(form))
+    text = merged.layout(header, [line for rule in learnt for line in lines_of(rule, written(rule, evidence=True))])
+    return Edit(Rules.parse(text, f"{saved.path}, as merged"), merged, notes)
+
+
+def _term_edits(base: Rules, saved: Rules) -> tuple[list[Rule], list[Rule], list[str]]:
+    """The saved rules without the edits of single terms, the same with those terms pinned, and notes on them."""
+    learnt = {_meaning(rule)[0]: rule for rule in base.rules if not rule.pinned}
+    without, marked, notes = [], [], []
+    for rule in saved.rules:
+        old = None if rule.pinned else learnt.pop(_meaning(rule)[0], None)
+        edited = old and pin_changes(old, rule, saved.ignored)
+        if edited and rule.condition and any(term.pinned and not features_of(term) for term in edited[0].terms):
+            rule, edited = replace(rule, pinned=True), None  # a constant means nothing apart from its condition
+        without.append(old if old and edited else rule)
+        marked.append(edited[0] if edited else rule)
+        notes += edited[1] if edited else []
+    return without, marked, notes
+
+
+def _merged_terms(base: Sequence[str], saved: Sequence[str], latest: Sequence[str]) -> tuple[str, ...]:
+    """Of two editors' pins on the same features, the later wins."""
+    changed = [features_of(rule.terms[0]) for rule in parse_rules(*set(saved) - set(base))]
+    theirs = [term for term in latest if term in base or features_of(parse_rules(term)[0].terms[0]) not in changed]
+    return _three_way(base, saved, theirs)
 
 
 class _Pinning:
     """The pins that `saved` makes of `base`. Pins go first, so each is narrowed to the steps that it decides there."""
 
-    def __init__(self, base: Rules, saved: Rules) -> None:
+    def __init__(self, base: Rules, saved: Rules, saved_rules: Sequence[Rule]) -> None:
         self._flags = saved.flags
         self._before = {_meaning(rule): rule for rule in base.rules}
-        *rules, otherwise = saved.rules
+        *rules, otherwise = saved_rules
         self.new = [rule for rule in rules if self._is_new(rule)]
-        present = {_meaning(rule) for rule in saved.rules}
+        present = {_meaning(rule) for rule in saved_rules}
         self.gone = [rule for rule in base.rules[:-1] if _meaning(rule) not in present]
         self.pins: list[Rule] = []
         self.placeholders: list[Rule] = []
@@ -88,7 +125,7 @@ class _Pinning:
                 self._pin(rule, learnt, _pop_original(rule, deleted) if _meaning(rule) not in self._before else None)
             else:
                 learnt.append(rule)
-        released = [rule for rule in saved.rules if not rule.pinned and self._was_pinned(rule)]
+        released = [rule for rule in saved_rules if not rule.pinned and self._was_pinned(rule)]
         released += [rule for rule in deleted if rule.pinned]
         self.notes += [f"Left to the learner again: {plain(rule)}" for rule in released]
         deleted = [rule for rule in deleted if not rule.pinned]
@@ -153,7 +190,7 @@ class _Pinning:
 
     def _hold(self, rule: Rule, learnt: Sequence[Rule], why: str) -> Rule:
         pin = excluding(rule, learnt, self.pins + self.placeholders, self._flags)
-        self.placeholders.append(replace(pin, pinned=True, spread=None))
+        self.placeholders.append(replace(pin, pinned=True, spread=None, notes=()))
         self.replaced[pin.when] = rule.when
         self.comments.append(Comment(f"# {why}", pin.when, inline=True))
         return pin

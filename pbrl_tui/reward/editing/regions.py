@@ -3,13 +3,11 @@
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import cast
 
 from pbrl_dsl import Interval, Rule, is_name
 from pbrl_dsl.rules.ranges import ANYTHING, MAX_BOXES, Box, TooIntricate, overlap, subtract
 from pbrl_dsl.rules.unreachable import region
-from pbrl_dsl.syntax import nodes as s
-from pbrl_dsl.syntax.parser import parse
+from pbrl_tui.reward.editing.terms import parse_rules
 
 _AND = 2  # how tightly `and` binds
 
@@ -46,8 +44,7 @@ def excluding(rule: Rule, others: Sequence[Rule], pins: Sequence[Rule], flags: C
             f"not ended and ({each.when})" if rule.absorbing and not each.absorbing else each.when for each in others
         )
         tests.append(f"not ({' or '.join(theirs)})")
-    block = cast(s.Reward, parse(f"reward {{\nwhen {' and '.join(tests) or 'true'} -> 0\n}}", "").statements[0])
-    return replace(rule, condition=cast(s.When, block.body[0]).condition)
+    return replace(rule, condition=parse_rules(f"when {' and '.join(tests) or 'true'} -> 0")[0].condition)
 
 
 def _bounds(rule: Rule, others: Sequence[Rule], pins: Sequence[Rule], flags: Collection[str]) -> Box:

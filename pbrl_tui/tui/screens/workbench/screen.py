@@ -180,7 +180,8 @@ class WorkbenchScreen(Page):
     def action_go_on(self) -> None:
         run = self.run
         offers = {"teach": {"labels": 0, "steps": 20_000}, "train": {"steps": 20_000}, "coach": {"cues": 20}}
-        offered = {"labels": 20} if run.settings.offline else offers.get(run.kind, {})
+        no_agent = run.settings.offline or run.meta.settings.get("external")
+        offered = {"labels": 20} if no_agent else offers.get(run.kind, {})
         if run.live:
             self.say("The run is going on already.")
         elif run.status().state != "finished":

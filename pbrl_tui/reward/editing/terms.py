@@ -1,0 +1,87 @@
+"""Edits of single terms. A pinned term takes the place of whatever is learnt on the same features.
+
+The learner fits the labels as if no term were pinned, and the pins are substituted afterwards. Were the other terms
+fitted around a weight that the labels dispute, correlated features would make up the difference, and undo the edit.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from typing import cast
+
+from pbrl_dsl import Rule, Term
+from pbrl_dsl.rules.evaluator import CONSTANTS
+from pbrl_dsl.syntax import nodes as s
+from pbrl_dsl.syntax.parser import parse
+
+
+def parse_rules(*lines: str) -> list[Rule]:
+    """Rules that are known to be sound, without the file around them."""
+    block = cast(s.Reward, parse("\n".join(["reward {", *lines, "}"]), "").statements[0])
+    rules = cast(list[s.When], block.body)
+    return [Rule.of(each, any(name.text == "ended" for name in each.names())) for each in rules]
+
+
+def features_of(term: Term) -> frozenset[str]:
+    """What tells a term from the others, from fit to fit. Empty for a constant."""
+    return frozenset(name.text for name in term.value.names() if name.text not in CONSTANTS)
+
+
+def pinned(term: Term) -> Term:
+    return replace(term, pinned=True, spread=None)
+
+
+def pinned_terms(rules: Sequence[Rule]) -> tuple[str, ...]:
+    """Each pinned term of an unpinned rule, as a rule with that term alone."""
+    return tuple(str(rule.with_terms([term])) for rule in rules for term in rule.terms if term.pinned > rule.pinned)
+
+
+def pin_changes(old: Rule, new: Rule, ignored: Collection[str]) -> tuple[Rule, list[str]] | None:
+    """`new`, with a pin on each term that was changed or added and a pin at 0 for each deleted one; and notes on that.
+
+    None if `new` is no edit of the terms of `old`, but another value altogether.
+    """
+    before, after = ({features_of(term) for term in rule.terms} for rule in (old, new))
+    marked = any(term.pinned for term in (*old.terms, *new.terms))
+    if not (marked or (old.constant is None and before & after)):
+        return None
+    was, now = ({term.text: term for term in rule.terms} for rule in (old, new))
+    deleted = [term for term in old.terms if term.text not in now and not term.pinned]
+    touched = {features_of(term) for term in (*deleted, *new.terms) if term.pinned or term.text not in was.keys() & now}
+    terms = [pinned(term) if features_of(term) in touched else term for term in new.terms]
+    already = [term.text for term in old.terms if term.pinned]
+    notes = [f"Pinned the term {term.text}" for term in terms if term.pinned and term.text not in already]
+    notes += [f"Left to the learner again: {text}" for text in already if features_of(was[text]) not in touched]
+    for term in deleted:
+        if features_of(term) not in after and features_of(term).isdisjoint(ignored):
+            terms.append(pinned(replace(term, weight=0.0, comment="")))
+            notes.append(f"Deleted the term {term.text}. It is pinned at 0, so that it cannot come back.")
+    return (new if tuple(terms) == new.terms else new.with_terms(terms)), notes
+
+
+def substituted(rules: Sequence[Rule], pins: Sequence[Rule], *, same_conditions: bool) -> list[Rule]:
+    """Learnt `rules`, with `pins` in them: rules of one term, under the condition that it was pinned in.
+
+    A pin goes to the rule with its condition. Unless each fit has the `same_conditions`, it also goes to every rule
+    with a term on its features. If there is no such rule, it goes to `otherwise`.
+    """
+    conditions = {rule.when for rule in rules}
+    learnt = {features_of(term) for rule in rules for term in rule.terms}
+    found = []
+    for rule in rules:
+        own = [pin for pin in pins if pin.when == rule.when]
+        wanted = {features_of(term) for term in rule.terms} - {frozenset()}
+        for pin in [] if same_conditions else pins:
+            features = features_of(pin.terms[0])
+            homeless = features and not rule.condition and pin.when not in conditions and features not in learnt
+            taken = any(features_of(each.terms[0]) == features and each.when != pin.when for each in own)
+            if pin not in own and not taken and pin.absorbing == rule.absorbing and (features in wanted or homeless):
+                own.append(pin)
+        found.append(_with_pins(rule, [pin.terms[0] for pin in own]) if own else rule)
+    return found
+
+
+def _with_pins(rule: Rule, pins: Sequence[Term]) -> Rule:
+    """Each pin stands where the term that it replaces stood, or else at the end."""
+    order = [features_of(term) for term in (*rule.terms, *pins)]
+    free = [term for term in rule.terms if term.weight and features_of(term) not in map(features_of, pins)]
+    return rule.with_terms(sorted([*free, *pins], key=lambda term: order.index(features_of(term))))
