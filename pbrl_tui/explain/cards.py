@@ -1,5 +1,6 @@
 """An episode's report card: where it spent its steps and what it earned there, in plain words."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,8 @@ class Card(NamedTuple):
     episode: int
     headline: str
     lines: list[str]
+    terms: list[float]
+    """What each term of the formulas paid."""
 
 
 def report_card(scores: RuleScores, episode: int) -> Card:
@@ -33,7 +36,9 @@ def report_card(scores: RuleScores, episode: int) -> Card:
         spent = f"It spent {count(int(time[rule]), 'step')} ({percent(time[rule] / time.sum())}) in rule {rule + 1}"
         condition = f"where {where.when}" if where.condition else "where no other rule applies"
         verb = "lost" if earned[rule] < 0 else "gained"
-        lines.append(f"{spent}, {condition}, and {verb} {figure(abs(earned[rule]))}.")
+        if len(time) > 1 or where.constant is not None:
+            lines.append(f"{spent}, {condition}, and {verb} {figure(abs(earned[rule]))}.")
+        lines += _terms(scores, episode, rule)
     if others := visited[MAX_LINES:]:
         lines.append(f"{count(len(others), 'other rule')} gave it {figure(earned[others].sum())} in all.")
     episodes = slice(len(returns))
@@ -46,4 +51,15 @@ def report_card(scores: RuleScores, episode: int) -> Card:
     if evidence.pairs:
         won, lost = (int(each[episode]) for each in wins_and_losses(scores))
         lines.append(f"It won {count(won, 'label')} and lost {lost}." if won + lost else "No label ranks it.")
-    return Card(episode, headline, lines)
+    return Card(episode, headline, lines, scores.term_earned[episode].tolist())
+
+
+def _terms(scores: RuleScores, episode: int, rule: int) -> Iterator[str]:
+    """What each term of a rule paid, the furthest from its mean first."""
+    rows = scores.evidence.rows(episode)
+    excess = scores.evidence.dataset.weights[rows] @ scores.term_deviations[rows]
+    for i in np.argsort(-np.abs(excess), kind="stable").tolist():
+        at, term = scores.terms[i]
+        if at == rule and term.weight:
+            usual = f", {figure(abs(excess[i]))} {'more' if excess[i] > 0 else 'less'} than usual" * bool(excess[i])
+            yield f"The term {term.text} gave it {figure(scores.term_earned[episode, i])}{usual}."

@@ -8,14 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pbrl_dsl import Interval, Rules
+from pbrl_dsl import Interval, Rule, Rules
 from pbrl_dsl.rules.ranges import ANYTHING, NO, YES, Box, TooIntricate
 from pbrl_dsl.rules.unreachable import BoxIndex, region
 from pbrl_dsl.syntax import nodes as s
+from pbrl_tui.explain.words import listing
 from pbrl_tui.reward.editing.constraints import plain, reads
 from pbrl_tui.reward.text import potentials
 
 MAX_PIECES = 50_000
+_PRODUCT = 6  # how tightly `*` binds
 _GIVEN = "the environment's own"
 Ranges = dict[str, tuple[Interval, ...]]
 """For each feature or compared expression, the intervals that it may lie in."""
@@ -28,6 +30,8 @@ class Payment(NamedTuple):
     constant: float | None
     rule: int | None
     """Counts from 1."""
+    weights: frozenset[tuple[str, float]] = frozenset()
+    """Each factor that it pays, with its weight. A constant's factor is empty."""
 
 
 _Pieces = list[tuple[Box, Payment]]
@@ -46,7 +50,19 @@ class Change(NamedTuple):
             verb = "rises" if new.constant > old.constant else "falls"
         rules = " -> ".join(dict.fromkeys(f"rule {each.rule}" if each.rule else "no rule" for each in (old, new)))
         place = f"Where {self.where}" if self.where else "Everywhere"
+        was, now = dict(sorted(old.weights)), dict(sorted(new.weights))
+        if was.keys() & now.keys() and was.keys() | now.keys() != {""}:
+            edits = (_term_change(factor, was.get(factor), now.get(factor)) for factor in was | now)
+            return f"{place}: {listing(filter(None, edits))} ({rules})."
         return f"{place}: the reward {verb} from {old.text} to {new.text} ({rules})."
+
+
+def _term_change(factor: str, was: float | None, now: float | None) -> str:
+    name = f"the weight of {factor}" if factor else "the constant"
+    if was is None or now is None:
+        term = f"the term {was or now:.15g} * {factor}" if factor else f"the constant {was or now:.15g}"
+        return f"{term} is {'gone' if now is None else 'new'}"
+    return "" if was == now else f"{name} {'rises' if now > was else 'falls'} from {was:.15g} to {now:.15g}"
 
 
 class Difference(NamedTuple):
@@ -107,12 +123,19 @@ def _pieces(rules: Rules, redefined: set[str]) -> _Pieces:
     """Every step, in disjoint boxes, with what the rules pay there."""
     claims: _Pieces = []
     for number, rule in enumerate(rules.rules, 1):
-        payment = Payment(str(_primed(rule.value, redefined)), rule.constant, number)
+        payment = Payment(str(_primed(rule.value, redefined)), rule.constant, number, _weights(rule, redefined))
         condition = rule.condition and _primed(rule.condition, redefined)
         claims += [(box, payment) for box in region(condition, rule.absorbing)]
     claims.append(({"ended": YES}, Payment("0", 0.0, None)))
     index = BoxIndex([box for box, _ in claims], MAX_PIECES)
     return [(piece, paid) for i, (box, paid) in enumerate(claims) for piece in index.uncovered(box, np.ones(i, bool))]
+
+
+def _weights(rule: Rule, redefined: set[str]) -> frozenset[tuple[str, float]]:
+    weights: dict[str, float] = defaultdict(float)
+    for term in rule.terms:
+        weights[_primed(term.factor, redefined).within(_PRODUCT) if term.factor else ""] += term.weight
+    return frozenset(item for item in weights.items() if item[1])
 
 
 def _regions(old: _Pieces, new: _Pieces) -> dict[tuple[Payment, Payment], list[Box]]:
@@ -121,7 +144,7 @@ def _regions(old: _Pieces, new: _Pieces) -> dict[tuple[Payment, Payment], list[B
     for box, before in old:
         for position, shared in index.meeting(box):
             after = new[position][1]
-            if before.constant != after.constant or (before.constant is None and before.text != after.text):
+            if before.weights != after.weights and (before.constant is None or before.constant != after.constant):
                 regions[before, after].append(shared)
             if (met := met + 1) > 4 * MAX_PIECES:
                 raise TooIntricate
@@ -184,6 +207,9 @@ def _notes(old: Rules, new: Rules, redefined: set[str]) -> Iterator[str]:
     for rule in new.rules:
         if pins.get(plain(rule), rule.pinned) != rule.pinned:
             yield f"{'Now pinned' if rule.pinned else 'No longer pinned'}: {plain(rule)}"
+    held, holding = ([t.text for rule in each.rules for t in rule.terms if t.pinned] for each in (old, new))
+    yield from (f"Now pinned: the term {text}" for text in dict.fromkeys(holding) if text not in held)
+    yield from (f"No longer pinned: the term {text}" for text in dict.fromkeys(held) if text not in holding)
     for name, before, after in (("environment", old.env, new.env), ("horizon", old.horizon, new.horizon)):
         if before and after and before != after:
             yield f"The {name} was {before!r}, and is now {after!r}."

@@ -4,12 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
+from pbrl_dsl import Rules
 from pbrl_tui.explain.cards import Card, report_card
 from pbrl_tui.explain.charts import correlation, cue_counts
 from pbrl_tui.explain.study import Study
 from pbrl_tui.explain.tree import outline
 from pbrl_tui.explain.words import count, listing, percent
-from pbrl_tui.reward.text import legend
+from pbrl_tui.reward.text import legend, potentials
 from pbrl_tui.store.edits import LEARNERS, unheeded
 
 FORMAT = 1
@@ -32,6 +33,9 @@ def essentials(study: Study) -> dict[str, Any]:
         "revision": len(study.versions) or None,
         "problem": study.problem,
         "rules": [rule._asdict() for rule in study.rules],
+        "terms": [term._asdict() for term in study.terms],
+        "features": features(study),
+        "form": list(study.versions[-1].constraints.form) if scores else [],
         "ignored": list(scores.rules.ignored) if scores else [],
         "importance": [each._asdict() for each in study.importances],
         "agreement": study.agreement,
@@ -41,6 +45,17 @@ def essentials(study: Study) -> dict[str, Any]:
         "suspects": [each._asdict() for each in study.suspects],
         "cards": [card._asdict() for card in cards(study)],
     }
+
+
+def features(study: Study) -> list[dict[str, str]]:
+    """The derived features, each with who defined it."""
+    if not study.scores:
+        return []
+    learnt = study.versions[-1].constraints.learnt
+    return [
+        {"name": name, "formula": str(formula), "author": "learner" if name in learnt else "person"}
+        for name, formula in study.scores.rules.derived.items()
+    ]
 
 
 def cards(study: Study) -> list[Card]:
@@ -73,7 +88,7 @@ def overview(study: Study) -> list[str]:
         lines.append(f"The true reward agrees with {percent(truth.agreement)} of the labels.")
     if scores and truth and (r := correlation(scores, truth)) is not None:
         lines.append(f"Learnt and true returns have a correlation of {r:.2f}.")
-    lines += [f"The feature {line}." for line in legend(scores.rules)] if scores else []
+    lines += _definitions(study, scores.rules) if scores else []
     if scores and scores.rules.ignored:
         lines.append(f"Ignored: {', '.join(scores.rules.ignored)}.")
     if not run.live and (warning := unheeded(run)):
@@ -81,9 +96,19 @@ def overview(study: Study) -> list[str]:
     return lines
 
 
+def _definitions(study: Study, rules: Rules) -> Iterator[str]:
+    shaping = {name for pair in potentials(rules).items() for name in pair}
+    for name, formula, author in (each.values() for each in features(study) if each["name"] not in shaping):
+        yield f"{'The learner' if author == 'learner' else 'You'} defined {name} as {formula}."
+    yield from (f"The feature {line}." for line in legend(rules))
+    if form := study.versions[-1].constraints.form:
+        yield f"The rules follow your form: {'; '.join(' '.join(rule.split()) for rule in form)}."
+
+
 def doubts(study: Study) -> list[str]:
-    """Everything that is flagged: features, then rules, then episodes."""
+    """Everything that is flagged: features, then terms and rules, then episodes."""
     found = [each.doubt for each in study.importances if each.doubt]
+    found += [f"Little evidence backs the term {term.text}. {term.doubt}" for term in study.terms if term.doubt]
     if weak := [rule.number for rule in study.rules if rule.doubt]:
         found.append(f"Little evidence backs {_some('rule', weak)}.")
     alike: dict[str, list[str]] = {}
@@ -117,13 +142,16 @@ def _few(lines: list[str], noun: str) -> list[str]:
 
 def _table(study: Study) -> Iterator[str]:
     judged = bool(study.evidence.pairs)
-    rows = [["", "rule", "reward", "steps", "support" * judged, ""]]
+    rows = [["", "rule", "reward", "steps", "variation" * bool(study.terms), "support" * judged, ""]]
     for lines, branch in outline(study.diagram):
-        cells = [""] * 5
-        if branch.rule is not None:
+        cells = [""] * 6
+        if branch.term is not None:
+            term = study.terms[branch.term]
+            cells[3:] = [percent(term.share or None), str(term.supporting) * bool(judged and term.share), term.flag]
+        elif branch.rule is not None:
             rule = study.rules[branch.rule]
-            cells = [str(rule.number), rule.pays, percent(rule.share), str(rule.supporting) * judged, rule.flag]
+            cells = [str(rule.number), rule.pays, percent(rule.share), "", str(rule.supporting) * judged, rule.flag]
         rows.append([lines + branch.test, *cells])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for test, *figures, flag in rows:
-        yield "  ".join([test.ljust(widths[0]), *map(str.rjust, figures, widths[1:]), flag]).rstrip()
+        yield "  ".join([test.ljust(widths[0]), *filter(None, map(str.rjust, figures, widths[1:])), flag]).rstrip()

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pbrl_dsl import Rules
+from pbrl_dsl import Rules, Term
 from pbrl_dsl.rules.evaluator import Evaluator, NotFinite
 from pbrl_tui.data.arrays import Floats, Ints
 from pbrl_tui.data.feedback import Clip, Label
@@ -99,16 +99,47 @@ class RuleScores(Scores):
     @cached_property
     def margins(self) -> Floats:
         """(labels, rules) Σ (r - mean r) over a rule's steps in the preferred clip, less that in the other clip."""
-        excess = self.earned - self.mean_reward * self.time
-        margins = self.evidence.dataset.differences(excess) * self.evidence.sides[:, None]
-        return np.where(np.abs(margins) > self.tolerance, margins, 0.0)
+        return self._margins(self.earned - self.mean_reward * self.time)
 
-    def at(self, episode: int, step: int) -> tuple[int, float, float]:
-        """A step's rule and reward, and the return up to it. The step after the last stands for the absorbing state."""
+    @cached_property
+    def terms(self) -> list[tuple[int, Term]]:
+        """The terms of the rules that pay a formula, each with its rule."""
+        return [(i, term) for i, rule in enumerate(self.rules.rules) if rule.constant is None for term in rule.terms]
+
+    @cached_property
+    def term_values(self) -> Floats:
+        """(rows, terms) what each term pays; 0 outside its rule."""
+        values = np.zeros((len(self.index), len(self.terms)), order="F")
+        for i, (rule, term) in enumerate(self.terms):
+            np.copyto(values[:, i], self.rules.compute(term.value, self.columns), where=self.index == rule)
+        return values
+
+    @cached_property
+    def term_deviations(self) -> Floats:
+        """(rows, terms) the same, less the term's mean over the steps of its rule."""
+        deviations, weights = np.zeros_like(self.term_values), self.evidence.steps.weights
+        for i, (rule, _) in enumerate(self.terms):
+            rows = self.index == rule
+            if rows.any() and np.ptp(values := self.term_values[rows, i]):
+                deviations[rows, i] = values - np.average(values, weights=weights[rows])
+        return deviations
+
+    @cached_property
+    def term_earned(self) -> Floats:
+        """(clips, terms) the reward that each clip gets from each term."""
+        return self._by_clip(self.term_values)
+
+    @cached_property
+    def term_margins(self) -> Floats:
+        """(labels, terms) as `margins`, of each term's deviations."""
+        return self._margins(self._by_clip(self.term_deviations))
+
+    def at(self, episode: int, step: int) -> tuple[int, float]:
+        """A step's row, and the return up to it. The step after the last stands for the absorbing state."""
         rows = self.evidence.rows(episode)
         row = min(rows.start + step, rows.stop - 1)
         so_far = self.reward[rows.start : row + 1] @ self.evidence.dataset.weights[rows.start : row + 1]
-        return int(self.index[row]), float(self.reward[row]), float(so_far)
+        return row, float(so_far)
 
     def counterfactual(self, rows: Ints, values: Mapping[str, Floats]) -> tuple[Ints, Floats] | None:
         """The rules and rewards of `rows`, if these features had these values. None if one would not be finite."""
@@ -122,6 +153,14 @@ class RuleScores(Scores):
             return evaluator.many(columns | dict(values))
         except NotFinite:
             return None
+
+    def _margins(self, excess: Floats) -> Floats:
+        margins = self.evidence.dataset.differences(excess) * self.evidence.sides[:, None]
+        return np.where(np.abs(margins) > self.tolerance, margins, 0.0)
+
+    def _by_clip(self, values: Floats) -> Floats:
+        totals = [self.evidence.dataset.totals(column) for column in values.T]
+        return np.reshape(totals, (len(totals), len(self.totals))).T
 
     def _by_rule(self, values: Floats | float) -> Floats:
         dataset, kinds = self.evidence.dataset, len(self.rules.rules) + 1

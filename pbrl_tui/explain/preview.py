@@ -5,11 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pbrl_dsl import Diagnostic, SourceError
+from pbrl_dsl import Diagnostic, RewardError, Rules, SourceError
 from pbrl_tui.data.arrays import Ints
-from pbrl_tui.explain.evidence import RuleScores
+from pbrl_tui.errors import PbrlError
+from pbrl_tui.explain.evidence import Evidence, RuleScores
 from pbrl_tui.explain.support import by_disagreement
-from pbrl_tui.reward.editing.constraints import mentioned
+from pbrl_tui.reward import learners
+from pbrl_tui.reward.editing.constraints import Constraints, mentioned
+from pbrl_tui.settings import Learning
+from pbrl_tui.store.actions import action_names
 from pbrl_tui.store.edits import validate
 
 
@@ -26,6 +30,7 @@ class Preview(NamedTuple):
     mended: int
     """How many it no longer contradicts."""
     warnings: Sequence[Diagnostic]
+    constraints: Constraints
 
 
 def preview(before: RuleScores, text: str) -> Preview | SourceError:
@@ -44,4 +49,21 @@ def preview(before: RuleScores, text: str) -> Preview | SourceError:
     mended = int(np.sum((before.verdicts < 0) & (after.verdicts >= 0)))
     old = {(rule.when, rule.then) for rule in before.rules.rules}
     features = mentioned(rule for rule in after.rules.rules if (rule.when, rule.then) not in old)
-    return Preview(after, edit.notes, features, changed, broken, mended, edit.warnings)
+    return Preview(after, edit.notes, features, changed, broken, mended, edit.warnings, edit.constraints)
+
+
+def refit_preview(evidence: Evidence, constraints: Constraints) -> RuleScores | str:
+    """The rules that the engine will learn from the same labels under these constraints, or why it will fail. Slow."""
+    run, learnt = evidence.run, evidence.run.versions.latest("learner")
+    try:
+        fitted = learners.fit(
+            evidence.steps,
+            evidence.labels,
+            run.settings_as(Learning),
+            constraints=constraints,
+            actions=action_names(run),
+            previous=learnt.record if learnt else None,
+        )
+        return RuleScores(evidence, Rules.parse(fitted.text()))
+    except (PbrlError, RewardError, SourceError) as error:
+        return str(error)

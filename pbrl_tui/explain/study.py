@@ -10,6 +10,7 @@ from pbrl_tui.explain import history, support
 from pbrl_tui.explain.evidence import Evidence, RuleScores
 from pbrl_tui.explain.outcome import outcome, taught_by_person
 from pbrl_tui.explain.raters import Rater, describe_labels
+from pbrl_tui.explain.terms import TermSupport, term_support
 from pbrl_tui.explain.tree import Branch, diagram
 from pbrl_tui.reward.editing.constraints import mentioned
 from pbrl_tui.reward.tree import Tree
@@ -23,7 +24,7 @@ from pbrl_tui.store.run import Run
 class Study:
     """A run at one moment. Raises `RunError` if its rules give a reward that is not finite.
 
-    Views of the rules need a `scores`, which is None for a run that has no rules: a coached one, or a baseline.
+    Views of the rules need `scores`, which is None for a run that has no rules: a coached one, or a baseline.
     """
 
     def __init__(self, run: Run, *, reveal: bool = False, defer: bool = False) -> None:
@@ -66,6 +67,10 @@ class Study:
         return support.rule_support(self.scores) if self.scores else []
 
     @cached_property
+    def terms(self) -> list[TermSupport]:
+        return term_support(self.scores) if self.scores else []
+
+    @cached_property
     def diagram(self) -> Branch:
         if self.scores is None:
             return Branch("")
@@ -73,7 +78,7 @@ class Study:
         while version.restored:
             version = self.versions[version.restored - 1]
         record = version.record or {}
-        return diagram(self.scores.rules, Tree.from_record(record["tree"]) if "tree" in record else None)
+        return diagram(self.scores, Tree.from_record(record["tree"]) if "tree" in record else None)
 
     @cached_property
     def importances(self) -> list[support.Importance]:

@@ -1,6 +1,6 @@
 """How well the labels back each rule, each feature and each good-looking episode."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ from pbrl_tui.data.arrays import Floats, Ints
 from pbrl_tui.explain.evidence import RuleScores, Scores
 from pbrl_tui.explain.outcome import SIGNIFICANT
 from pbrl_tui.explain.words import choice, count, figure
-from pbrl_tui.reward.editing.constraints import mentioned
+from pbrl_tui.reward.editing.constraints import mentioned, reads
 from pbrl_tui.reward.validation import HeldOut, matches, mean_hit
 
 ENOUGH_LABELS = 5
@@ -111,7 +111,7 @@ def rule_support(scores: RuleScores) -> list[RuleSupport]:
 
 def importances(scores: RuleScores) -> list[Importance]:
     """Permutation importance (Breiman 2001), the greatest first: Σ (r with the feature permuted - r)², as a share."""
-    weights, names = scores.evidence.steps.weights, mentioned(scores.rules.rules)
+    weights, names = scores.evidence.steps.weights, {name: [name] for name in mentioned(scores.rules.rules)}
     changes = {name: float(weights @ (reward - scores.reward) ** 2) for name, reward in _permuted(scores, names)}
     found = [Importance(name, change / (sum(changes.values()) or 1)) for name, change in changes.items()]
     return sorted(found, key=lambda each: -each.share)
@@ -126,9 +126,13 @@ def with_held_out(scores: RuleScores, features: list[Importance], held_out: Held
     evidence = scores.evidence
     hits = {each.feature: held_out.hits.copy() for each in features}
     for fold, rules in enumerate(held_out.rules):
-        for name, reward in _permuted(RuleScores(evidence, rules), hits):
+        folded = RuleScores(evidence, rules)
+        # A feature that the learner defined may have another name in this fold, or none, so its inputs stand for it.
+        groups = {name: [name] if name in folded.columns else reads(scores.rules.derived.get(name)) for name in hits}
+        for name, reward in _permuted(folded, groups):
             np.copyto(hits[name], matches(evidence.dataset, reward), where=held_out.fold == fold)
     pinned = mentioned(rule for rule in scores.rules.rules if rule.pinned)
+    pinned += reads(*(term.factor for _, term in scores.terms if term.pinned))
     found, judged = [], np.isfinite(held_out.hits).sum() >= ENOUGH_TO_JUDGE
     for name, share, _, _ in features:
         left, doubt = mean_hit(hits[name]), ""
@@ -143,15 +147,16 @@ def with_held_out(scores: RuleScores, features: list[Importance], held_out: Held
     return found
 
 
-def _permuted(scores: RuleScores, names: Iterable[str]) -> Iterator[tuple[str, Floats]]:
-    """Each feature, and the (rows,) reward once its values are shuffled among the steps."""
+def _permuted(scores: RuleScores, groups: Mapping[str, list[str]]) -> Iterator[tuple[str, Floats]]:
+    """Each group of features, and the (rows,) reward once their values are shuffled among the steps."""
     rows = np.arange(len(scores.evidence.steps))
     shuffled, rng = rows.copy(), np.random.default_rng(0)
     for alike in (scores.columns["ended"] == 0, scores.columns["ended"] != 0):
         shuffled[alike] = rng.permutation(rows[alike])
-    for name in filter(scores.columns.__contains__, names):
-        if len(rows) and (outcome := scores.counterfactual(rows, {name: scores.columns[name][shuffled]})):
-            yield name, outcome[1]
+    for group, names in groups.items():
+        values = {name: scores.columns[name][shuffled] for name in names if name in scores.columns}
+        if values and len(rows) and (outcome := scores.counterfactual(rows, values)):
+            yield group, outcome[1]
 
 
 def by_disagreement(scores: Scores) -> Ints:
@@ -160,9 +165,8 @@ def by_disagreement(scores: Scores) -> Ints:
     return np.asarray(np.lexsort((-wrong, scores.verdicts)))
 
 
-def by_support(scores: RuleScores, rule: int) -> Ints:
-    """The labels that bear on a rule, counted from 0: its strongest support first, its strongest opposition last."""
-    margins = scores.margins[:, rule]
+def by_support(margins: Floats) -> Ints:
+    """The labels that bear on a rule or a term with these margins: its strongest support first."""
     order = np.argsort(-margins, kind="stable")
     return order.compress(margins[order] != 0)
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from pbrl_dsl import Interval, Rules
+from pbrl_dsl import Interval
+from pbrl_tui.explain.evidence import RuleScores
 from pbrl_tui.reward.tree import ENDED, Split, Tree, children
 
 
@@ -12,11 +13,19 @@ class Branch(NamedTuple):
     rule: int | None = None
     """At a leaf: its rule, from 0."""
     branches: tuple["Branch", ...] = ()
+    term: int | None = None
+    """Below a leaf that pays a formula: one of `RuleScores.terms`."""
 
 
-def diagram(rules: Rules, tree: Tree | None) -> Branch:
+def diagram(scores: RuleScores, tree: Tree | None) -> Branch:
     """The pins, then the tree that the other rules were written from. Rules with no tree are a list: the first wins."""
-    listed = [Branch(rule.when, number) for number, rule in enumerate(rules.rules)]
+    rules = scores.rules
+
+    def leaf(test: str, rule: int) -> Branch:
+        terms = (Branch(term.text, rule, (), i) for i, (at, term) in enumerate(scores.terms) if at == rule)
+        return Branch(test, rule, tuple(terms))
+
+    listed = [leaf(rule.when, number) for number, rule in enumerate(rules.rules)]
     if tree is None or not tree.splits:
         return Branch(rules.name, None, tuple(listed))
     splits = {split.node: (split, children(index)) for index, split in enumerate(tree.splits)}
@@ -27,9 +36,9 @@ def diagram(rules: Rules, tree: Tree | None) -> Branch:
             if side in splits:
                 yield Branch(_test(split, passed), None, tuple(below(side)))
             elif tree.leaves[side].rule:
-                yield Branch(_test(split, passed), tree.leaves[side].rule - 1)
+                yield leaf(_test(split, passed), tree.leaves[side].rule - 1)
 
-    learnt = {leaf.rule - 1 for leaf in tree.leaves.values()}
+    learnt = {each.rule - 1 for each in tree.leaves.values()}
     return Branch(rules.name, None, (*(each for each in listed if each.rule not in learnt), *below(0)))
 
 

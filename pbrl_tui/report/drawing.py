@@ -122,12 +122,17 @@ def tree(study: Study) -> bytes:
     leaves = sum(branch.rule is not None for _, branch in outline(study.diagram))
 
     def reach(branch: Branch) -> int:
-        return len(shorten(branch.test, 60)) + 4 + max(map(reach, branch.branches), default=0)
+        return len(shorten(branch.test, 60)) + 4 + (max(map(reach, branch.branches)) if branch.rule is None else 0)
 
     edge = max(map(reach, study.diagram.branches))
     with _drawing(file := io.BytesIO(), (edge + 34) * 0.066, 0.3 * leaves) as axes:
 
         def place(branch: Branch, start: float, end: float) -> float:
+            if branch.term is not None:
+                term, row = study.terms[branch.term], next(rows)
+                facts = ", ".join(filter(None, (term.share and f"{percent(term.share)} of the variation", term.flag)))
+                axes.text(edge + 6, row, shorten(term.text, 60) + f"  ({facts})" * bool(facts), va="center")
+                return row
             if branch.rule is None:
                 below = [place(each, end, end + len(shorten(each.test, 60)) + 4) for each in branch.branches]
                 row = (min(below) + max(below)) / 2
@@ -137,6 +142,8 @@ def tree(study: Study) -> bytes:
                 facts = ", ".join(filter(None, (percent(rule.share), rule.flag)))
                 axes.plot(end, row, "s", ms=11, color=REWARDS(shade(means[branch.rule])), mec=FAINT, clip_on=False)
                 axes.text(end + 2.5, row, f"{rule.number}:  {rule.pays}  ({facts})", va="center")
+                for each in branch.branches:
+                    place(each, end, end)
             axes.plot((start, end), (row, row), color=FAINT, lw=1, zorder=0)
             if branch is not study.diagram:
                 axes.text(start + 1, row - 0.08, shorten(branch.test, 60), va="bottom", fontsize=8.5)

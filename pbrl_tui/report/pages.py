@@ -16,6 +16,7 @@ from pbrl_tui.explain.history import estimate
 from pbrl_tui.explain.maps import path, reward_map
 from pbrl_tui.explain.study import Study
 from pbrl_tui.explain.sweeps import RESULTS, cell_runs, read_results, setting, sweep_charts
+from pbrl_tui.explain.terms import TermSupport
 from pbrl_tui.report import drawing
 from pbrl_tui.report.clip import film
 from pbrl_tui.report.markup import Html, code, document, figure, items, table, tag
@@ -59,7 +60,7 @@ def _run(run: Run, reveal: bool) -> Iterator[Html]:
         yield from (tag("h3", card.headline), items(card.lines))
     if figures := [*charts(study), *_estimates(study)]:
         yield from (tag("h2", "Learning"), tag("div", *map(_chart, figures), class_="figures"))
-    if len(study.timeline) > 1:
+    if len(study.timeline) > 1 and any(len(each.version.rules.rules) > 1 for each in study.timeline):
         note = "Each version's rules, ranked by reward. Lines follow the recorded steps from rule to rule."
         yield figure(drawing.ancestry(study), "svg+xml", "Splits and merges", note, wide=True)
     if study.contradicted:
@@ -80,7 +81,14 @@ def _rules(study: Study, scores: RuleScores) -> Iterator[Html]:
         figures = rule.pays, words.percent(rule.share), str(rule.supporting), str(rule.opposing)
         rows.append([str(rule.number), tag("code", rule.when), *figures, rule.doubt or "Pinned." * rule.pinned])
     yield table(("Rule", "When", "Reward", "Steps", "Labels for", "Labels against", ""), rows)
+    if rows := [_term_row(term) for term in study.terms if term.share or term.pinned]:
+        yield table(("Rule", "Term", "±", "Variation", "Labels for", "Labels against", "Labels decided", ""), rows)
     yield tag("details", tag("summary", "reward.pbrl"), code(scores.rules.text))
+
+
+def _term_row(term: TermSupport) -> list[str]:
+    figures = words.figure(term.spread), words.percent(term.share), term.supporting, term.opposing, term.decisive
+    return [str(term.rule), tag("code", term.text), *map(str, figures), term.doubt or "Pinned." * term.pinned]
 
 
 def _maps(study: Study) -> Iterator[Html]:

@@ -64,7 +64,7 @@ def test_the_labels_that_the_rules_contradict_come_worst_first(study):
 
 
 def test_the_labels_behind_a_rule_come_strongest_first(study):
-    assert support.by_support(study.scores, 1).tolist() == [0, 2, 1]
+    assert support.by_support(study.scores.margins[:, 1]).tolist() == [0, 2, 1]
     assert study.rules[1][7:10] == (2, 1, 3)
     assert study.rules[0].doubt == "It fires in 1 labelled episode."
 
@@ -77,7 +77,7 @@ def test_a_report_card_and_the_running_return(study):
         "It ended after 2 steps, and spent 2 in the absorbing state.",
         "It won 1 label and lost 0.",
     ]
-    assert [study.scores.at(3, step) for step in range(3)] == [(1, 1, 1), (2, 0, 1), (0, -2, -3)]
+    assert [study.scores.at(3, step) for step in range(3)] == [(12, 1), (13, 1), (14, -3)]
 
 
 def test_a_good_looking_episode_that_loses_its_labels_is_flagged(study):

@@ -1,5 +1,6 @@
 """Slow work that no key, and no exit, waits for."""
 
+import time
 from collections.abc import Callable
 from threading import Lock, Thread
 from typing import TypeVar
@@ -12,14 +13,19 @@ _Result = TypeVar("_Result")
 class Background:
     """Runs one job at a time. A job that a later one has replaced is skipped, or its result dropped."""
 
-    def __init__(self, widget: Widget) -> None:
-        self._widget, self._busy, self._submitted = widget, Lock(), 0
+    def __init__(self, widget: Widget, delay: float = 0) -> None:
+        """Each job first waits `delay` seconds, so that a burst of them starts only the last."""
+        self._widget, self._delay, self._busy, self._submitted = widget, delay, Lock(), 0
+
+    def cancel(self) -> None:
+        self._submitted += 1
 
     def submit(self, job: Callable[[], _Result], done: Callable[[_Result], object]) -> None:
         """`done` gets the result on the screen's own thread."""
         self._submitted = number = self._submitted + 1
 
         def work() -> None:
+            time.sleep(self._delay)
             with self._busy:
                 if number == self._submitted:
                     result = job()

@@ -13,14 +13,17 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Container
 from textual.widgets import TextArea
+from textual.widgets.text_area import Selection as TextSelection
 
 from pbrl_dsl import Diagnostic, SourceError, printable, read_source
 from pbrl_tui.errors import PbrlError
 from pbrl_tui.explain.evidence import RuleScores
-from pbrl_tui.explain.preview import Preview, preview
+from pbrl_tui.explain.preview import Preview, preview, refit_preview
 from pbrl_tui.explain.support import scored_label
 from pbrl_tui.explain.words import count, percent
-from pbrl_tui.store.edits import current, keep_draft, problem, save
+from pbrl_tui.reward.editing.constraints import written
+from pbrl_tui.reward.editing.rewrite import delete, toggle_pin, weight_span
+from pbrl_tui.store.edits import LEARNERS, current, keep_draft, problem, save
 from pbrl_tui.store.run import RULES
 from pbrl_tui.tui.screens.page import Page
 from pbrl_tui.tui.screens.workbench.background import Background
@@ -29,6 +32,8 @@ from pbrl_tui.tui.screens.workbench.pictures import MapView
 from pbrl_tui.tui.theme import ACCENT, BAD, GOOD, MUTED, TEXT, WARN
 
 MAX_LISTED = 20
+PAUSE = 0.4
+"""Seconds without a key before the refit is previewed."""
 _SEVERITY = {"error": BAD, "warning": WARN}
 
 
@@ -77,7 +82,7 @@ class EditTab(Tab):
         self._loaded: str | None = None
         self._draft: str | None = None
         self._left_at: object = None  # where the cursor was after a save; while it stays there, refits are loaded
-        self._previews = Background(self)
+        self._previews, self._refits = Background(self), Background(self, PAUSE)
 
     def compose(self) -> ComposeResult:
         yield self._area
@@ -88,7 +93,7 @@ class EditTab(Tab):
     def _unsaved(self) -> bool:
         return self._loaded is not None and self._area.text != self._loaded
 
-    def enter(self, rule: int | None) -> None:
+    def enter(self, purpose: str) -> None:
         if not self._unsaved:
             draft = self.run.meta.draft if self._loaded is None else None
             self._load(self._stored(), draft)
@@ -96,7 +101,24 @@ class EditTab(Tab):
             if not (draft or self.study.problem):
                 rules = self.scores.rules.rules
                 self._area.move_cursor((rules[min(self.selection.rule, len(rules) - 1)].line - 1, 0))
+        if purpose and self._area.text == self.scores.rules.text:
+            self._begin(purpose)
+        elif purpose:
+            self.say("The editor holds other text. Save it or reload first.")
         self.draw()
+
+    def _begin(self, purpose: str) -> None:
+        """Make the edit that a key of the Rules tab asks for, and leave it for the person to save."""
+        rules, rule, term = self.scores.rules, self.selection.rule, self.selection.term
+        if term is not None:
+            term -= [at for at, _ in self.scores.terms].index(rule)
+        line, column, end = weight_span(rules.rules[rule], term)
+        self._left_at = None
+        if purpose == "change":
+            self._area.selection = TextSelection((line - 1, column - 1), (line - 1, end - 1))
+        else:
+            self._replace((toggle_pin if purpose == "pin" else delete)(rules, rule, term))
+            self._area.move_cursor((line - 1, 0))
 
     def draw(self) -> None:
         if not self._unsaved and self._left_at == self._area.selection:
@@ -108,6 +130,7 @@ class EditTab(Tab):
 
     def on_text_area_changed(self) -> None:
         entitle(self._area, RULES + " · not saved" * self._unsaved)
+        self._refits.cancel()
         self._previews.submit(partial(preview, self.scores, self._area.text), partial(self._show, self.scores))
 
     def on_unmount(self) -> None:
@@ -146,17 +169,19 @@ class EditTab(Tab):
         return (current(self.run) or self.study.versions[-1]).text
 
     def _load(self, text: str, draft: str | None = None) -> None:
-        area, first = self._area, self._loaded is None
+        if self._loaded is None:
+            self._area.load_text(draft or text)
+        elif self._area.text != text:
+            self._replace(text)
         self._loaded = text
-        if first:
-            area.load_text(draft or text)
-        elif area.text != text:
-            cursor = area.cursor_location
-            area.history.checkpoint()
-            area.replace(text, (0, 0), area.document.end)
-            area.move_cursor(cursor)
 
-    def _show(self, before: RuleScores, effect: Preview | SourceError) -> None:
+    def _replace(self, text: str) -> None:
+        area, cursor = self._area, self._area.cursor_location
+        area.history.checkpoint()
+        area.replace(text, (0, 0), area.document.end)
+        area.move_cursor(cursor)
+
+    def _show(self, before: RuleScores, effect: Preview | SourceError, refit: RuleScores | str | None = None) -> None:
         diagnostics = effect.warnings if isinstance(effect, Preview) else effect.diagnostics
         self._area.mark(diagnostics)
         lines = [
@@ -164,22 +189,35 @@ class EditTab(Tab):
             for each in diagnostics[:MAX_LISTED]
         ]
         if sound := isinstance(effect, Preview):
-            self.query_one(MapView).draw(effect.after, self.axes(effect.after, first=effect.features))
-            lines = [*_consequences(before, effect), *lines]
+            if refit is None and effect.notes and self.run.kind in LEARNERS:
+                refit, job = "", partial(refit_preview, before.evidence, effect.constraints)
+                self._refits.submit(job, partial(self._show, before, effect))
+            view, drawn = self.query_one(MapView), refit if isinstance(refit, RuleScores) else effect.after
+            view.heading = "Refitted: " * (drawn is refit)
+            view.draw(drawn, self.axes(drawn, first=effect.features))
+            lines = [*_consequences(before, effect, refit), *lines]
         self.query_one(Notes).show("If you save" if sound else "Errors", lines)
 
 
-def _consequences(before: RuleScores, effect: Preview) -> Iterator[Text]:
+def _consequences(before: RuleScores, effect: Preview, refit: RuleScores | str | None) -> Iterator[Text]:
+    """`refit` is None if none will follow, and empty until it is known."""
     after = effect.after
     if before.evidence.pairs:
-        was, now = before.contradicted, after.contradicted
-        colour = BAD if now > was else GOOD if now < was else TEXT
-        yield ink(f"Labels contradicted: {was:,} → {now:,}", f"bold {colour}")
+        counts = [each.contradicted for each in (before, after, refit) if isinstance(each, RuleScores)]
+        colour = BAD if counts[-1] > counts[0] else GOOD if counts[-1] < counts[0] else TEXT
+        yield ink(f"Labels contradicted: {' → '.join(f'{each:,}' for each in counts)}", f"bold {colour}")
     summary = f"Changes {percent(effect.changed)} of the steps."
     if before.evidence.pairs and effect.changed:
         summary += f" Contradicts {count(len(effect.broken), 'more label')}, and mends {effect.mended:,}."
     yield ink(summary)
     yield from (ink(note, ACCENT) for note in effect.notes[:MAX_LISTED])
-    if set(after.rules.ignored) - set(before.rules.ignored):
-        yield ink("Saving learns the rules again without it.", ACCENT)
+    if isinstance(refit, RuleScores):
+        yield ink("The refit that follows:", f"bold {TEXT}")
+        new = {
+            name: formula for name, formula in refit.rules.derived.items() if after.rules.derived.get(name) != formula
+        }
+        yield from (coloured(ink(f"feature {name} = {formula}")) for name, formula in new.items())
+        yield from (coloured(ink(written(rule).replace("\n", "\n  "))) for rule in refit.rules.rules[:MAX_LISTED])
+    elif refit is not None:
+        yield ink(f"The refit will fail. {refit}", BAD) if refit else ink("Refitting…", MUTED)
     yield from (ink(str(scored_label(after, label)), MUTED) for label in effect.broken[:MAX_LISTED].tolist())

@@ -42,9 +42,9 @@ class EpisodesTab(Tab):
                 yield from (ClipPlayer(self.run), MapView())
             yield from (Static(id="now"), Notes())
 
-    def enter(self, rule: int | None) -> None:
-        self._rule = rule
-        self.draw(stay=rule is None)
+    def enter(self, purpose: str) -> None:
+        self._rule = self.selection.rule if purpose else None
+        self.draw(stay=not purpose)
 
     def draw(self, *, stay: bool = True) -> None:
         returns, order = self.scores.returns, self._ORDERS[self._order]
@@ -78,11 +78,15 @@ class EpisodesTab(Tab):
     def on_clip_player_stepped(self) -> None:
         """Name the rule that fires. While the clip plays, the return moves only now and then, as that is cheaper."""
         player = self.query_one(ClipPlayer)
-        rule, reward, so_far = self.scores.at(self._playing or 0, player.step)
+        row, so_far = self.scores.at(self._playing or 0, player.step)
+        rule, reward = int(self.scores.index[row]), self.scores.reward[row]
         last = player.step >= self.study.evidence.steps.lengths[self._playing or 0]
         if (news := (rule, player.step if player.paused or last else player.step // 10 * 10)) != self._told:
             self._told = news
             firing = self.scores.rules.rules[rule].when if rule >= 0 else "absorbing state"
+            paying = zip(self.scores.terms, self.scores.term_values[row], strict=True)
+            parts = [f"{term.factor}: {figure(paid)}" for (at, term), paid in paying if at == rule and term.factor]
+            firing = " · ".join(parts if parts and firing == "otherwise" else [firing, *parts])
             head = f" rule {rule + 1} pays {figure(reward)}" if rule >= 0 else " no rule"
             line = ink(head, f"bold {ACCENT}") + ink(f" · return so far {figure(so_far)}\n ")
             self.query_one("#now", Static).update(line + coloured(ink(firing)), layout=False)

@@ -40,12 +40,14 @@ class LabelsTab(Tab):
     def compose(self) -> ComposeResult:
         yield from (Listing(), ClipPlayer(self.run))
 
-    def enter(self, rule: int | None) -> None:
-        pairs = self.study.evidence.pairs
-        order = by_disagreement(self.scores) if rule is None else by_support(self.scores, rule)
+    def enter(self, purpose: str) -> None:
+        pairs, rule, term = self.study.evidence.pairs, self.selection.rule, self.selection.term
+        order, self._margins, self._title = by_disagreement(self.scores), {}, "The most contradicted first"
+        if purpose:
+            margins = self.scores.margins[:, rule] if term is None else self.scores.term_margins[:, term]
+            order, self._margins = by_support(margins), {pair.id: margins[i] for i, pair in enumerate(pairs)}
+            self._title = f"For {f'rule {rule + 1}' if term is None else self.study.terms[term].text}, then against it"
         self._listed = {pairs[label].id: pairs[label] for label in order.tolist()}
-        self.margins = {} if rule is None else {p.id: self.scores.margins[i, rule] for i, p in enumerate(pairs)}
-        self._title = "The most contradicted first" if rule is None else f"For rule {rule + 1}, then against it"
         self.draw(stay=False)
 
     def draw(self, *, stay: bool = True) -> None:
@@ -99,5 +101,5 @@ class LabelsTab(Tab):
         label = scored_label(self.scores, self._places[key])
         row += f" {choice(pair.preference):<15} {figure(label.left_return):>7} {figure(label.right_return):>7}  "
         row += ink(f"{label.verdict.removesuffix('s'):<11}", _COLOURS[label.verdict])
-        side = ("for     " if self.margins[key] > 0 else "against ") if self.margins else ""
+        side = ("for     " if self._margins[key] > 0 else "against ") if self._margins else ""
         return row + side + ink(pair.rater, MUTED)

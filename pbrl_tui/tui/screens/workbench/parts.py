@@ -28,6 +28,8 @@ class Selection:
     """What the person has chosen, which every tab follows."""
 
     rule: int = 0
+    term: int | None = None
+    """One of `RuleScores.terms`, if a term of that rule is chosen."""
     axes: Sequence[str] = ()
 
 
@@ -62,8 +64,8 @@ class Tab(Container):
         names = dict.fromkeys([*self.selection.axes, *(usual if set(first) <= set(usual[:2]) else first), *usual])
         return [name for name in names if usual and all(name in each.columns for each in scorings)]
 
-    def enter(self, rule: int | None) -> None:
-        """The person has come here, perhaps to follow up a rule."""
+    def enter(self, purpose: str) -> None:
+        """The person has come here, perhaps with a `purpose` for the selection, such as `evidence` or `pin`."""
         self.draw()
 
     def draw(self) -> None:

@@ -1,7 +1,7 @@
 """Draws figures and maps in the terminal."""
 
 from collections.abc import Callable, Sequence
-from itertools import groupby, zip_longest
+from itertools import cycle, groupby, zip_longest
 
 import numpy as np
 from numpy.typing import NDArray
@@ -104,7 +104,7 @@ class FigureView(Vertical):
 
 
 def _lines(plot: Plot) -> list[Line]:
-    lines, colours = [], iter([ACCENT, RIGHT, LEFT])
+    lines, colours = [], cycle([ACCENT, RIGHT, LEFT, WARN])
     for each in plot.series:
         xs, dots = each.xs.tolist(), each.marks == "dots"
         if each.spread is not None:

@@ -43,8 +43,8 @@ class WorkbenchScreen(Page):
     See what the reward does and why, mend it, and go on. The underlined letter opens each tab, and ! marks whatever
     the labels do not back.
 
-    In Edit, or in any editor on the run's reward.pbrl: a rule that you change or add is pinned, and later learning
-    fits the rest around it. Write `ignore NAME` to learn again without a feature.
+    In Edit, or in any editor on the run's reward.pbrl: a rule or a term that you change or add is pinned, and the
+    rest is still learnt. Write `ignore NAME` to learn again without a feature.
     """
     ONCE = frozenset({"ctrl+r"})
     CSS_PATH = "workbench.tcss"
@@ -113,7 +113,7 @@ class WorkbenchScreen(Page):
         except RunError as error:
             self._failure = f"Mend reward.pbrl in any editor. {error}"
             return None
-        _ = study.axes, study.suspects  # here, so that no key waits for them
+        _ = study.axes, study.suspects, study.terms  # here, so that no key waits for them
         self._rest_until = started + max(NEW_EPISODES_EVERY, 20 * (time.monotonic() - started))
         return study
 
@@ -152,12 +152,12 @@ class WorkbenchScreen(Page):
             return taught_by_person(self.run)
         return action != "back" or self._is_visit
 
-    def action_open(self, key: str, rule: int | None = None) -> None:
+    def action_open(self, key: str, purpose: str = "") -> None:
         if opened := next((tab for tab in self._offered if key == tab.KEY), None):
             self._tab = opened
             for tab in self._tabs:
                 tab.display = tab is opened
-            opened.enter(rule)
+            opened.enter(purpose)
             self.set_focus(next(each for each in (opened, *opened.query("*")) if each.can_focus))
             self._draw_tabs()
 

@@ -36,7 +36,7 @@ class VersionsTab(Tab):
                 yield from (MapView(), MapView())
             yield Notes()
 
-    def enter(self, rule: int | None) -> None:
+    def enter(self, purpose: str) -> None:
         self.draw(stay=False)
 
     def draw(self, *, stay: bool = True) -> None:
