@@ -83,8 +83,11 @@ class RuleScores(Scores):
 
     @cached_property
     def columns(self) -> dict[str, Floats]:
-        """Every feature, derived ones included."""
-        return self.evidence.steps.columns | self.rules.derive(self.evidence.steps.columns)
+        """Every feature, derived ones included, and each `next.` of those that the rules read."""
+        recorded, rules = self.evidence.steps.columns, self.rules
+        names = (name for rule in rules.rules for node in (rule.condition, rule.value) if node for name in node.names())
+        later = {name.text: name for name in names if name.text.startswith("next.") and name.text not in recorded}
+        return recorded | rules.derive(recorded) | {key: rules.compute(name, recorded) for key, name in later.items()}
 
     @cached_property
     def time(self) -> Floats:

@@ -62,7 +62,8 @@ def reward_map(scores: RuleScores, x: str, y: str, width: int, height: int, ende
     down = top - (np.arange(height) + 0.5) * (top - bottom) / height
     across, down = (at.round() if _is_whole(scores.columns[name]) else at for name, at in ((x, across), (y, down)))
     alike = np.flatnonzero(scores.columns["ended"] == ended)
-    samples = 1 if set(mentioned(rules)) <= {x, y} else BACKGROUND
+    changing = any(name.startswith("next.") for name in scores.rules.needs)
+    samples = BACKGROUND if changing or not set(mentioned(rules)) <= {x, y} else 1
     background = alike[np.random.default_rng(0).integers(len(alike), size=samples)]
     cells = width * height
     grid = {y: np.tile(np.repeat(down, width), samples), x: np.tile(across, height * samples)}

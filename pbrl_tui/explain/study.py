@@ -13,7 +13,6 @@ from pbrl_tui.explain.raters import Rater, describe_labels
 from pbrl_tui.explain.terms import TermSupport, term_support
 from pbrl_tui.explain.tree import Branch, diagram
 from pbrl_tui.reward.editing.constraints import mentioned
-from pbrl_tui.reward.tree import Tree
 from pbrl_tui.reward.validation import HeldOut, cross_validate, learner_for
 from pbrl_tui.settings import Learning
 from pbrl_tui.store import edits
@@ -72,13 +71,7 @@ class Study:
 
     @cached_property
     def diagram(self) -> Branch:
-        if self.scores is None:
-            return Branch("")
-        version = self.versions[-1]
-        while version.restored:
-            version = self.versions[version.restored - 1]
-        record = version.record or {}
-        return diagram(self.scores, Tree.from_record(record["tree"]) if "tree" in record else None)
+        return diagram(self.scores) if self.scores else Branch("")
 
     @cached_property
     def importances(self) -> list[support.Importance]:

@@ -154,7 +154,8 @@ def _permuted(scores: RuleScores, groups: Mapping[str, list[str]]) -> Iterator[t
     for alike in (scores.columns["ended"] == 0, scores.columns["ended"] != 0):
         shuffled[alike] = rng.permutation(rows[alike])
     for group, names in groups.items():
-        values = {name: scores.columns[name][shuffled] for name in names if name in scores.columns}
+        moved = [*names, *(f"next.{name}" for name in names)]
+        values = {name: scores.columns[name][shuffled] for name in moved if name in scores.columns}
         if values and len(rows) and (outcome := scores.counterfactual(rows, values)):
             yield group, outcome[1]
 

@@ -41,9 +41,9 @@ class TermSupport(NamedTuple):
         words = [f"It makes {percent(self.share)} of the variation in the reward."]
         words += [f"Its weight is {figure(self.weight)} ± {figure(self.spread)}."] * (self.spread is not None)
         if self.supporting or self.opposing:
-            side = "more" if self.decisive >= 0 else "fewer"
+            side, backing = "more" if self.decisive >= 0 else "fewer", count(self.supporting, "label")
             words += [
-                f"It favours the preferred clip in {count(self.supporting, 'label')}, and the other in {self.opposing:,}.",
+                f"It favours the preferred clip in {backing}, and the other in {self.opposing:,}.",
                 f"Without it, the rules contradict {count(abs(self.decisive), f'{side} label')}.",
             ]
         return " ".join(words)

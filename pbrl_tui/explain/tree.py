@@ -1,45 +1,40 @@
-"""Rules as a diagram."""
+"""Rules as a diagram, drawn from their text: rules that a threshold keeps apart go under its two sides."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
 from typing import NamedTuple
 
-from pbrl_dsl import Interval
+from pbrl_dsl import Interval, Rule
+from pbrl_dsl.rules.ranges import ANYTHING, Box
+from pbrl_dsl.syntax import nodes as s
 from pbrl_tui.explain.evidence import RuleScores
-from pbrl_tui.reward.tree import ENDED, Split, Tree, children
+
+_AND = 2  # how tightly `and` binds
 
 
 class Branch(NamedTuple):
     test: str
     rule: int | None = None
-    """At a leaf: its rule, from 0."""
+    """At a leaf, and at its terms: its rule, from 0."""
     branches: tuple["Branch", ...] = ()
     term: int | None = None
     """Below a leaf that pays a formula: one of `RuleScores.terms`."""
 
 
-def diagram(scores: RuleScores, tree: Tree | None) -> Branch:
-    """The pins, then the tree that the other rules were written from. Rules with no tree are a list: the first wins."""
-    rules = scores.rules
+class _Leaf(NamedTuple):
+    branch: Branch
+    ranges: Box
+    others: list[str]
+    """The parts of its condition that are no range."""
 
-    def leaf(test: str, rule: int) -> Branch:
-        terms = (Branch(term.text, rule, (), i) for i, (at, term) in enumerate(scores.terms) if at == rule)
-        return Branch(test, rule, tuple(terms))
 
-    listed = [leaf(rule.when, number) for number, rule in enumerate(rules.rules)]
-    if tree is None or not tree.splits:
-        return Branch(rules.name, None, tuple(listed))
-    splits = {split.node: (split, children(index)) for index, split in enumerate(tree.splits)}
-
-    def below(node: int) -> Iterator[Branch]:
-        split, sides = splits[node]
-        for side, passed in zip(sides, (False, True), strict=True):
-            if side in splits:
-                yield Branch(_test(split, passed), None, tuple(below(side)))
-            elif tree.leaves[side].rule:
-                yield leaf(_test(split, passed), tree.leaves[side].rule - 1)
-
-    learnt = {each.rule - 1 for each in tree.leaves.values()}
-    return Branch(rules.name, None, (*(each for each in listed if each.rule not in learnt), *below(0)))
+def diagram(scores: RuleScores) -> Branch:
+    """Among the branches of one node, the first that matches a step decides it."""
+    rules, branches = scores.rules.rules, list[Branch]()
+    for _, alike in groupby(enumerate(rules), lambda it: (it[1].pinned, it[1].absorbing, it[1].condition is None)):
+        branches += _grouped([_leaf(scores, number, rule) for number, rule in alike], {})
+    return Branch(scores.rules.name, None, tuple(branches))
 
 
 def outline(branch: Branch, indent: str = "") -> Iterator[tuple[str, Branch]]:
@@ -50,9 +45,47 @@ def outline(branch: Branch, indent: str = "") -> Iterator[tuple[str, Branch]]:
         yield from outline(each, indent + ("  " if last else "│ "))
 
 
-def _test(split: Split, passed: bool) -> str:
-    if split == ENDED:
-        return "ended" if passed else "not ended"
-    if split.equal:
-        return f"{split.feature} {'==' if passed else '!='} {split.threshold:g}"
-    return (Interval(low=split.threshold) if passed else Interval(high=split.threshold)).describe(split.feature)
+def _leaf(scores: RuleScores, number: int, rule: Rule) -> _Leaf:
+    terms = (Branch(term.text, number, (), i) for i, (at, term) in enumerate(scores.terms) if at == number)
+    leaf, whole = _Leaf(Branch(rule.when, number, tuple(terms)), {}, []), rule.condition
+    tests = whole.operands if isinstance(whole, s.Logic) and whole.operators[0] == "and" else [whole] if whole else []
+    for test in tests:
+        if isinstance(test, s.Comparison) and (ranges := replace(rule, condition=test).ranges):
+            leaf.ranges.update({name: leaf.ranges.get(name, ANYTHING) & each for name, each in ranges.items()})
+        else:
+            leaf.others.append(test.within(_AND))
+    return leaf
+
+
+def _grouped(leaves: Sequence[_Leaf], path: Box) -> Iterator[Branch]:
+    """Under the most even cut that passes through none of them, or else as they come."""
+    cuts = []
+    for name, edge in dict.fromkeys((name, it.start) for leaf in leaves for name, it in leaf.ranges.items()):
+        below = [leaf for leaf in leaves if leaf.ranges.get(name, ANYTHING).stop <= edge]
+        above = [leaf for leaf in leaves if leaf.ranges.get(name, ANYTHING).start >= edge]
+        if below and above and len(below) + len(above) == len(leaves) > 2:
+            cuts.append((name, edge, below, above))
+    if not cuts:
+        yield from (leaf.branch._replace(test=_rest(leaf, path)) if path else leaf.branch for leaf in leaves)
+        return
+    name, edge, below, above = min(cuts, key=lambda cut: abs(len(cut[2]) - len(cut[3])))
+    for side, inside in (
+        (Interval.between(ANYTHING.start, edge), below),
+        (Interval.between(edge, ANYTHING.stop), above),
+    ):
+        if len(inside) == 1:
+            yield from _grouped(inside, path)
+        else:
+            yield Branch(
+                side.describe(name), None, tuple(_grouped(inside, {**path, name: path.get(name, ANYTHING) & side}))
+            )
+
+
+def _rest(leaf: _Leaf, path: Box) -> str:
+    """What is left of a leaf's condition once the tests on the way to it have been passed."""
+    tests = []
+    for name, own in leaf.ranges.items():
+        if (known := path.get(name, ANYTHING)) != own:
+            start = ANYTHING.start if own.start == known.start else own.start
+            tests.append(Interval.between(start, ANYTHING.stop if own.stop == known.stop else own.stop).describe(name))
+    return " and ".join([*leaf.others, *tests]) or "otherwise"

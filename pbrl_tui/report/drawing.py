@@ -129,8 +129,10 @@ def tree(study: Study) -> bytes:
 
         def place(branch: Branch, start: float, end: float) -> float:
             if branch.term is not None:
-                term, row = study.terms[branch.term], next(rows)
-                facts = ", ".join(filter(None, (term.share and f"{percent(term.share)} of the variation", term.flag)))
+                term, row = study.terms[branch.term], float(next(rows))
+                facts = ", ".join(
+                    filter(None, (f"{percent(term.share)} of the variation" * bool(term.share), term.flag))
+                )
                 axes.text(edge + 6, row, shorten(term.text, 60) + f"  ({facts})" * bool(facts), va="center")
                 return row
             if branch.rule is None:

@@ -34,6 +34,16 @@ def test_values_actions_and_comparisons_of_features():
     ]
 
 
+def test_formulas_are_compared_term_by_term():
+    old = "otherwise -> 2 * x - 0.5 * abs(y) + 1"
+    assert lines(old, "otherwise -> 1 - abs(y) * 0.5 + x + x + 0 * z") == ["Both give the same reward on every step."]
+    assert lines(old, "otherwise -> 3 * x pinned + 1 - 4 * (y + z)") == [
+        "Everywhere: the term -0.5 * abs(y) is gone, the weight of x rises from 2 to 3 and the term -4 * (y + z) is new"
+        " (rule 1).",
+        "Now pinned: the term 3 * x",
+    ]
+
+
 def test_absorbing_states():
     assert lines("otherwise -> 1", "when ended and vy < -0.5 -> -3; otherwise -> 1") == [
         "Where ended and vy < -0.5: the reward falls from 0 to -3 (no rule -> rule 1)."

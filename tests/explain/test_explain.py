@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 import subprocess
 import sys
 
@@ -13,18 +14,20 @@ from pbrl_dsl import Rules
 from pbrl_tui.data.episodes import Episode
 from pbrl_tui.data.features import Features
 from pbrl_tui.data.feedback import Clip, Label
+from pbrl_tui.engine.runs import execute
 from pbrl_tui.explain import history, support
 from pbrl_tui.explain.cards import report_card
 from pbrl_tui.explain.charts import charts
 from pbrl_tui.explain.essentials import as_text, essentials
 from pbrl_tui.explain.evidence import RuleScores
 from pbrl_tui.explain.maps import RewardMap, reward_map
-from pbrl_tui.explain.preview import preview
+from pbrl_tui.explain.preview import preview, refit_preview
 from pbrl_tui.explain.study import Study
+from pbrl_tui.explain.terms import curve
 from pbrl_tui.explain.tree import outline
 from pbrl_tui.reward.validation import cross_validate
 from pbrl_tui.settings import Environment, Fit, Train
-from pbrl_tui.store.edits import publish
+from pbrl_tui.store.edits import publish, save
 from pbrl_tui.store.run import Run
 from pbrl_tui.store.versions import Version
 
@@ -134,13 +137,63 @@ def test_splits_merges_and_a_rules_estimate_follow_the_steps(tmp_path):
     assert (line.ys.tolist(), line.spread[0]) == ([1, (3 * 4 + 2 * 2) / 5, 1], 0.5)
 
 
-def test_the_diagram_has_a_leaf_for_each_rule_under_its_tests(fitted):
-    study = Study(fitted)
-    leaves = [branch for _, branch in outline(study.diagram) if branch.rule is not None]
-    assert sorted(leaf.rule for leaf in leaves) == list(range(len(study.rules)))
-    for leaf in leaves:
-        test = Rules.parse(f"reward r {{\nwhen {leaf.test} -> 1\notherwise -> 0\n}}")
-        assert test.evaluate(study.scores.columns)[1][study.scores.index == leaf.rule].all()
+def drawn(study):
+    return [lines + branch.test for lines, branch in outline(study.diagram)]
+
+
+def test_the_diagram_puts_rules_under_the_tests_that_part_them(tmp_path):
+    tests = ["ended", "x < 1 and y < 1", "x < 1 and y >= 1", "1 <= x < 2", "x >= 2 and abs(y) > 1"]
+    text = "".join(f"when {test} -> {number}\n" for number, test in enumerate(tests))
+    assert drawn(Study(make(tmp_path / "run", f"reward r {{\n{text}otherwise -> 2 * x - 1\n}}"))) == [
+        *("├ ended", "├ x < 1", "│ ├ y < 1", "│ └ y >= 1", "├ x >= 1", "│ ├ x < 2", "│ └ abs(y) > 1 and x >= 2"),
+        *("└ otherwise", "  ├ 2 * x", "  └ -1"),
+    ]
+
+
+def test_rules_that_overlap_stay_a_list(tmp_path):
+    text = "reward r {\nwhen x > 2 -> 1\nwhen x > 1 -> 2\nwhen x < 0 and y > 1 -> 3\nwhen y > 0 -> 4\notherwise -> 0\n}"
+    assert [line[2:] for line in drawn(Study(make(tmp_path / "run", text)))] == [
+        rule.when for rule in Rules.parse(text).rules
+    ]
+
+
+@pytest.fixture
+def formula(tmp_path):
+    """Over two episodes, x has the mean 1 and the variance 1.75, and y the mean 0.75 and the variance 0.3125."""
+    run = make(tmp_path / "run", "reward r { otherwise -> 2 * x +- 0.5 - 4 * y +- 3 + 1 }", xs=XS[:2])
+    run.labels.add([Label(Clip(1), Clip(0), 1.0), Label(Clip(0, 0, 2), Clip(0, 2, 2), 0.0)])
+    return Study(run, defer=True)
+
+
+def test_each_term_has_its_share_and_its_evidence(formula):
+    assert [term.share for term in formula.terms] == pytest.approx([7 / 12, 5 / 12, 0])
+    assert [(t.supporting, t.opposing, t.decisive) for t in formula.terms] == [(1, 0, 0), (0, 1, -1), (0, 0, 0)]
+    assert [term.doubt for term in formula.terms] == ["", "Its weight is within chance of 0.", ""]
+    assert re.search(r"├ 2 \* x +58% +1\n", as_text(formula))
+    assert json.loads(json.dumps(essentials(formula)))["terms"][1]["weight"] == -4
+
+
+def test_a_terms_curve_and_its_part_in_a_return(formula):
+    (line,) = curve(formula.scores, 0).series
+    assert (set(line.xs), list(line.ys), line.spread[-1]) == ({0, 2, 3}, list(2 * line.xs), 0.5 * (3 - 1))
+    card = report_card(formula.scores, 1)
+    assert (card.terms, card.lines[0]) == ([16, -12, 4], "The term 2 * x gave it 16, 8 more than usual.")
+    assert {"Terms", "2 * x", "Return by term"} <= {figure.title for figure in charts(formula)}
+
+
+def test_a_feature_that_counts_only_by_its_change_is_important(fitted):
+    rules = Rules.parse("feature d = x + y\nreward r { otherwise -> next.d - d + 0.01 * y }")
+    found = support.importances(RuleScores(Study(fitted, defer=True).evidence, rules))
+    assert found[0].feature == "d" and found[0].share > 0.9
+
+
+def test_the_preview_of_a_refit_is_the_refit_that_follows(fitted):
+    study = Study(fitted, defer=True)
+    text = study.scores.rules.text.replace("{\n", "{\nwhen y > 8 -> -2\n")
+    foreseen = refit_preview(study.evidence, preview(study.scores, text).constraints)
+    save(fitted, text)
+    execute(fitted)
+    assert list(map(str, foreseen.rules.rules)) == list(map(str, fitted.versions.latest("learner").rules.rules))
 
 
 def test_a_preview_tells_what_an_edit_breaks_and_mends_and_stores_nothing(study):
