@@ -53,10 +53,6 @@ class Study:
                 self.held_out = held_out
 
     @property
-    def reading(self) -> RuleScores | None:
-        return self.scores
-
-    @property
     def agreement(self) -> float | None:
         """The share of held-out labels that the rules predict, once that is known."""
         return self.held_out.agreement if self.held_out else None

@@ -182,7 +182,7 @@ def test_a_terms_curve_and_its_part_in_a_return(formula):
 
 
 def test_a_feature_that_counts_only_by_its_change_is_important(fitted):
-    rules = Rules.parse("feature d = x + y\nreward r { otherwise -> next.d - d + 0.01 * y }")
+    rules = Rules.parse("feature d = 2 * x\nreward r { otherwise -> next.d - d + 0.01 * y }")
     found = support.importances(RuleScores(Study(fitted, defer=True).evidence, rules))
     assert found[0].feature == "d" and found[0].share > 0.9
 
