@@ -106,7 +106,9 @@ def _posterior(differences: Floats, scales: Floats, preference: Floats) -> tuple
     A priori, each term varies as much from step to step as any other. `scales` says how much each feature does.
     """
     differences, count = differences / scales, len(scales)
-    power = np.sum(differences**2) / max(len(differences), 1) or 1.0
+    if not len(preference):  # the moments of the half-normal prior
+        return np.sqrt(2 / np.pi) / scales, np.diag((1 - 2 / np.pi) / scales**2)
+    power = np.sum(differences**2) / len(differences) or 1.0
     prior = Prior(
         np.arange(count), np.full(count, count * SIGNAL**2 / power), np.ones(count), np.full(count, 1 / count)
     )
@@ -118,8 +120,7 @@ def _posterior(differences: Floats, scales: Floats, preference: Floats) -> tuple
         positive += DAMPING * (_truncation_sites(mean, covariance.diagonal(), positive) - positive)
         if sites.precision.any():
             prior = prior.newton_step(mean**2 / prior.variances, 1 - covariance.diagonal() / prior.variances)
-        if len(preference):
-            sites = sites.updated(differences @ mean, np.sum(differences @ covariance * differences, axis=1))
+        sites = sites.updated(differences @ mean, np.sum(differences @ covariance * differences, axis=1))
     return np.maximum(mean, 1e-9 * np.abs(mean).max()) / scales, covariance / np.outer(scales, scales)
 
 
