@@ -1,6 +1,7 @@
-"""`check`, `fmt`, `diff` and `run`: the commands for .pbrl files."""
+"""`check`, `fmt`, `lsp`, `diff` and `run`: the commands for .pbrl files."""
 
 import json
+import os
 import sys
 from contextlib import nullcontext
 from pathlib import Path
@@ -71,6 +72,23 @@ def fmt(
             target.chmod(mode)
             print(f"Formatted {file}")
     raise typer.Exit(status)
+
+
+@commands.command()
+def lsp(
+    vim: Annotated[bool, typer.Option("--vim-syntax", help="Print a syntax file for Vim instead.")] = False,
+) -> None:
+    """Serve an editor, by the Language Server Protocol on stdin and stdout."""
+    if vim:
+        from pbrl_dsl.syntax.vim import vim_syntax
+
+        print(vim_syntax(), end="")
+        return
+    from pbrl_tui.lsp.server import serve
+
+    # Not sys.stdin: a forked worker closes that, and would wait for ever for the thread that was reading it.
+    with os.fdopen(os.dup(0), "rb") as requests, os.fdopen(os.dup(1), "wb") as replies, results_only():
+        serve(requests, replies)
 
 
 @commands.command()

@@ -1,6 +1,6 @@
 """Checks a .pbrl file against pbrl's steps and environments, and the rules files that a script reads."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,8 +14,10 @@ from pbrl_dsl.script.planner import is_script, plan_script
 from pbrl_dsl.syntax import nodes as s
 from pbrl_dsl.syntax.parser import ParsedFile, parse
 from pbrl_tui.errors import InputError, PbrlError
-from pbrl_tui.settings import STEPS, Environment, Evaluate, Settings, declared
+from pbrl_tui.settings import STEPS, Environment, Evaluate, Settings, declared, source_of
 
+FeatureSource = Callable[[Mapping[str, Any]], tuple[str, ...] | None]
+"""From an environment's settings to its features, if they can be known."""
 SETTINGS: dict[str, type[Settings]] = {**STEPS, "evaluate": Evaluate}
 _SCORE = ("return", "return_sd", "length", "success")
 _RULES = ("rules_return", "rules_return_sd")
@@ -61,9 +63,20 @@ def examine(path: Path, overrides: Mapping[str, str] | None = None, *, load_code
         source = parse(read_source(path), str(path))
     except SourceError as refusal:
         return Findings(reports=[refusal])
-    features = _Features(load_code)
+    known: dict[str, tuple[str, ...] | None] = {}
+
+    def features(environment: Mapping[str, Any]) -> tuple[str, ...] | None:
+        if (key := repr(environment)) not in known:
+            known[key] = None  # so that a failure is reported once
+            known[key] = environment_features(environment, load_code=load_code)
+        return known[key]
+
+    return examine_source(source, features, overrides)
+
+
+def examine_source(source: ParsedFile, features: FeatureSource, overrides: Mapping[str, str] | None = None) -> Findings:
     if not is_script(source, VERBS):
-        return Findings(source.text, reports=_rules_report(source, features.of_header(source)))
+        return Findings(source.text, reports=_rules_report(source, _header_features(source, features)))
     try:
         plan = plan_script(source, Vocabulary(VERBS, declared(Environment), features), overrides)
     except OverrideError as error:
@@ -90,30 +103,24 @@ def _rules_report(
     return [SourceError(found, source.text, source.path)] if found else []
 
 
-class _Features:
-    """An environment's features. If a user's own cannot be made, that is left for its step to report."""
+def environment_features(environment: Mapping[str, Any], *, load_code: bool = False) -> tuple[str, ...] | None:
+    """If a user's own environment cannot be made, that is left for its step to report."""
+    from pbrl_tui.envs.known import suite
+    from pbrl_tui.envs.probe import describe
 
-    def __init__(self, load_code: bool) -> None:
-        self._load_code = load_code
-        self._known: dict[str, tuple[str, ...] | None] = {}
+    is_users = source_of(environment["id"]) and not suite(environment["id"])
+    if environment["id"] and (load_code or not is_users):
+        with suppress(PbrlError) if is_users else nullcontext():
+            features = describe(Environment(**environment)).features
+            return (*features.names, *(alias for _, alias in features.aliases))
+    return None
 
-    def __call__(self, environment: Mapping[str, Any]) -> tuple[str, ...] | None:
-        key, id_ = repr(environment), environment["id"]
-        is_users = ":" in id_ or id_.endswith(".py")
-        if key not in self._known:
-            self._known[key] = None
-            if id_ and (self._load_code or not is_users):
-                from pbrl_tui.envs.probe import describe
 
-                with suppress(PbrlError) if is_users else nullcontext():
-                    self._known[key] = describe(Environment(**environment)).features.names
-        return self._known[key]
-
-    def of_header(self, source: ParsedFile) -> tuple[str, ...] | None:
-        """The features of the environment that a rules file names, unless the file lists its own."""
-        lines = source.statements
-        ids = [each.id.text for each in lines if isinstance(each, s.Env) and not each.arguments]
-        if ids and not listed(lines, "features"):
-            with suppress(InputError):  # the program that uses these rules may register it
-                return self({"id": ids[0], "names": listed(lines, "names"), "info": listed(lines, "info")})
-        return None
+def _header_features(source: ParsedFile, features: FeatureSource) -> tuple[str, ...] | None:
+    """The features of the environment that a rules file names, unless the file lists its own."""
+    lines = source.statements
+    ids = [each.id.text for each in lines if isinstance(each, s.Env) and not each.arguments]
+    if ids and not listed(lines, "features"):
+        with suppress(InputError):  # the program that uses these rules may register it
+            return features({"id": ids[0], "names": listed(lines, "names"), "info": listed(lines, "info")})
+    return None

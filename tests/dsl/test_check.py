@@ -50,7 +50,7 @@ def only(text):
         ("when next.ended -> 1", "unknown-name", "next.ended", ""),
         ("when sqr(y) > 1 -> 1", "unknown-function", "sqr", "Did you mean sqrt?"),
         ("when np.abs(y) > 1 -> 1", "unknown-function", "np.abs", "Did you mean abs?"),
-        ("when atan2(y) > 1 -> 1", "arguments", "atan2(y)", "atan2(a, b)"),
+        ("when atan2(y) > 1 -> 1", "arguments", "atan2(y)", "atan2(y, x)"),
         ("when y -> 1", "type", "y", "y > 0"),
         ("when y > 0 -> y > 1", "type", "y > 1", "if(y > 1, 1, 0)"),
         ('when y > "a" -> 1', "type", '"a"', "numbers"),
@@ -111,6 +111,7 @@ def test_a_mistake_above_the_rules(line, code, marked):
     ("text", "code"),
     [
         ("", "no-reward"),
+        ("ignore x\nreward r { otherwise -> ? * x }", "unfittable"),
         ("reward r {\nwhen x > 1 -> 1\n}", "no-otherwise"),
         ("reward r {\nwhen x > 1 -> 1\nelse -> 0\n}", "slip"),
         ("reward r {\notherwise -> 0\nwhen x > 1 -> 1\n}", "after-otherwise"),

@@ -28,6 +28,7 @@ class Checker:
         self._without_next = {"ended"}
         self._undefined: dict[str, Span] = {}
         self._unparsed: set[str] = set()  # names whose definition has a syntax error
+        self._ignored: set[str] = set()
         self._weights: set[Span] = set()  # of each `?` that is the weight of a term
         self._valid_rules: list[s.When] = []
 
@@ -47,6 +48,7 @@ class Checker:
             if isinstance(statement, s.Listing) and statement.keyword == "ignore":
                 for word in statement.words:
                     self._name(s.Name(word.span, word.text))
+                    self._ignored.add(word.text)
 
     def reward(self, block: s.Reward) -> None:
         last: s.When | None = None
@@ -110,6 +112,9 @@ class Checker:
             if pinned or note.pinned or note.spread:
                 message = "labels decide a ?, so it cannot be pinned or given a spread"
                 self.error("unfittable", weight, message, "Write a number, or remove the pin or the +-.")
+            for name in (each for each in addend.names() if each.text.removeprefix("next.") in self._ignored):
+                message = f"{name} is ignored, so labels cannot decide its weight"
+                self.error("unfittable", name, message, "Remove this term, or the ignore line.")
         elif note.spread and not weight:
             hint = "Remove the spread. To add a negative number, write + - with a space."
             self.error("spread", addend, "+- is the spread of a number, and this term has none", hint)
@@ -187,10 +192,10 @@ def check_call(call: s.Call) -> Iterator[Diagnostic]:
         hint = near or f"There are {', '.join(sorted(FUNCTIONS))}."
         yield Diagnostic("unknown-function", call.function.span, f"there is no function {name}", hint)
         return
-    _, low, high = FUNCTIONS[name]
+    _, low, high, _ = FUNCTIONS[name]
     if not low <= given <= high:
         message = f"{name} takes {low}{' or more' * (high > low)} argument{'s' * (high > 1)}, not {given}"
-        yield Diagnostic("arguments", call.span, message, f"Write {name}({', '.join('abc'[:low])}).")
+        yield Diagnostic("arguments", call.span, message, f"Write {FUNCTIONS[name].usage(name)}.")
 
 
 def unknown_feature(span: Span, name: str, known: Iterable[str]) -> Diagnostic:

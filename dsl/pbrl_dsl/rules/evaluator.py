@@ -25,6 +25,15 @@ class Function(NamedTuple):
     apply: Callable[..., Any]
     min_arguments: int = 1
     max_arguments: float = 1
+    parameters: str = ""
+
+    def usage(self, name: str) -> str:
+        parameters = self.parameters or ", ".join("abc"[: self.min_arguments])
+        return f"{name}({parameters}{', ...' * (self.max_arguments > self.min_arguments)})"
+
+
+def _choose(flag: Any, yes: Any, no: Any) -> Any:
+    return np.where(flag == 1, yes, np.where(flag == 0, no, np.nan))[()]
 
 
 FUNCTIONS = {
@@ -33,13 +42,13 @@ FUNCTIONS = {
     **{name: Function(getattr(np, name)) for name in ("sinh", "cosh", "tanh", "degrees", "radians")},
     "abs": Function(abs),
     "round": Function(np.rint),
-    "atan2": Function(np.atan2, 2, 2),
+    "atan2": Function(np.atan2, 2, 2, "y, x"),
     "pow": Function(np.power, 2, 2),
     "hypot": Function(lambda *values: reduce(np.hypot, values), 2, math.inf),
     "min": Function(lambda *values: reduce(np.minimum, values), 2, math.inf),
     "max": Function(lambda *values: reduce(np.maximum, values), 2, math.inf),
-    "clip": Function(lambda value, low, high: np.minimum(np.maximum(value, low), high), 3, 3),
-    "if": Function(lambda flag, yes, no: np.where(flag == 1, yes, np.where(flag == 0, no, np.nan))[()], 3, 3),
+    "clip": Function(lambda value, low, high: np.minimum(np.maximum(value, low), high), 3, 3, "x, low, high"),
+    "if": Function(_choose, 3, 3, "condition, a, b"),
 }
 CONSTANTS = {"pi": math.pi, "true": 1.0, "false": 0.0}
 OPERATORS: dict[str, Callable[[Any, Any], Any]] = {

@@ -5,6 +5,17 @@ import unicodedata
 from pbrl_dsl.diagnostics import Diagnostic, did_you_mean
 from pbrl_dsl.syntax.tokens import STATEMENTS, Token
 
+USAGE = {
+    "when": "when CONDITION -> VALUE",
+    "otherwise": "otherwise -> VALUE",
+    "feature": "feature NAME = EXPRESSION",
+    "reward": "reward NAME {",
+    "env": 'env "ID", or env "ID"(NAME = VALUE, ...)',
+    "let": "let NAME = VALUE",
+    "sweep": "sweep NAME in [A, B], seed in 0..4 {",
+    **{word: f'{word} NAME to "FILE"' for word in ("export", "report")},
+    **{word: f"{word} NAME, NAME, ..." for word in ("features", "ignore", "names", "info")},
+}
 _INSTEAD = {
     **dict.fromkeys(["&&", "&", "AND", "And"], "and"),
     **dict.fromkeys(["||", "|", "OR", "Or"], "or"),
@@ -109,17 +120,6 @@ def _hint(token: Token, statement: str, accepted: set[str]) -> str:
         return f"{token.text} is a reserved word."
     if statement in ("+", "-"):
         return "Only a rule's value can go on in a line that starts with + or -."
-    shapes = {
-        "when": "when CONDITION -> VALUE",
-        "otherwise": "otherwise -> VALUE",
-        "feature": "feature NAME = EXPRESSION",
-        "reward": "reward NAME {",
-        "env": 'env "ID", or env "ID"(NAME = VALUE, ...)',
-        "let": "let NAME = VALUE",
-        "sweep": "sweep NAME in [A, B], seed in 0..4 {",
-        **{word: f'{word} NAME to "FILE"' for word in ("export", "report")},
-        **{word: f"{word} NAME, NAME, ..." for word in ("features", "ignore", "names", "info")},
-    }
-    if statement in shapes:
-        return f"The form is: {shapes[statement]}"
+    if statement in USAGE:
+        return f"The form is: {USAGE[statement]}"
     return "A statement stays on one line, unless it breaks after an opening bracket or a comma."
