@@ -62,4 +62,5 @@ def _terms(scores: RuleScores, episode: int, rule: int) -> Iterator[str]:
         at, term = scores.terms[i]
         if at == rule and term.weight:
             usual = f", {figure(abs(excess[i]))} {'more' if excess[i] > 0 else 'less'} than usual" * bool(excess[i])
-            yield f"The term {term.text} gave it {figure(scores.term_earned[episode, i])}{usual}."
+            kind = "term" if term.factor else "constant"
+            yield f"The {kind} {term.text} gave it {figure(scores.term_earned[episode, i])}{usual}."

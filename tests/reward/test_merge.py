@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from pbrl_dsl import Rules
 from pbrl_tui.reward.editing.constraints import Constraints, Statement
 from pbrl_tui.reward.editing.merge import merge
+from pbrl_tui.reward.editing.rewrite import delete, toggle_pin
 from pbrl_tui.reward.text import stamped
 
 BASE = """\
@@ -297,3 +298,16 @@ def test_a_question_mark_makes_the_rules_a_form_and_the_last_reward_stands():
     base, saved = edit.rules, Rules.parse(edit.rules.text.replace("-0.5 *", "-3 *"))
     assert merge(base, saved, base, edit.constraints).constraints.form == edit.constraints.form
     assert merge(base, Rules.parse("reward r { otherwise -> ? }"), base, edit.constraints).constraints.form == ()
+
+
+@pytest.mark.parametrize("key", [toggle_pin, delete])
+def test_a_key_holds_a_term_and_the_same_key_lets_it_go(key):
+    held = edited(key(Rules.parse(FORMULA), 1, 1))
+    assert held.constraints.terms == (f"otherwise -> {0.9 * (key is toggle_pin):g} * min(y, 3) pinned",)
+    assert edited(key(held.rules, 1, 1), held.rules.text).constraints.terms == ()
+
+
+def test_keys_pin_and_delete_whole_rules_even_on_one_line():
+    assert pins(edited(toggle_pin(Rules.parse(FORMULA), 0, None)).rules) == ["x > 9 -> 2"]
+    assert pins(edited(delete(Rules.parse(BASE), 1, None), BASE).rules) == ["y < 3 -> 0.1"]
+    assert Rules.parse(delete(Rules.parse("reward r { otherwise -> x - y }"), 0, 0)).reward({"x": 1, "y": 2}) == -2

@@ -1,12 +1,13 @@
 """The workbench, under real keys in a real terminal."""
 
 import re
+from dataclasses import replace
 
 from terminal import PBRL, Terminal
 
 from pbrl_tui.engine.runs import create, execute
 from pbrl_tui.settings import Environment, Train
-from pbrl_tui.store.edits import problem
+from pbrl_tui.store.edits import problem, publish
 
 
 def pins(run):
@@ -50,6 +51,36 @@ def test_look_ask_edit_and_restore(fitted):
         terminal.press("ctrl+r")
         terminal.wait(lambda: pins(fitted) == [])
         assert fitted.versions.latest().record["restored"] == 1
+
+
+def test_keys_change_pin_and_delete_terms_and_the_edit_holds_through_the_refit(fitted):
+    formula = "reward r {\notherwise -> 0.3 * x +- 0.1\n+ 0.2 * y +- 0.1\n}\n"
+    publish(fitted, replace(fitted.versions.latest(), revision=2, text=formula))
+    with Terminal([PBRL, "open", fitted.folder]) as terminal:
+        terminal.wait("of variation")
+        terminal.press("down")
+        terminal.wait(re.compile(r"A term of rule 1.*0.3 \* x.*→ x", re.DOTALL))
+        terminal.press("enter")
+        terminal.wait("For 0.3 * x, then against it")
+        for keys, sight in [(["space"], "Pinned the term 0.3 * x"), (["down", "x"], "Deleted the term in y")]:
+            terminal.press("escape" if "x" in keys else "r")
+            terminal.wait("Tree")
+            terminal.press(*keys)
+            terminal.wait(sight)
+            terminal.press("ctrl+r")
+            terminal.wait("Changes 0%")
+        terminal.press("escape")
+        terminal.wait("Tree")
+        terminal.press("=")
+        terminal.wait("If you save")
+        terminal.press("7")
+        terminal.wait(re.compile(r"Pinned the term 7 \* y.*The refit that follows", re.DOTALL))
+        assert len(fitted.versions) == 2
+        terminal.press("ctrl+s")
+        terminal.wait(lambda: len(fitted.versions) == 4 and not fitted.live)
+    latest = fitted.versions.latest()
+    assert (latest.author, pins(fitted)) == ("learner", [])
+    assert "7 * y pinned" in latest.text
 
 
 def test_text_that_was_not_saved_survives_a_dropped_line_and_outside_errors_show(fitted):

@@ -48,14 +48,18 @@ def pin_changes(old: Rule, new: Rule, ignored: Collection[str]) -> tuple[Rule, l
     deleted = [term for term in old.terms if term.text not in now and not term.pinned]
     touched = {features_of(term) for term in (*deleted, *new.terms) if term.pinned or term.text not in was.keys() & now}
     terms = [pinned(term) if features_of(term) in touched else term for term in new.terms]
-    already = [term.text for term in old.terms if term.pinned]
-    notes = [f"Pinned the term {term.text}" for term in terms if term.pinned and term.text not in already]
-    notes += [f"Left to the learner again: {text}" for text in already if features_of(was[text]) not in touched]
-    for term in deleted:
-        if features_of(term) not in after and features_of(term).isdisjoint(ignored):
-            terms.append(pinned(replace(term, weight=0.0, comment="")))
-            notes.append(f"Deleted the term {term.text}. It is pinned at 0, so that it cannot come back.")
+    gone = [term for term in deleted if features_of(term) not in after and features_of(term).isdisjoint(ignored)]
+    terms += [pinned(replace(term, weight=0.0, comment="")) for term in gone]
+    already = [term for term in old.terms if term.pinned]
+    notes = [f"Left to the learner again: {term.text}" for term in already if features_of(term) not in touched]
+    notes += [_note(term) for term in terms if term.pinned and term.text not in (each.text for each in already)]
     return (new if tuple(terms) == new.terms else new.with_terms(terms)), notes
+
+
+def _note(pin: Term) -> str:
+    if pin.weight or not pin.factor:
+        return f"Pinned the term {pin.text}"
+    return f"Deleted the term in {pin.factor}. It is pinned at 0, so that it cannot come back."
 
 
 def substituted(rules: Sequence[Rule], pins: Sequence[Rule], *, same_conditions: bool) -> list[Rule]:

@@ -119,6 +119,12 @@ class EditTab(Tab):
         else:
             self._replace((toggle_pin if purpose == "pin" else delete)(rules, rule, term))
             self._area.move_cursor((line - 1, 0))
+        self.call_after_refresh(self._scroll_back)
+
+    def _scroll_back(self) -> None:
+        """While it was hidden the editor had no width, and so scrolled too far."""
+        self._area.scroll_x = 0
+        self._area.scroll_cursor_visible()
 
     def draw(self) -> None:
         if not self._unsaved and self._left_at == self._area.selection:
@@ -203,9 +209,11 @@ def _consequences(before: RuleScores, effect: Preview, refit: RuleScores | str |
     """`refit` is None if none will follow, and empty until it is known."""
     after = effect.after
     if before.evidence.pairs:
-        counts = [each.contradicted for each in (before, after, refit) if isinstance(each, RuleScores)]
-        colour = BAD if counts[-1] > counts[0] else GOOD if counts[-1] < counts[0] else TEXT
-        yield ink(f"Labels contradicted: {' → '.join(f'{each:,}' for each in counts)}", f"bold {colour}")
+        was, saved = before.contradicted, after.contradicted
+        now = refit.contradicted if isinstance(refit, RuleScores) else saved
+        later = f", {now:,} refitted" * isinstance(refit, RuleScores)
+        colour = BAD if now > was else GOOD if now < was else TEXT
+        yield ink(f"Labels contradicted: {was:,} → {saved:,}{later}", f"bold {colour}")
     summary = f"Changes {percent(effect.changed)} of the steps."
     if before.evidence.pairs and effect.changed:
         summary += f" Contradicts {count(len(effect.broken), 'more label')}, and mends {effect.mended:,}."

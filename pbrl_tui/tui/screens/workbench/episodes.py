@@ -85,11 +85,11 @@ class EpisodesTab(Tab):
             self._told = news
             firing = self.scores.rules.rules[rule].when if rule >= 0 else "absorbing state"
             paying = zip(self.scores.terms, self.scores.term_values[row], strict=True)
-            parts = [f"{term.factor}: {figure(paid)}" for (at, term), paid in paying if at == rule and term.factor]
-            firing = " · ".join(parts if parts and firing == "otherwise" else [firing, *parts])
+            terms = [coloured(ink(t.text)) + f" = {paid:.2f}" for (at, t), paid in paying if at == rule and t.factor]
+            parts = [coloured(ink(firing))] * (firing != "otherwise" or not terms) + terms
             head = f" rule {rule + 1} pays {figure(reward)}" if rule >= 0 else " no rule"
             line = ink(head, f"bold {ACCENT}") + ink(f" · return so far {figure(so_far)}\n ")
-            self.query_one("#now", Static).update(line + coloured(ink(firing)), layout=False)
+            self.query_one("#now", Static).update(Text.assemble(line, ink(" · ", MUTED).join(parts)), layout=False)
 
     def _row(self, episode: int) -> Text:
         evidence = self.study.evidence

@@ -71,6 +71,7 @@ class RulesTab(Tab):
         if self._chosen.rule is None:
             self.say("Choose a leaf, which is a rule, or one of its terms.")
         else:
+            self.on_listing_moved()  # over a slow link, this key may come before the news of the last move
             await self.run_action(f"screen.open({tab!r}, {purpose!r})")
 
     def _about(self, number: int) -> list[str | Text]:
@@ -84,7 +85,8 @@ class RulesTab(Tab):
         return [coloured(ink(str(self.scores.rules.rules[number]))), *doubt, sentence]
 
     def _columns(self, test: Text, figures: Text) -> Text:
-        return fitted(test, self.query_one(Listing).size.width - 35 - 8 * bool(self.study.evidence.pairs)) + figures
+        room = self.query_one(Listing).size.width - 35 - 8 * bool(self.study.evidence.pairs)
+        return Text.assemble(fitted(test, room), figures)
 
     def _header(self) -> Text:
         return self._columns(
