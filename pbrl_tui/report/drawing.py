@@ -75,7 +75,7 @@ def _plot(axes: Axes, plot: Plot) -> None:
         if each.name:
             named[drawn] = printable(each.name)
     if named:
-        axes.legend(named.keys(), named.values())
+        axes.legend(named.keys(), named.values(), loc="lower left", bbox_to_anchor=(0, 1), ncols=2)
     axes.set_ylabel(printable(plot.y))
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
 

@@ -15,6 +15,7 @@ from pbrl_tui.explain.figures import Figure
 from pbrl_tui.explain.history import estimate
 from pbrl_tui.explain.maps import path, reward_map
 from pbrl_tui.explain.study import Study
+from pbrl_tui.explain.support import NOTICEABLE
 from pbrl_tui.explain.sweeps import RESULTS, cell_runs, read_results, setting, sweep_charts
 from pbrl_tui.explain.terms import TermSupport
 from pbrl_tui.report import drawing
@@ -93,7 +94,7 @@ def _term_row(term: TermSupport) -> list[str]:
 
 def _maps(study: Study) -> Iterator[Html]:
     if scores := study.scores:
-        shown = study.axes[: min(max(len(study.importances), 2), 3)]
+        shown = study.axes[: 3 if sum(each.share >= NOTICEABLE for each in study.importances) > 2 else 2]
         for x, y in combinations(shown * (2 if len(shown) == 1 else 1), 2):
             drawn = reward_map(scores, x, y, MAP_CELLS, MAP_CELLS)
             if np.isfinite(drawn.values).all():

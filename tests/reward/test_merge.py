@@ -271,6 +271,14 @@ def test_a_deleted_term_comes_back_in_no_rule_until_its_pin_is_deleted_too():
     assert edited(without(FORMULA, "min(y") + "ignore y").constraints.terms == ()
 
 
+def test_a_pin_that_stands_in_several_rules_is_changed_or_lifted_in_any_of_them():
+    both = refitted(edited(FORMULA.replace("0.9 *", "2 *")).constraints).text
+    assert both.count("2 * min(y, 3) pinned") == 2
+    assert edited(both.replace(" pinned", "", 1), both).constraints.terms == ()
+    changed = edited(both.replace("2 * min", "5 * min", 1), both).constraints
+    assert refitted(changed).text.count("5 * min(y, 3) pinned") == 2
+
+
 def test_a_pinned_term_whose_rule_has_gone_moves_to_otherwise():
     constraints = edited(FORMULA.replace("2 +- 0.2", "2 + 4 * x pinned")).constraints
     assert refitted(constraints, ["otherwise -> y"]).rules[0].then == "y + 4 * x"

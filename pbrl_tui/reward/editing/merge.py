@@ -81,7 +81,7 @@ def merge(base: Rules, saved: Rules, latest: Rules, constraints: Constraints) ->
 def _term_edits(base: Rules, saved: Rules) -> tuple[list[Rule], list[Rule], list[str]]:
     """The saved rules without the edits of single terms, the same with those terms pinned, and notes on them."""
     learnt = {_meaning(rule)[0]: rule for rule in base.rules if not rule.pinned}
-    without, marked, notes = [], [], []
+    without, marked, notes, lifted = [], [], [], set[str]()
     for rule in saved.rules:
         old = None if rule.pinned else learnt.pop(_meaning(rule)[0], None)
         edited = old and pin_changes(old, rule, saved.ignored)
@@ -90,7 +90,15 @@ def _term_edits(base: Rules, saved: Rules) -> tuple[list[Rule], list[Rule], list
         without.append(old if old and edited else rule)
         marked.append(edited[0] if edited else rule)
         notes += edited[1] if edited else []
+        lifted |= _pinned(old) - _pinned(marked[-1]) if old else set()
+    for i, rule in enumerate(marked):  # a refit may have copied a pin to several rules, and it goes from all at once
+        if lifted & _pinned(rule) and not rule.pinned:
+            marked[i] = rule.with_terms([replace(t, pinned=t.pinned and t.text not in lifted) for t in rule.terms])
     return without, marked, notes
+
+
+def _pinned(rule: Rule) -> set[str]:
+    return {term.text for term in rule.terms if term.pinned}
 
 
 def _merged_terms(base: Sequence[str], saved: Sequence[str], latest: Sequence[str]) -> tuple[str, ...]:
