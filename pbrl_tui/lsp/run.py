@@ -1,5 +1,6 @@
 """What a run's episodes and labels say of the text in an editor that has its reward.pbrl open."""
 
+from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -13,6 +14,8 @@ from pbrl_tui.data.arrays import Floats
 from pbrl_tui.errors import PbrlError
 from pbrl_tui.explain.evidence import Evidence, RuleScores
 from pbrl_tui.explain.preview import preview
+from pbrl_tui.explain.terms import term_support
+from pbrl_tui.explain.words import percent
 from pbrl_tui.store.run import RULES, Run, is_run
 
 
@@ -48,15 +51,19 @@ def _notes(run: Run, text: str) -> RunNotes:
     scores = RuleScores(before.evidence, rules)
     for name, formula in rules.derived.items():
         notes.ranges[name] = notes.shares[formula.span.line] = _range(scores.columns[name])
-    weights = before.evidence.dataset.weights
+    weights, shares = before.evidence.dataset.weights, defaultdict(list)
     for index, rule in enumerate(rules.rules):
-        notes.shares[rule.line] = f"{weights[scores.index == index].sum() / weights.sum():.0%} of steps"
+        shares[rule.line].append(f"{percent(weights[scores.index == index].sum() / weights.sum())} of steps")
+    for (_, term), support in zip(scores.terms, term_support(scores), strict=True):
+        shares[term.line].append(f"{percent(support.share)} of the variation")
+    notes.shares |= {line: ", ".join(parts) for line, parts in shares.items()}
     if edit.changed:
         line = rules.rules[0].line
         first = source_lines(text)[line - 1]
         message = (
-            f"This edit changes the reward of {edit.changed:.0%} of steps. It contradicts {edit.after.contradicted} of "
-            f"{len(before.evidence.labels)} labels, where revision {latest.revision} contradicts {before.contradicted}."
+            f"This edit changes the reward of {percent(edit.changed)} of steps. "
+            f"It contradicts {edit.after.contradicted} of {len(before.evidence.labels)} labels, "
+            f"where revision {latest.revision} contradicts {before.contradicted}."
         )
         notes.edit = Span(line, len(first) - len(first.lstrip()) + 1, len(first) + 1), message
     return notes

@@ -191,10 +191,10 @@ async def _inlay_hints(params: lsp.InlayHintParams) -> list[lsp.InlayHint]:
     shares = (await _notes(params.text_document.uri)).shares
     document = server.documents[params.text_document.uri]
     return [
-        lsp.InlayHint(server.range(document, Span(line, 1, len(text) + 1)).end, shares[line], padding_left=True)
+        lsp.InlayHint(server.range(document, Span(line, 1, len(text) + 1)).end, f"[{shares[line]}]", padding_left=True)
         for line, text in enumerate(document.lines, 1)
         if line in shares and params.range.start.line < line <= params.range.end.line + 1
-        if not text.partition("#")[2].strip().startswith(shares[line])  # a learner's comment may say so already
+        if shares[line] not in text  # a learner's comment may say so already
     ]
 
 

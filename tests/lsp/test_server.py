@@ -4,6 +4,7 @@ import asyncio
 import sys
 from contextlib import asynccontextmanager
 
+import numpy as np
 from lsprotocol import types as lsp
 from pygls.lsp.client import LanguageClient
 
@@ -138,7 +139,9 @@ def test_a_runs_reward_is_held_against_its_labels(fitted):
             assert f"{x.min():.3g} to {x.max():.3g}" in await editor.hover("when x")
             whole = lsp.Range(lsp.Position(0, 0), lsp.Position(9, 0))
             hints = await editor.client.text_document_inlay_hint_async(lsp.InlayHintParams(editor.file, whole))
-            assert (hints[0].position.line, hints[0].label) == (2, f"{(x > 5).mean():.0%} of steps")
+            share = np.var(x[x > 5]) * np.mean(x > 5) / np.var(x)
+            assert hints[0].position.line == 2
+            assert hints[0].label == f"[{np.mean(x > 5):.0%} of steps, {share:.0%} of the variation]"
 
             assert not await editor.write("reward r { pin otherwise -> log(x - 5) }")
             assert [each.code for each in await editor.diagnostics()] == ["not-finite"]
