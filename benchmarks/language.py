@@ -18,6 +18,8 @@ from sklearn.tree import DecisionTreeRegressor
 
 from pbrl_dsl import Interval, Rules, check, format_source
 from pbrl_tui.explain.diff import diff
+from pbrl_tui.lsp.document import Document
+from pbrl_tui.lsp.scope import visible
 
 FEATURES = "abcdefgh"
 STEPS = 1_000_000
@@ -95,6 +97,9 @@ def main() -> None:
             "check 20 rules": seconds(lambda: check(medium.text), 20),
             "  as `pbrl check`, start-up included": seconds(
                 lambda: subprocess.run(command, check=True, capture_output=True)
+            ),
+            "  in the language server, with completions": seconds(
+                lambda: visible(Document(medium.text, str(file), lambda _: None), 20, 10), 20
             ),
             "check 5,000 rules": seconds(lambda: check(large.text)),
             "format 5,000 rules": seconds(lambda: format_source(large.text)),

@@ -9,7 +9,7 @@ from pbrl_dsl import format_source
 from pbrl_dsl.rules.evaluator import FUNCTIONS
 
 ROOT = Path(__file__).parents[2]
-PAGE = (ROOT / "docs" / "language.md").read_text()
+PAGE = "".join((ROOT / "docs" / f"{name}.md").read_text() for name in ("rules", "scripts", "diagnostics"))
 BLOCKS = re.findall(r"```(\w+)\n(.*?)```", PAGE, re.DOTALL)
 PAPER = "seed=0 labels=4 episodes=4 steps=0 evaluation=1 online.batch_episodes=2"
 SMALL = {
