@@ -89,7 +89,10 @@ class Connection:
             due, steps_left = state.reached(goal), goal.step - state.trainer_step
         if revision != self.revision and (version := run.versions.get(revision)):
             self.rules, self.revision = version.rules, revision
-        if time.monotonic() > self._launch_at and not run.meta.stop and run.status().state in ("stopped", "finished"):
+        status = run.status()
+        if status.state == "failed":
+            self._say(f"The engine failed, so the rules stay as they are: {status.message}")
+        elif status.state in ("stopped", "finished") and time.monotonic() > self._launch_at and not run.meta.stop:
             self._launch()  # it was killed, or was leaving just as this trainer came
         self._allowance = sys.maxsize if due else steps_left / PROCESSES
         self._sync_at = time.monotonic() + SYNC_SECONDS
