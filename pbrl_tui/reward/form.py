@@ -37,15 +37,18 @@ class FormModel:
         features = _features(form, dataset)
         differences = dataset.differences(_totals(features, dataset))
         scales = np.sqrt(_second_moments(features, dataset, dataset.episode >= 0).diagonal())
-        mean, covariance = _posterior(differences, np.where(scales > 1e-12, scales, 1), dataset.preference)
+        sizes = np.abs(features).max(axis=0)
+        varies = scales > 1e-9 * sizes
+        scales = np.select([varies, sizes > 0], [scales, sizes], 1.0)
+        mean, covariance = _posterior(differences, scales, dataset.preference)
         moments = _second_moments(features, dataset, dataset.episode < episodes)
         moments[PINNED] = moments[:, PINNED] = 0
-        if scales[WRITTEN] > 1e-12:
+        if varies[WRITTEN]:
             gradient = np.eye(len(mean))[WRITTEN]
-        elif (variance := mean @ moments @ mean) > 1e-24:
+        elif (variance := mean @ moments @ mean) > 1e-18 * (mean @ scales) ** 2:
             gradient = moments @ mean / np.sqrt(variance)
         else:  # every step pays the same
-            gradient = mean / np.linalg.norm(mean)
+            gradient = scales
         return cls(form, mean, covariance, gradient)
 
     @property
@@ -121,7 +124,8 @@ def _posterior(differences: Floats, scales: Floats, preference: Floats) -> tuple
         if sites.precision.any():
             prior = prior.newton_step(mean**2 / prior.variances, 1 - covariance.diagonal() / prior.variances)
         sites = sites.updated(differences @ mean, np.sum(differences @ covariance * differences, axis=1))
-    return np.maximum(mean, 1e-9 * np.abs(mean).max()) / scales, covariance / np.outer(scales, scales)
+    mean = np.maximum(mean, 1e-9 * np.abs(mean).max())  # positive, even if the sweeps have not converged
+    return mean / scales, covariance / np.outer(scales, scales)
 
 
 def _truncation_sites(mean: Floats, variance: Floats, sites: Floats) -> Floats:

@@ -75,6 +75,10 @@ def test_terms_keep_their_notes_when_others_change():
     assert (rule.with_terms([third]).spread, str(rule.with_terms([]))) == (1, "otherwise -> 0")
 
 
+def test_a_quotient_reads_as_it_was_written():
+    assert paying("x - 3 / y").rules[0].terms[1].text == "-3 / y"
+
+
 def test_pinned_can_still_name_a_feature():
     assert paying("pinned * 2 pinned + pinned").reward({"pinned": 1}) == 3
 

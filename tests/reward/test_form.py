@@ -69,3 +69,10 @@ def test_a_pin_takes_its_steps_and_leaves_the_rest_to_the_labels():
 def test_a_term_that_is_not_finite_is_named():
     with pytest.raises(RewardError, match=r"\? \* log\(x\)\) gives a reward of nan"):
         fitted("otherwise -> ? * log(x)", [])
+
+
+def test_the_units_of_a_feature_do_not_matter():
+    labels = teach(STEPS, X - 3 * abs(Y), 60)
+    plain = weights(fitted("otherwise -> ? * x - ? * abs(y)", labels))
+    scaled = weights(fitted("otherwise -> ? * x / 1e-9 - ? * abs(y / 1e9) + 1000000.1", labels))
+    assert scaled[:2] * [1e9, 1e-9] == approx(plain, rel=0.02)

@@ -37,7 +37,8 @@ class Term:
     def _product(self, signed: bool) -> s.Expression:
         parts = _factors(self.factor) if self.factor else []
         if self.unknown or abs(self.weight) != 1 or self.spread is not None or not parts:
-            parts.insert(0, ("*", s.Unknown(_NOWHERE, "?") if self.unknown else number(abs(self.weight))))
+            weight = s.Unknown(_NOWHERE, "?") if self.unknown else number(abs(self.weight))
+            parts = [("*", weight), *(part for part in parts if part != ("*", number(1)))]  # 2 / x, not 2 * 1 / x
         (_, first), *rest = parts
         if signed and self.weight < 0:
             first = s.Unary(_NOWHERE, "-", operands=(first,))
