@@ -30,7 +30,8 @@ from pbrl_tui.tui.app import PbrlApp
 from pbrl_tui.tui.render import RenderRequest, camera
 from pbrl_tui.tui.terminal.video import Video
 from pbrl_tui.tui.theme import LEFT, RIGHT
-from pbrl_tui.tui.widgets.gauges import Gauges, Track
+from pbrl_tui.tui.widgets.gauges import Gauges
+from pbrl_tui.tui.widgets.tracks import Track
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from projection import number_on, read_log, save_clip
@@ -50,7 +51,7 @@ def landers(seed):
     for pair in range(5):
         episodes = [player.play(policy, 100 * seed + 2 * pair + side) for side, policy in enumerate(policies)]
         tracks = [Track.of(Clip(0), episode, task.features) for episode in episodes]
-        gauges = Gauges(tracks, task.features.names)
+        gauges = Gauges(tracks)
         moments = range(0, min(track.steps for track in tracks), 2)  # only while both move, which costs the most
         for side, colour in enumerate((LEFT, RIGHT)):
             pictures, track = list(frames(player, episodes[side], range(moments.stop))), tracks[side]

@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 
 from pbrl_dsl import RewardError, SourceError
-from pbrl_tui.cli import doctor, language, learn, reference, runs, tables, workbench
+from pbrl_tui.cli import doctor, language, learn, play, reference, runs, tables, workbench
 from pbrl_tui.cli.attend import has_terminal
 from pbrl_tui.cli.streams import guarded_streams
 from pbrl_tui.errors import InputError, PbrlError, RunError
@@ -20,7 +20,7 @@ from pbrl_tui.errors import InputError, PbrlError, RunError
 _INTERRUPTED = 130
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for _group in (learn, runs, language, tables, workbench, doctor, reference):
+for _group in (learn, runs, play, language, tables, workbench, doctor, reference):
     app.add_typer(_group.commands)
 
 

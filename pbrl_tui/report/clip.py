@@ -1,24 +1,22 @@
-"""A moving picture of a run's agent."""
+"""The report's moving picture of a run's agent."""
 
 import io
-from collections.abc import Iterator
-from contextlib import ExitStack, closing
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from PIL import Image
 
-from pbrl_tui.agents.load import Predictor, load_policy
+from pbrl_tui.agents.playback import film_agent, fitted, frame_stride, has_one_copy, kept_policy, open_environment
 from pbrl_tui.envs.copies import RemoteRecorder
-from pbrl_tui.envs.frames import Frame, NoPicture
-from pbrl_tui.envs.probe import describe, try_rendering
+from pbrl_tui.envs.frames import NoPicture
+from pbrl_tui.envs.probe import try_rendering
 from pbrl_tui.envs.replay import frames
 from pbrl_tui.errors import InputError
 from pbrl_tui.explain.study import Study
-from pbrl_tui.store.trust import trusted_environment
+from pbrl_tui.store.run import Run
 
 SIDE = 360
 MAX_STEPS = 500
-MAX_FPS = 25
 
 
 class Film(NamedTuple):
@@ -33,53 +31,32 @@ def film(study: Study) -> Film:
     This loads the run's environment. Raises `PbrlError` with the reason if there can be no picture.
     """
     run = study.run
-    alone = (profile := run.meta.profile) and profile.sharing == "nothing"  # a report must not move a real robot
-    filmed = run.episodes.filmed() if alone else []
-    if alone and not filmed:
-        raise NoPicture("No episode was filmed, and the environment has no second copy to play one in.")
-    fps = run.meta.fps
-    stride = max(round(fps / MAX_FPS), 1)
-    with ExitStack() as stack:
-        if filmed:
-            shots = frames(None, run.episodes[filmed[-1]], range(0, MAX_STEPS, stride))
-            title, note = f"Episode {study.evidence.name(filmed[-1])}", "The last episode that was filmed."
-        else:
-            recorder = stack.enter_context(closing(RemoteRecorder(describe(trusted_environment(run)), render=True)))
-            shots, title, note = _played(study, recorder, stride)
-        first, *rest = map(_fitted, shots)
-    file = io.BytesIO()
-    first.save(file, "WEBP", save_all=True, append_images=rest, duration=round(1000 * stride / fps), method=0)
-    return Film(file.getvalue(), title, note)
+    if has_one_copy(run):
+        if not (filmed := run.episodes.filmed()):
+            raise NoPicture("No episode was filmed, and the environment has no second copy to play one in.")
+        return _recorded(study, None, filmed[-1], "The last episode that was filmed.")
+    with open_environment(run, SIDE) as recorder:
+        if (problem := recorder.call(try_rendering).problem) is not None:
+            raise NoPicture(problem or f"{recorder.task.id} draws no pictures.")
+        try:
+            policy = kept_policy(run)
+        except InputError:
+            if not (study.scores and len(study.scores.returns)):
+                raise NoPicture("The run has no agent.") from None
+            best = int(study.scores.returns.argmax())
+            return _recorded(study, recorder, best, "The recorded episode that the rules rate highest.")
+        pictures, _ = film_agent(run, recorder, policy, 0, SIDE, MAX_STEPS // frame_stride(run))
+    return Film(_webp(run, pictures.values()), "The agent", "On an episode that it has not trained on.")
 
 
-def _played(study: Study, recorder: RemoteRecorder, stride: int) -> tuple[Iterator[Frame], str, str]:
+def _recorded(study: Study, recorder: RemoteRecorder | None, number: int, note: str) -> Film:
     run = study.run
-    if (problem := recorder.call(try_rendering).problem) is not None:
-        raise NoPicture(problem or f"{recorder.task.id} draws no pictures.")
-    try:
-        return (
-            _acted(recorder, load_policy(run.folder), stride),
-            "The agent",
-            "On an episode that it has not trained on.",
-        )
-    except InputError:
-        if not (study.scores and len(study.scores.returns)):
-            raise NoPicture("The run has no agent.") from None
-    best = int(study.scores.returns.argmax())
-    shots = frames(recorder, run.episodes[best], range(0, MAX_STEPS, stride), run.features.columns)
-    return shots, f"Episode {study.evidence.name(best)}", "The recorded episode that the rules rate highest."
+    shown = frames(recorder, run.episodes[number], range(0, MAX_STEPS, frame_stride(run)), run.features.columns)
+    return Film(_webp(run, (fitted(each, SIDE) for each in shown)), f"Episode {study.evidence.name(number)}", note)
 
 
-def _acted(recorder: RemoteRecorder, policy: Predictor, stride: int) -> Iterator[Frame]:
-    recorder.reset(0)
-    for step in range(MAX_STEPS):
-        if step % stride == 0:
-            yield recorder.frame()
-        if recorder.step(policy.predict(recorder.observation)[0]) is not None:
-            break
-    yield recorder.frame()
-
-
-def _fitted(frame: Frame) -> Image.Image:
-    scale = SIDE / max(frame.shape[:2])
-    return Image.fromarray(frame).resize((round(frame.shape[1] * scale), round(frame.shape[0] * scale)))
+def _webp(run: Run, pictures: Iterable[Image.Image]) -> bytes:
+    (first, *rest), file = pictures, io.BytesIO()
+    milliseconds = round(1000 * frame_stride(run) / run.meta.fps)
+    first.save(file, "WEBP", save_all=True, append_images=rest, duration=milliseconds, method=0)
+    return file.getvalue()

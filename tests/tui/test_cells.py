@@ -4,14 +4,10 @@ import pytest
 from PIL import Image
 from rich.color import Color
 
-from pbrl_tui.data.episodes import Episode
-from pbrl_tui.data.features import Features
-from pbrl_tui.data.feedback import Clip
 from pbrl_tui.tui.render import RenderRequest, camera
 from pbrl_tui.tui.terminal.video import cells
 from pbrl_tui.tui.terminal.video.palette import palette, sgr
 from pbrl_tui.tui.theme import TEXT
-from pbrl_tui.tui.widgets.gauges import Gauges, Track
 
 QUADRANTS = " ▘▝▀▖▌▞▛▗▚▐▜▄▙▟█"
 TRUECOLOR = palette("truecolor", False)
@@ -87,27 +83,3 @@ def test_the_close_view_keeps_a_small_moving_thing_large_and_in_sight():
 def test_a_picture_keeps_its_proportions():
     assert camera.fit(400, 600, 19, 38) == (13, 38)
     assert camera.sample(Image.new("RGB", (500, 500)), *camera.fit(500, 500, 16, 38)).size == (64, 32)
-
-
-def test_a_clip_that_ends_early_holds_its_last_state_and_says_so():
-    features = Features(("x",), ("action",))
-    short = Episode(np.array([[0, 1, 1], [1, 1, 2], [2, 1, 3.0]]), terminated=True)
-    long = Episode(np.zeros((9, 3)))
-    tracks = [Track.of(Clip(0, 1, 200), short, features), Track.of(Clip(1), long, features)]
-    gauges = Gauges(tracks, features.names)
-    assert tracks[0].values[:, 0].tolist() == [1, 2, 3]
-    assert gauges.steps == 9
-    assert text(gauges.timeline(tracks[0], 1, 38, TEXT, exact=True)).endswith("1/9")
-    assert text(gauges.timeline(tracks[0], 7, 38, TEXT, exact=True)).endswith("ended at 2")
-    assert text(gauges.gauges(tracks[0], 7, 1, 38, TEXT, exact=True)[0]).split() == ["x", "3", "action", "1"]
-    assert Track.of(Clip(0, 50, 10), short, features).values.tolist() == [[3, 1]]
-
-
-@pytest.mark.parametrize(("count", "rows"), [(1, 3), (9, 18), (40, 7)])
-def test_every_feature_is_plotted_on_some_page(count, rows):
-    names = [f"f{i}" for i in range(count)]
-    track = Track(0, 0, np.random.default_rng(0).normal(size=(30, count)), False)
-    gauges = Gauges([track], names)
-    pages = [gauges.plots(track, 5, rows, 38, TEXT, page) for page in range(gauges.pages(rows))]
-    assert {len(page) for page in pages} == {rows}
-    assert [word for page in pages for line in page for word in text(line).split() if word in names] == names

@@ -68,7 +68,7 @@ def test_each_key_stores_its_answer_and_the_controls_work(tmp_path):
         terminal.press(".", ">")
         terminal.wait(re.compile(r" [1-9]/30.*paused · 2× speed", re.S))
         terminal.press("z", "z")
-        terminal.wait(re.compile(r"move_x +\S+ ││.*\n.*[▁▂▃▄▅▆▇█]"))
+        terminal.wait(re.compile(r"move_x +\S+ ││.*\n.*[⠁-⣿]"))
 
         terminal.press("?")
         terminal.wait("The left clip is slightly better")
@@ -151,7 +151,7 @@ def test_features_are_plotted_where_there_is_no_picture(tmp_path, modes, note):
         staged(tmp_path / "run", str(source), pairs=2, horizon=20, policy=lambda *_: 1) as run,
         opened(run, env={"TERM": "xterm"}, cwd=tmp_path) as terminal,
     ):
-        terminal.wait(re.compile(r"height +1\d .*█", re.S))
+        terminal.wait(re.compile(r"height +1\d .*[⠁-⣿]", re.S))
         terminal.wait(note)
         answer(terminal, run, "left")
         assert b"CHATTER" not in terminal.output

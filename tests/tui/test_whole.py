@@ -44,6 +44,7 @@ def test_from_launch_through_labels_and_crashes_to_the_rules_file(folder):
             answer(terminal, run, "left" if left > right else "right")
         terminal.wait("latest episode")
         terminal.wait("Score: ", timeout=180)
+        terminal.wait(re.compile(r"Fresh episode 1 of 5.*reward .*rule \d", re.S))
         rules = Rules.load(folder / "reward.pbrl")
         terminal.wait(rules.rules[0].when[:40])
         terminal.press("q")

@@ -4,13 +4,16 @@ from time import monotonic
 
 from rich.text import Text
 from textual.binding import Binding
+from textual.widget import Widget
 
+from pbrl_tui.agents.playback import has_one_copy
 from pbrl_tui.engine.runs import launch
 from pbrl_tui.errors import PbrlError
 from pbrl_tui.explain.outcome import Outcome, taught_by_person
-from pbrl_tui.store.run import Run
+from pbrl_tui.store.run import POLICY, Run
 from pbrl_tui.tui.screens.page import Page
 from pbrl_tui.tui.theme import BAD, GOOD, MUTED, TEXT, WARN
+from pbrl_tui.tui.widgets.agent import AgentPlayer
 
 RESUME_KEY = Binding("enter", "resume", "resume", tooltip="Start the engine again from where it stopped")
 REVEAL_KEY = Binding("t", "reveal", "true reward", tooltip="Show or hide the environment's own reward")
@@ -29,6 +32,7 @@ class LivePage(Page):
         self.trouble = ""
         """Why the person's last action failed, if it did."""
         self._needed_at = monotonic()
+        self._finished = False
 
     def on_mount(self) -> None:
         self.poll()
@@ -66,9 +70,17 @@ class LivePage(Page):
             lines.append(Text(f"t shows the score by {outcome.true.measure}.", MUTED))
         return Text("\n").join(lines)
 
-    def title_of(self, heading: str) -> Text:
-        name = self.run.environment.id.rpartition("/")[2] if self.run.environment else self.run.folder.name
-        return Text.assemble((heading, "bold"), (f"  {name}", MUTED))
+    def play_agent(self, in_place_of: Widget) -> None:
+        """Call on each poll: while the run is finished, its kept policy plays where that widget was."""
+        if (finished := self.status.state == "finished" and self.attended) == self._finished:
+            return
+        self._finished = finished
+        self.query(AgentPlayer).remove()
+        has_agent = self.run.kind == "coach" or (self.run.folder / POLICY).is_file()
+        playing = finished and has_agent and not has_one_copy(self.run)
+        in_place_of.display = not playing
+        if playing:
+            self.mount(AgentPlayer(self.run), after=in_place_of)
 
     def action_reveal(self) -> None:
         self.reveal = not self.reveal

@@ -3,11 +3,13 @@
 import asyncio
 from dataclasses import dataclass
 
+from rich.text import Text
 from textual.message import Message
 
 from pbrl_tui.store.run import Run
 from pbrl_tui.store.stopping import stop_engine
 from pbrl_tui.tui.screens.base import BasePage
+from pbrl_tui.tui.theme import MUTED
 from pbrl_tui.tui.widgets.dialogs import QuitDialog
 from pbrl_tui.tui.widgets.player import ClipPlayer
 
@@ -34,6 +36,10 @@ class Page(BasePage):
     def players(self) -> list[ClipPlayer]:
         return [player for player in self.query(ClipPlayer) if player.region]
 
+    def title_of(self, heading: str) -> Text:
+        name = self.run.environment.id.rpartition("/")[2] if self.run.environment else self.run.folder.name
+        return Text.assemble((heading, "bold"), (f"  {name}", MUTED))
+
     def action_pause(self) -> None:
         for player in self.players:
             player.paused = not player.paused
@@ -49,6 +55,10 @@ class Page(BasePage):
     def action_view(self) -> None:
         for player in self.players:
             player.next_view()
+
+    def action_orbit(self, turn: int, tilt: int) -> None:
+        for player in self.players:
+            player.orbit(turn, tilt)
 
     def action_leave(self) -> None:
         if self.run.status().state in ("running", "waiting"):

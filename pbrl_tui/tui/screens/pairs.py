@@ -131,7 +131,8 @@ class PairScreen(TrainingScreen, inherit_bindings=False):
         elif self.summary and self.summary.progress.verdict == "no information":
             parts.append(Text(self.summary.progress.sentence, WARN))
         elif self._pair and not parts:
-            parts.append(Text("← or → picks the better clip; Shift if slightly.", MUTED))
+            camera = " a d turn the camera." * self.player.turns
+            parts.append(Text(f"← or → picks the better clip; Shift if slightly.{camera}", MUTED))
         return Text("   ").join(parts)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:

@@ -45,6 +45,7 @@ class TrainingScreen(LivePage):
         self.settings = run.settings
         self.summary: Summary | None = None
         self._given_rules = isinstance(self.settings, Train) and bool(self.settings.reward)
+        self._external = bool(run.meta.settings.get("external"))
         self._outcome: Outcome | None = None
         self._reader = SummaryReader(run)
         self._watched: tuple[Clip, ...] = ()
@@ -78,6 +79,7 @@ class TrainingScreen(LivePage):
             return
         self.read_status(hold=self._still)
         self.show_clips()
+        self.play_agent(in_place_of=self.player)
         heading, detail = self.heading()
         self._title.show(self.title_of(heading), detail)
         self._line.show(self.remark(), self._engine())
@@ -94,7 +96,7 @@ class TrainingScreen(LivePage):
     @property
     def _still(self) -> bool:
         """Whether to hold the figures as they are, so that nothing is sent."""
-        return self.player.paused or self.app.link.stalled
+        return any(player.paused for player in self.players) or self.app.link.stalled
 
     def show_clips(self) -> None:
         if self.summary and (newest := self.summary.newest_episode) is not None:
@@ -113,7 +115,7 @@ class TrainingScreen(LivePage):
         """The two ends of the title bar."""
         status = self.status
         words = {"finished": "Finished", "failed": "Failed", "stopped": "Stopped"}.get(status.state)
-        words = words or ("Training" if self._chart.display else "Learning rules")
+        words = words or ("Your trainer" if self._external else "Training" if self._chart.display else "Learning rules")
         return words, meter(status.step, status.steps, 16) if status.steps else Text()
 
     def remark(self) -> Text:

@@ -1,58 +1,47 @@
 """What a clip shows in text: its timeline, gauges under the picture, and feature plots in place of one."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from pbrl_tui.data.arrays import Floats
-from pbrl_tui.data.episodes import Episode
-from pbrl_tui.data.features import Features
-from pbrl_tui.data.feedback import Clip
+from pbrl_dsl import Rules
+from pbrl_tui.explain.words import figure
 from pbrl_tui.tui.terminal.video import Caption
-from pbrl_tui.tui.theme import FAINT, MUTED, TEXT, WARN
+from pbrl_tui.tui.theme import ACCENT, FAINT, MUTED, TEXT, WARN
+from pbrl_tui.tui.widgets.plots import Plot
+from pbrl_tui.tui.widgets.tracks import MIN_RANGE, Track, bookkeeping, ranked, shortened
 
 GAUGE = 19
 """The fewest columns that a gauge takes."""
-_BARS = np.array(list(" ▁▂▃▄▅▆▇█"))
+_PLOT_ROWS = 4
+"""The fewest rows that a plot takes, with its name."""
 
 
-@dataclass(frozen=True)
-class Track:
-    """A clip's numbers. Its moments count from 0, before its first step, to `steps`, after its last real one."""
-
-    episode: int
-    start: int
-    values: Floats
-    """(steps + 1, features)"""
-    ended: bool
-    """Whether the episode terminates within the clip, or before it."""
-
-    @classmethod
-    def of(cls, clip: Clip, episode: Episode, features: Features) -> "Track":
-        start = min(clip.start, len(episode))
-        stop = len(episode) if clip.length is None else min(clip.start + clip.length, len(episode))
-        rows = np.vstack([episode.rows[start:stop], features.absorbing(episode.rows[max(stop - 1, 0)])])
-        return cls(clip.episode, start, rows[:, : len(features.names)], episode.terminated and stop == len(episode))
-
-    @property
-    def steps(self) -> int:
-        return len(self.values) - 1
+class _Gauge(NamedTuple):
+    column: int
+    value: float
+    low: float
+    high: float
 
 
 class Gauges:
     """Draws the tracks that play together, each feature on one scale for all of them."""
 
-    def __init__(self, tracks: Sequence[Track], names: Sequence[str]) -> None:
+    def __init__(
+        self,
+        tracks: Sequence[Track],
+        rules: Rules | None = None,
+        chosen: Sequence[str] = (),
+        hidden: Collection[str] = (),
+    ) -> None:
         self.steps = max(track.steps for track in tracks)
-        self._names = names
+        self._order = ranked(tracks, rules, chosen, hidden)
+        self._gauged = [i for i in self._order if not chosen or tracks[0].names[i] in chosen]
         values = np.vstack([track.values for track in tracks])
-        low, high = values.min(axis=0), values.max(axis=0)
-        signed, reach = (low < 0) & (high > 0), np.maximum(-low, high)
-        self._low, high = np.where(signed, -reach, low), np.where(signed, reach, high)
-        self._span = np.where(high > self._low, high - self._low, 1)
-        self._signed = signed.tolist()
+        self._low, self._high = values.min(axis=0).tolist(), values.max(axis=0).tolist()
+        self._plots: dict[tuple[int, ...], Plot] = {}
 
     def timeline(self, track: Track, moment: int, columns: int, colour: str, *, exact: bool) -> Caption:
         """A bar as long as the clip lasts. While it plays the count moves in tens, which is calmer and cheaper."""
@@ -68,47 +57,70 @@ class Gauges:
         return [*bar, (note.rjust(columns - width - 2), ink)]
 
     def gauges(self, track: Track, moment: int, rows: int, columns: int, colour: str, *, exact: bool) -> list[Caption]:
-        """A needle for each feature that there is room for; when `exact`, its value."""
-        across = max(1, min(columns // GAUGE, math.ceil(len(self._names) / max(rows, 1))))
-        names, each = self._names[: rows * across], columns // across
-        label = min(max(map(len, names), default=0), each - 9)
-        width = each - label - 3
-        values = track.values[min(moment, track.steps)]
-        needles = ((values - self._low) / self._span * (width - 1)).round().astype(int).tolist()
-        lines: list[list[tuple[str, str]]] = [[] for _ in range(rows)]
-        for i, name in enumerate(names):
-            line = lines[i // across]
-            line.append((f" {name[:label]:>{label}} ", MUTED))
-            if exact:
-                line.append((f"{values[i]:< {width + 1}.3g}"[: width + 1], TEXT))
-            else:
-                scale = ("┴" if self._signed[i] else "─").center(width, "─")
-                line += [(scale[: needles[i]], FAINT), ("●", colour), (scale[needles[i] + 1 :] + " ", FAINT)]
-        return list(lines)
+        values, room = track.values[min(moment, track.steps)], rows * max(columns // GAUGE, 1)
+        gauges = [_Gauge(i, values[i], self._low[i], self._high[i]) for i in self._gauged[:room]]
+        return _needles(track.names, gauges, rows, columns, colour, exact=exact)
 
     def pages(self, rows: int) -> int:
-        return math.ceil(len(self._names) / max(rows // 2, 1))
+        return max(math.ceil(len(self._order) / max(rows // _PLOT_ROWS, 1)), 1)
 
     def plots(self, track: Track, moment: int, rows: int, columns: int, colour: str, page: int) -> list[Caption]:
         """Each feature of this page against time, lit as far as the clip has played."""
-        each = math.ceil(len(self._names) / self.pages(rows))
-        height, width = max(rows // each - 1, 1), max(columns - 2, 1)
-        moments = np.linspace(0, self.steps, width).round().astype(int)
-        moments = moments[moments <= track.steps]
-        lit = int(np.searchsorted(moments, moment, side="right"))
-        lines: list[Caption] = []
-        for i in range(len(self._names))[page * each : (page + 1) * each]:
-            value = f"{track.values[min(moment, track.steps), i]:.3g}"
-            lines.append(
-                [(f" {self._names[i]:<{max(width - 10, 1)}.{max(width - 10, 1)}}", MUTED), (f"{value:>10}", TEXT)]
-            )
-            eighths = 1 + (track.values[moments, i] - self._low[i]) / self._span[i] * (8 * height - 1)
-            for level in reversed(range(height)):
-                bars = "".join(_BARS[np.clip(eighths.round().astype(int) - 8 * level, 0, 8)].tolist())
-                lines.append([(" " + bars[:lit], colour), (bars[lit:], FAINT)])
+        each = max(math.ceil(len(self._order) / self.pages(rows)), 1)
+        height, width = max(rows // each - 1, 1), max(columns - 12, 1)
+        lines: list[Caption] = [] if self._order else [[(" No feature varies.", MUTED)]]
+        for i in self._order[page * each : (page + 1) * each]:
+            if (key := (id(track), i, height, columns)) not in self._plots:
+                self._plots[key] = Plot(track.values[:, i], self.steps, self._low[i], self._high[i], height, columns)
+            name, value = shortened(track.names, width)[i], figure(track.values[min(moment, track.steps), i])
+            lines += [[(f" {name:<{width}}", TEXT), (f"{value:>10}", TEXT)], *self._plots[key].lines(moment, colour)]
         return lines + [()] * (rows - len(lines))
 
 
-def gauge_rows(features: int, rows: int, columns: int) -> int:
-    """How many of a pane's rows to give to gauges."""
-    return min(math.ceil(features / max(columns // GAUGE, 1)), rows // 8 if rows > 12 else 0)
+class LiveGauges:
+    """Gauges for an agent that is acting now: the `chosen` features, or else the first that have varied so far."""
+
+    def __init__(self, chosen: Sequence[str] = ()) -> None:
+        self._chosen = chosen
+        self._ranges: dict[str, tuple[float, float]] = {}
+
+    def lines(self, readings: Sequence[tuple[str, float]], rows: int, columns: int, *, exact: bool) -> list[Caption]:
+        gauges = {}
+        for column, (name, value) in enumerate(readings):
+            low, high = self._ranges.get(name, (value, value))
+            self._ranges[name] = min(low, value), max(high, value)
+            gauges[name] = _Gauge(column, value, *self._ranges[name])
+        hidden = bookkeeping(tuple(gauges))
+        varied = (name for name, each in gauges.items() if each.high - each.low > MIN_RANGE and name not in hidden)
+        shown = [gauges[name] for name in self._chosen or varied if name in gauges]
+        return _needles(tuple(gauges), shown, rows, columns, ACCENT, exact=exact)
+
+
+def gauge_rows(features: int, rows: int, columns: int, chosen: Sequence[str] = ()) -> int:
+    """How many of a pane's rows to give to gauges. Those that the person has chosen may take more."""
+    most = rows // 3 if chosen else rows // 8 if rows > 12 else 0
+    return min(math.ceil((len(chosen) or features) / max(columns // GAUGE, 1)), most)
+
+
+def _needles(
+    names: tuple[str, ...], gauges: Sequence[_Gauge], rows: int, columns: int, colour: str, *, exact: bool
+) -> list[Caption]:
+    """A needle for each gauge that there is room for, centred on zero if it has both signs; when `exact`, its value."""
+    across = max(1, min(columns // GAUGE, math.ceil(len(gauges) / max(rows, 1))))
+    gauges, each = gauges[: rows * across], columns // across
+    labels = shortened(names, max(each - 9, 1))
+    indent = max((len(labels[gauge.column]) for gauge in gauges), default=0)
+    width = each - indent - 3
+    lines: list[list[tuple[str, str]]] = [[] for _ in range(rows)]
+    for i, (column, value, low, high) in enumerate(gauges):
+        line = lines[i // across]
+        line.append((f" {labels[column]:>{indent}} ", MUTED))
+        if exact:
+            fitting = (text for digits in (3, 2, 1) if len(text := f"{value: .{digits}g}") <= width + 1)
+            line.append((next(fitting, "…").ljust(width + 1), TEXT))
+        else:
+            scale = ("┴" if low < 0 < high else "─").center(width, "─")
+            low, high = (min(low, -high), max(-low, high)) if low < 0 < high else (low, high)
+            needle = round((value - low) / (high - low or 1) * (width - 1))
+            line += [(scale[:needle], FAINT), ("●", colour), (scale[needle + 1 :] + " ", FAINT)]
+    return list(lines)

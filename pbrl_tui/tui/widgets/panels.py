@@ -29,12 +29,14 @@ class RulesPanel(Widget):
         if not self._rules:
             return Text(self._empty, MUTED)
         rules, room = self._rules.rules, self.size.height
-        shown = rules if len(rules) <= room else rules[: max(room - 1, 0)]
         values = [rule.constant for rule in rules if rule.constant is not None] or [0.0]
-        lines = [
-            _line(rule, value, min(values), max(values)) for rule, value in zip(shown, _aligned(shown), strict=True)
-        ]
-        lines += [Text(f"and {len(rules) - len(shown)} more: w shows them all", MUTED)] * (len(shown) < len(rules))
+        lines = []
+        for rule, value in zip(rules, _aligned(rules), strict=True):
+            lines.append(_line(rule, value, min(values), max(values)))
+            if rule.constant is None:
+                lines += [Text(f"  {term.text}", GOOD if term.weight > 0 else BAD) for term in rule.terms]
+        if len(lines) > room:
+            lines[max(room - 1, 0) :] = [Text("and more: w shows them all", MUTED)]
         lines += [Text(line, MUTED) for line in legend(self._rules)]
         for line in lines:
             line.truncate(self.size.width, overflow="ellipsis")
@@ -47,8 +49,8 @@ def meter(done: int, total: int, width: int) -> Text:
 
 
 def _aligned(rules: Sequence[Rule]) -> list[str]:
-    """Each rule's reward, the numbers lined up on their points."""
-    parts = [(rule.then, "", "") if rule.constant is None else rule.then.partition(".") for rule in rules]
+    """Each rule's reward, the numbers lined up on their points. A formula has none here: its terms follow below."""
+    parts = [("", "", "") if rule.constant is None else rule.then.partition(".") for rule in rules]
     before = min(max((len(whole) for whole, _, _ in parts), default=0), 16)
     after = max((len(point + fraction) for _, point, fraction in parts), default=0)
     return [whole.rjust(before) + (point + fraction).ljust(after) for whole, point, fraction in parts]
@@ -59,4 +61,6 @@ def _line(rule: Rule, value: str, low: float, high: float) -> Text:
     colour = BAD if share < 1 / 3 else GOOD if share > 2 / 3 else WARN
     condition = Text(rule.when, TEXT)
     condition.highlight_regex(r"\b(and|or|not|otherwise)\b|[<>=!]+", MUTED)
-    return Text.assemble((value + "  ", colour), ("pin " * rule.pinned, ACCENT), condition)
+    return Text.assemble(
+        (value + "  " if rule.constant is not None else "", colour), ("pin " * rule.pinned, ACCENT), condition
+    )

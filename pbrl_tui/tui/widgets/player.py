@@ -1,7 +1,9 @@
 """One clip, or several in step, looping side by side."""
 
 import math
+import textwrap
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 from time import monotonic
 
@@ -13,13 +15,15 @@ from textual.message import Message
 from textual.reactive import var
 from textual.timer import Timer
 
+from pbrl_dsl import Rules
 from pbrl_tui.data.feedback import Clip
 from pbrl_tui.store.run import Run
 from pbrl_tui.tui.render import RenderRequest
 from pbrl_tui.tui.render.client import FrameBuffer, RenderClient
-from pbrl_tui.tui.terminal.video import Video
+from pbrl_tui.tui.terminal.video import Caption, Video
 from pbrl_tui.tui.theme import LEFT, MUTED, RIGHT
-from pbrl_tui.tui.widgets.gauges import Gauges, Track, gauge_rows
+from pbrl_tui.tui.widgets.gauges import Gauges, gauge_rows
+from pbrl_tui.tui.widgets.tracks import Track, bookkeeping
 
 PLAYBACK_KEYS = [
     Binding("space", "screen.pause", "pause", tooltip="Pause or play. Paused, the gauges give their values"),
@@ -28,11 +32,19 @@ PLAYBACK_KEYS = [
     Binding("less_than_sign", "screen.speed(0.5)", "speed", key_display="<", tooltip="Play at half the speed"),
     Binding("greater_than_sign", "screen.speed(2)", "speed", key_display=">", tooltip="Play at twice the speed"),
 ]
-PLAYER_KEYS = [*PLAYBACK_KEYS, Binding("z", "screen.view", "view", tooltip="Change the view: close up, whole or plots")]
+PLAYER_KEYS = [
+    *PLAYBACK_KEYS,
+    Binding("z", "screen.view", "view", tooltip="Change the view: the usual picture, the other one, or plots"),
+    Binding("a", "screen.orbit(-30, 0)", show=False, tooltip="Turn a MuJoCo task's camera to the left"),
+    Binding("d", "screen.orbit(30, 0)", show=False, tooltip="Turn it to the right"),
+    Binding("A", "screen.orbit(0, -20)", show=False, tooltip="Lower it"),
+    Binding("D", "screen.orbit(0, 20)", show=False, tooltip="Raise it"),
+]
 """For the BINDINGS of a page that holds a player."""
 
 _MAX_FPS = 30
 _MAX_FRAMES = 1500  # a longer clip skips steps, so that its frames stay within a few tens of megabytes
+_MAX_PAGES = 3  # of plots, where there is a picture to come back to
 _SHORTEST = 2.0  # seconds: a clip that would be over sooner plays in slow motion
 _HOLD = 0.8  # seconds on the last frame
 _COLOURS = (LEFT, RIGHT)
@@ -48,20 +60,31 @@ class ClipPlayer(Horizontal):
     """Ticks a second."""
     _notes = var("", init=False)
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, source: Run | None = None) -> None:
+        """Plays the episodes of `source`, by default `run` itself, in the environment of `run`."""
         super().__init__()
-        self._run = run
-        self._track = lru_cache(16)(lambda clip: Track.of(clip, run.episodes[clip.episode], run.features))
+        self._run, self._source = run, source or run
+        self._chosen = [name.removeprefix("next.") for name in run.meta.settings.get("gauges", ())]
+        # A table has such columns only if the person asked for them.
+        self._hidden = () if run.settings.offline else bookkeeping(run.features.names)
+        self._episode = lru_cache(16)(lambda number: replace(self._source.episodes[number], film=()))
+        self._tracks: list[Track] = []
+        self._has_side = False
+        """Whether a lone clip has `_side_captions` in the second pane."""
         self._videos = (Video(), Video())
         self._panes = [Container(self._videos[0], classes="panel"), Container(self._videos[1], classes="panel right")]
         self._client: RenderClient | None = None
         self.clips: Sequence[Clip] = ()
         self._coming: Sequence[Sequence[Clip]] = []
         self._buffers: list[FrameBuffer] = []
+        self._wanted: list[RenderRequest] = []
         self._tag = 0
         """Counts the calls of `play`, so that clips shown again after an undo have a new tag."""
         self._notice = ""
         self._view = 0  # the task's usual view, the other one, then the pages of plots
+        self._angles = (0, 0)
+        self.turns = False
+        """Whether the task has a camera that can turn."""
         self._position = self._ticked = self._scrubbed = 0.0
         self._scrubs = 0
         self._fps = run.meta.fps
@@ -75,10 +98,12 @@ class ClipPlayer(Horizontal):
         """Play one or two clips from their start."""
         self.clips, self._position, self._ticked, self._tag = clips, 0.0, monotonic(), self._tag + 1
         self._notice = "Drawing…"
-        self._gauges = Gauges([self._track(clip) for clip in clips], self._run.features.names)
+        rules = version.rules if (version := self._run.versions.latest()) else None
+        self._tracks = [self._track(clip, rules) for clip in clips]
+        self._gauges = Gauges(self._tracks, rules, self._chosen, self._hidden)
         for pane, title in zip(self._panes, titles, strict=False):
             pane.border_title = Text(title)
-        self._panes[1].display = len(clips) > 1
+        self._panes[1].display = len(clips) > 1 or self._has_side
         self._request()
 
     def prepare(self, coming: Sequence[Sequence[Clip]]) -> None:
@@ -125,6 +150,12 @@ class ClipPlayer(Horizontal):
             self._view = (view + 1) % (2 + self._pages)
             self._request()
 
+    def orbit(self, turn: int, tilt: int) -> None:
+        """Turn and raise the camera of every pane, by these degrees."""
+        if self.turns and self.clips and self._page is None:
+            self._angles = (self._angles[0] + turn) % 360, min(max(self._angles[1] + tilt, -80), 80)
+            self.on_resize()
+
     def on_resize(self) -> None:
         self._position *= self.paused  # the frames are drawn afresh, from the first
         self.call_after_refresh(self._request)
@@ -140,7 +171,8 @@ class ClipPlayer(Horizontal):
 
     @property
     def _pages(self) -> int:
-        return self._gauges.pages(self.size.height - 3)
+        pages = self._gauges.pages(self.size.height - 3)
+        return min(pages, _MAX_PAGES) if self._problem is None else pages
 
     @property
     def _page(self) -> int | None:
@@ -152,32 +184,38 @@ class ClipPlayer(Horizontal):
         """Steps a second."""
         return self.speed * min(self._fps, max(self._gauges.steps / _SHORTEST, 8))
 
+    def _track(self, clip: Clip, rules: Rules | None = None) -> Track:
+        return Track.of(clip, self._episode(clip.episode), self._run.features, rules)
+
     def _room(self) -> tuple[int, int, int]:
         """A pane's rows for the picture, its rows for gauges, and its columns."""
-        rows, columns = self.size.height - 3, self.size.width // (len(self.clips) or 2) - 2
-        gauges = gauge_rows(len(self._run.features.names), rows, columns)
+        rows, columns = self.size.height - 3, self.size.width // (1 + self._panes[1].display) - 2
+        gauges = gauge_rows(len(self._run.features.names), rows, columns, self._chosen)
         return rows - gauges, gauges, columns
 
     def _requests(self, clips: Sequence[Clip]) -> list[RenderRequest]:
         rows, _, columns = self._room()
         tracks = [self._track(clip) for clip in clips]
         stride = 1 + max((track.steps for track in tracks), default=0) // _MAX_FRAMES
-        other = self._view == 1
-        return [RenderRequest(t.episode, t.start, t.start + t.steps + 1, stride, rows, columns, other) for t in tracks]
+        view = (rows, columns, self._view == 1, *self._angles)
+        return [RenderRequest(t.episode, t.start, t.start + t.steps + 1, stride, *view) for t in tracks]
 
     def _request(self) -> None:
         """The render worker starts after the first paint, and before there is a clip to draw."""
         self._buffers, self._shown = [], None
         if self.is_attached and self._room()[0] > 0 and self._room()[2] > 0:
-            self._client = self._client or RenderClient(self._run.folder, lambda: self.call_later(self._draw))
-            self._buffers = self._client.order([self._requests(clips) for clips in (self.clips, *self._coming)])
+            self._client = self._client or RenderClient(
+                self._run.folder, lambda: self.call_later(self._draw), self._source.folder
+            )
+            self._wanted = self._requests(self.clips)
+            self._buffers = self._client.order([self._wanted, *map(self._requests, self._coming)])
         self._draw()
 
     def _drawn(self) -> float:
         """The last moment that every clip has a picture for; negative before their first."""
         if not self._buffers:
             return -1
-        wanted = zip(self._buffers, self._requests(self.clips), strict=True)
+        wanted = zip(self._buffers, self._wanted, strict=True)
         short = [len(got.frames) * each.stride - 1 for got, each in wanted if len(got.frames) < len(each.frames)]
         return min(short) if short and self._page is None else math.inf
 
@@ -188,12 +226,19 @@ class ClipPlayer(Horizontal):
             if not self.paused and self._position <= drawn:
                 self._position = min(self._position + min(elapsed, 0.25) * self._pace, drawn)
                 if self._position > self._gauges.steps + _HOLD * self._pace:
-                    self._position = 0
+                    self._start_again()
             self._draw()
+
+    def _start_again(self) -> None:
+        self._position = 0
+
+    def _side_captions(self, rows: int, columns: int) -> list[Caption]:
+        return []
 
     def _draw(self) -> None:
         """Show the current moment, unless it is on screen already."""
         ready = bool(self.clips) and self.step <= self._drawn()
+        self.turns |= any(buffer.turns for buffer in self._buffers)
         pace = max(self._pace, 8) if ready and not self.paused else 8
         self._rate = 0 if not self.clips or (ready and self.paused) else pace / math.ceil(pace / _MAX_FPS)
         page = self._page if self.clips else None
@@ -202,13 +247,18 @@ class ClipPlayer(Horizontal):
         self._notes = " · ".join(filter(None, [*notes, self._problem]))
         before, self._shown = self._shown, (self.step, self.paused, page) if ready else self._notice
         if self._shown != before and ready:
-            for video, clip, buffer, colour in zip(self._videos, self.clips, self._buffers, _COLOURS, strict=False):
-                self._draw_pane(video, self._track(clip), buffer, colour)
+            for pane in zip(self._videos, self._tracks, self._buffers, _COLOURS, strict=False):
+                self._draw_pane(*pane)
+            if self._has_side:
+                rows = self.size.height - 2
+                self._videos[1].show(None, None, [*self._side_captions(rows, self._room()[2]), *[()] * rows][:rows])
             self.post_message(self.Stepped())
         elif self._shown != before:
-            for video in self._videos:
-                line = self._notice.center(video.size.width)
-                video.show(None, None, [[(line, MUTED)], *[()] * (video.size.height // 2)])
+            columns = max(self._room()[2], 1)
+            lines: list[Caption] = [[(line.center(columns), MUTED)] for line in textwrap.wrap(self._notice, columns)]
+            lines += [()] * ((self.size.height - 1 - len(lines)) // 2)
+            self._videos[0].show(None, None, lines)
+            self._videos[1].show(None, None, () if self._has_side else lines)
 
     def _draw_pane(self, video: Video, track: Track, buffer: FrameBuffer, colour: str) -> None:
         rows, below, columns = self._room()
