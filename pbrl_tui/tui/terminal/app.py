@@ -2,14 +2,17 @@
 
 from contextlib import ExitStack
 
+from rich.cells import cell_len
+from rich.segment import Segment
 from textual import events
 from textual.app import App
+from textual.color import Color
 from textual.filter import LineFilter
 
+from pbrl_dsl import printable
 from pbrl_tui.tui.terminal.driver import LineDriver
 from pbrl_tui.tui.terminal.keys import KeyScreen, RepeatFilter
 from pbrl_tui.tui.terminal.link import Link
-from pbrl_tui.tui.terminal.printable import Printable
 
 
 class TerminalApp(App[None]):
@@ -21,7 +24,7 @@ class TerminalApp(App[None]):
         self._repeats = RepeatFilter(self._handle, self.set_timer)
 
     def get_line_filters(self) -> list[LineFilter]:
-        return [Printable(), *super().get_line_filters()]
+        return [_Printable(), *super().get_line_filters()]
 
     def on_mount(self) -> None:
         if isinstance(self._driver, LineDriver):
@@ -44,3 +47,15 @@ class TerminalApp(App[None]):
         if isinstance(event, events.Key):
             self.link.key_time = event.time
         await super().on_event(event)
+
+
+class _Printable(LineFilter):
+    """Keeps control characters in anyone's text from the terminal. Every line of every widget passes through it."""
+
+    def apply(self, segments: list[Segment], background: Color) -> list[Segment]:
+        return [each if each.text.isprintable() else Segment(_same_width(each.text), each.style) for each in segments]
+
+
+def _same_width(text: str) -> str:
+    """The line is laid out already, so what stands in for a character takes just the cells that it was given."""
+    return "".join(each if each.isprintable() else printable(each) * cell_len(each) for each in text)

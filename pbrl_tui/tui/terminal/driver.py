@@ -15,8 +15,7 @@ from textual.drivers import linux_driver
 from textual.drivers.linux_driver import LinuxDriver
 from textual.message import Message
 
-from pbrl_tui.tui.terminal.multiplexer import obstacles
-from pbrl_tui.tui.terminal.tmux import Pane
+from pbrl_tui.tui.terminal.multiplexer import Pane, obstacles
 
 # Everything that Textual turns on, turned off: mouse, focus, paste and resize reports, kitty keys, the second screen.
 _RESET = "\x1b[?1000l\x1b[?1003l\x1b[?1006l\x1b[?1015l\x1b[?1016l\x1b[?1004l\x1b[?2004l\x1b[?2048l"

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, Protocol
 from textual.screen import Screen
 
 from pbrl_tui.tui.terminal.driver import LineDriver
-from pbrl_tui.tui.terminal.tmux import MARKS
+from pbrl_tui.tui.terminal.multiplexer import MARKS
 
 _QUEUEING = 0.09  # seconds of delay beyond the link's best, past which fewer frames are kept in flight
 _STALLED = 2.0
@@ -22,7 +22,7 @@ _UNVERIFIED_RATE = 28_000  # bytes a second to a terminal that never answers: a 
 _UNVERIFIED_DELAY = 0.1
 
 
-class Source(Protocol):
+class Drawable(Protocol):
     """What the link needs of a video."""
 
     @property
@@ -36,7 +36,7 @@ class Source(Protocol):
 class _Flight(NamedTuple):
     column: int
     sent: float
-    tags: dict[Source, Any]
+    tags: dict[Drawable, Any]
 
 
 class Link:
@@ -48,7 +48,7 @@ class Link:
         """Whether the terminal confirms frames. Until it does, their arrival is a guess."""
         self.key_time = 0.0
         """When the key now being handled came in."""
-        self._waiting: dict[Source, None] = {}
+        self._waiting: dict[Drawable, None] = {}
         self._flights: deque[_Flight] = deque()
         self._hidden = False
         self._column = 0
@@ -69,7 +69,7 @@ class Link:
         silent = "Timing is a guess: this terminal does not report its cursor. Fix: use another"
         return self.driver.advice or ("" if self.verified else silent) if self.driver else ""
 
-    def submit(self, video: Source) -> None:
+    def submit(self, video: Drawable) -> None:
         """Send `video`'s newest frame when there is room. Videos submitted together share one frame."""
         self._waiting[video] = None
         self._send_in(0)
@@ -77,14 +77,12 @@ class Link:
     def answered(self, column: int, time: float) -> None:
         """The terminal has shown everything up to the frame with this number."""
         self.verified = True
-        if any(flight.column == column for flight in self._flights):
-            while True:
-                flight = self._flights.popleft()
-                for video, tag in flight.tags.items():
-                    video.arrived(tag, time)
-                if flight.column == column:
-                    break
-            self._adapt(time - flight.sent)
+        while any(flight.column == column for flight in self._flights):
+            flight = self._flights.popleft()
+            for video, tag in flight.tags.items():
+                video.arrived(tag, time)
+            if flight.column == column:
+                self._adapt(time - flight.sent)
         self._send()
 
     def check(self) -> None:
