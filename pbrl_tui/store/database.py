@@ -5,7 +5,7 @@ import math
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from importlib.resources import files
 from pathlib import Path
 from threading import RLock, local
@@ -77,20 +77,16 @@ class Database:
         with self.transaction():
             self._connection.executemany(sql, rows)
 
-    @contextmanager
-    def snapshot(self) -> Iterator[None]:
+    def snapshot(self) -> AbstractContextManager[None]:
         """Everything read inside is of one moment. Nothing may be written inside."""
-        with self._atomic("BEGIN", math.inf):
-            yield
+        return self._atomic("BEGIN", math.inf)
 
-    @contextmanager
-    def transaction(self, patience: float | None = None) -> Iterator[None]:
+    def transaction(self, patience: float | None = None) -> AbstractContextManager[None]:
         """Everything written inside is stored together, or not at all. An inner transaction joins the outer."""
         if self.format < FORMAT:
             self.migrate(patience)
         # The whole lock is taken first. A commit that waited for it would keep every reader out meanwhile.
-        with self._atomic("BEGIN EXCLUSIVE", patience):
-            yield
+        return self._atomic("BEGIN EXCLUSIVE", patience)
 
     def migrate(self, patience: float | None = None) -> None:
         """Bring the file to the current format, in one transaction, unless another process has just done so."""

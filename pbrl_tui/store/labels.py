@@ -120,11 +120,8 @@ class LabelLog:
 
     def _select(self, where: str) -> list[Pair]:
         columns = "id, left_episode, left_start, right_episode, right_start, length, predicted, preference, rater"
+        rows = self._database.query(f"SELECT {columns} FROM standing WHERE {where}")
         return [
-            Pair(
-                number, Clip(left, left_start, length), Clip(right, right_start, length), predicted, label, rater or ""
-            )
-            for number, left, left_start, right, right_start, length, predicted, label, rater in self._database.query(
-                f"SELECT {columns} FROM standing WHERE {where}"
-            )
+            Pair(key, Clip(left, left_start, length), Clip(right, right_start, length), predicted, label, rater or "")
+            for key, left, left_start, right, right_start, length, predicted, label, rater in rows
         ]

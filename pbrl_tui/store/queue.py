@@ -53,11 +53,8 @@ class PairQueue:
         if self._log.used >= self._run.settings_as(Teach).labels:
             self.pair = None
         elif self.pair is None and (found := self._next()):
-            try:
-                with self._run.database.transaction(patience=0):
-                    found = self._hold(self._next())
-            except RunError:  # it can be shown without a lease
-                pass
+            with suppress(RunError), self._run.database.transaction(patience=0):  # it can be shown without a lease
+                found = self._hold(self._next())
             self.pair = found
 
     def coming(self) -> list[Pair]:

@@ -36,9 +36,8 @@ class SimulatedCoach:
     def watch(self, right: bool, seconds: float) -> Press | None:
         """See an action come on screen at `seconds`, and perhaps resolve to press a key."""
         self._error_rate += ((not right) - self._error_rate) / MEMORY
-        if seconds < self._free_at or self._rng.random() >= (
-            PRAISE_RATE * self._error_rate if right else CORRECTION_RATE
-        ):
+        rate = PRAISE_RATE * self._error_rate if right else CORRECTION_RATE
+        if seconds < self._free_at or self._rng.random() >= rate:
             return None
         errs = self._rng.random() < self._mistakes
         press = Press(1 if right != errs else -1, seconds + REACTION * self._rng.lognormal(0, REACTION_SPREAD))

@@ -62,9 +62,8 @@ class Eager(Learner):
         observed = len(features)
         if self.reversals is not None:
             features = np.vstack([features, *self.reversals[..., :-1]])
-            taken = np.vstack(
-                [taken, np.eye(self.actions, dtype=np.float32)[self.reversals[..., -1].ravel().astype(int)]]
-            )
+            choices = self.reversals[..., -1].ravel().astype(int)
+            taken = np.vstack([taken, np.eye(self.actions, dtype=np.float32)[choices]])
         inputs = np.hstack([features, np.ones((len(features), 1), np.float32)])
         inputs /= np.linalg.norm(inputs, axis=1, keepdims=True)  # no argmax changes, but outliers lose their leverage
         inputs[observed:] *= INVERSE_TEMPERATURE
@@ -124,6 +123,5 @@ def log_reversal_prior(chances: Array) -> tuple[float, Array]:
     """Σ log(1 - (1 - LAPSE_RATE) p p′) and its gradient. `chances` holds each reversal's p there, then its p′ back."""
     there, back = chances.reshape(2, -1)
     steady = 1 - (1 - LAPSE_RATE) * there * back
-    return REVERSAL_WEIGHT * np.log(steady).sum(), -REVERSAL_WEIGHT * (1 - LAPSE_RATE) * np.concatenate(
-        [back / steady, there / steady]
-    )
+    gradient = -REVERSAL_WEIGHT * (1 - LAPSE_RATE) * np.concatenate([back / steady, there / steady])
+    return REVERSAL_WEIGHT * np.log(steady).sum(), gradient

@@ -3,20 +3,22 @@
 import hashlib
 import json
 import os
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from copy import deepcopy
 from dataclasses import replace
 from itertools import count, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pbrl_tui.agents.coach.actions import discretise
 from pbrl_tui.agents.coach.encoder import CODE, Encoder, resized
 from pbrl_tui.agents.coach.extractor import LENGTH, FeatureExtractor
-from pbrl_tui.agents.coach.reversals import STEPS, reversals
 from pbrl_tui.agents.policy import Standardiser
+from pbrl_tui.data.arrays import Array
 from pbrl_tui.envs.copies import RemoteRecorder
 from pbrl_tui.envs.frames import Frame
 from pbrl_tui.envs.profile import Profile
@@ -27,6 +29,7 @@ from pbrl_tui.settings import Coach
 
 Progress = Callable[[str], None]
 _SAMPLE = 1000
+_REVERSAL_STEPS, _MAX_REVERSALS = 3000, 300
 _SECONDS = 20.0
 """The longest that a slow environment is played for each of the two samples."""
 
@@ -47,7 +50,7 @@ def preprocess(recorder: RemoteRecorder, profile: Profile, settings: Coach, prog
 
     def eager() -> FeatureExtractor:
         wide = extractor.with_fourier_features()
-        return replace(wide, reversals=recorder.call(reversals, wide, profile.affordable(STEPS, _SECONDS)))
+        return replace(wide, reversals=recorder.call(_reversals, wide, profile.affordable(_REVERSAL_STEPS, _SECONDS)))
 
     extractor = replace(_cached(cache, plain), actions=bare.actions)
     if settings.algo != "eager":
@@ -108,6 +111,34 @@ def _standardised(recorder: EpisodeRecorder, extractor: FeatureExtractor, steps:
         scale[:CODE] = np.sqrt(features[:, :CODE].var(axis=0).mean()) or 1
     length = np.sqrt(((features - standard.centre) / scale).var(axis=0).sum()) or 1
     return replace(extractor, centre=standard.centre, scale=scale * length / LENGTH)
+
+
+class _Move(NamedTuple):
+    observation: Any
+    place: bytes
+    choice: int
+
+
+def _reversals(recorder: EpisodeRecorder, extractor: FeatureExtractor, steps: int) -> Array | None:
+    """`FeatureExtractor.reversals`, where one action nearly always undoes another, as turns do. Few tasks have any."""
+    rng, seeds = np.random.default_rng(0), count()
+    recent: deque[_Move] = deque(maxlen=3)
+    trials: dict[tuple[int, int], list[tuple[_Move, _Move] | None]] = defaultdict(list)
+    recorder.reset(next(seeds))
+    for choice in rng.integers(extractor.actions.choices, size=steps).tolist():
+        place = recorder.task.observations.encode(recorder.observation).tobytes()
+        recent.append(_Move(deepcopy(recorder.observation), place, choice))
+        there, back = recent[0], recent[len(recent) // 2]
+        if len(recent) == 3 and there.place != back.place and there.choice != back.choice:
+            trials[there.choice, back.choice].append((there, back) if place == there.place else None)
+        if recorder.step(extractor.actions.decode(choice)) is not None:
+            recorder.reset(next(seeds))
+            recent.clear()
+    sure = [pairs for pairs in trials.values() if pairs.count(None) + 2 < 0.2 * len(pairs)]
+    found = list({(pair[0].place, pair[0].choice): pair for pairs in sure for pair in pairs if pair}.values())
+    kept = (found[index] for index in rng.permutation(len(found))[:_MAX_REVERSALS])
+    rows = [[np.append(extractor.encode(move.observation), move.choice) for move in pair] for pair in kept]
+    return np.array(rows, np.float32).swapaxes(0, 1) if rows else None
 
 
 def _cache(recorder: RemoteRecorder, extractor: FeatureExtractor, settings: Coach) -> Path:

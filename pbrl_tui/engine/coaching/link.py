@@ -7,6 +7,7 @@ import os
 import select
 import socket
 import stat
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -48,12 +49,6 @@ class Scene:
     """The observation's values, where there is no picture."""
     news: str = ""
 
-    def encode(self) -> bytes:
-        def pack(picture: Frame) -> object:
-            return [picture.shape, base64.b64encode(picture.tobytes()).decode()]
-
-        return json.dumps(vars(self), default=pack).encode() + b"\n"
-
     @classmethod
     def decode(cls, line: bytes) -> "Scene":
         fields = json.loads(line)
@@ -81,8 +76,12 @@ class Rewind:
 Command = Feedback | Rewind | Literal["undo", "play", "pause", "advance", "step", "restart", "faster", "slower"]
 
 
-def encode(command: Command) -> bytes:
-    return json.dumps(command, default=vars).encode() + b"\n"
+def encode(message: Scene | Command) -> bytes:
+    return json.dumps(message, default=_plain).encode() + b"\n"
+
+
+def _plain(value: Scene | Feedback | Rewind | Frame) -> object:
+    return [value.shape, base64.b64encode(value.tobytes()).decode()] if isinstance(value, np.ndarray) else vars(value)
 
 
 def _decode(fields: dict[str, Any]) -> Command:
@@ -109,9 +108,7 @@ class Link:
     def __init__(self, folder: Path) -> None:
         self._address = address(folder)
         self._address.unlink(missing_ok=True)  # left by a killed engine
-        self._listener = socket.socket(socket.AF_UNIX)
-        self._listener.bind(str(self._address))
-        self._listener.listen()
+        self._listener = socket.create_server(str(self._address), family=socket.AF_UNIX)
         self._screen: socket.socket | None = None
         self._unread = b""
 
@@ -123,13 +120,10 @@ class Link:
         """Wait for commands. A screen that arrives or goes counts as `pause`."""
         ready, _, _ = select.select([self._listener, *filter(None, [self._screen])], [], [], max(timeout, 0))
         if self._screen and self._screen in ready:
-            try:
-                data = self._screen.recv(2**16)
-            except OSError:
-                data = b""
-            if data:
-                *lines, self._unread = (self._unread + data).split(b"\n")
-                return [json.loads(line, object_hook=_decode) for line in lines]
+            with suppress(OSError):
+                if data := self._screen.recv(2**16):
+                    *lines, self._unread = (self._unread + data).split(b"\n")
+                    return [json.loads(line, object_hook=_decode) for line in lines]
             self._drop()
         elif ready:
             self._write(b"\n")  # an empty line tells a screen that it has been displaced
@@ -139,7 +133,7 @@ class Link:
         return ["pause"] if ready else []
 
     def send(self, scene: Scene) -> None:
-        self._write(scene.encode())
+        self._write(encode(scene))
 
     def close(self) -> None:
         self._address.unlink(missing_ok=True)
