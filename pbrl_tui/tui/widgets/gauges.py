@@ -98,7 +98,7 @@ class LiveGauges:
 
 def gauge_rows(features: int, rows: int, columns: int, chosen: Sequence[str] = ()) -> int:
     """How many of a pane's rows to give to gauges. Those that the person has chosen may take more."""
-    most = rows // 3 if chosen else rows // 8 if rows > 12 else 0
+    most = rows // 3 if chosen else max(rows // 8, 2) if rows > 12 else 0
     return min(math.ceil((len(chosen) or features) / max(columns // GAUGE, 1)), most)
 
 
