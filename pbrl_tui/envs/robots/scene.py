@@ -134,11 +134,11 @@ class Scene:
     def _draw_heights(self, pen: ImageDraw, points: Floats, scenery: Floats) -> None:
         """A line from each point down to the table, without which one picture cannot tell higher from further."""
         low, high, margin = scenery.min(axis=1), scenery.max(axis=1), self._size / 5
-        large = np.linalg.norm(high - low, axis=1) > _LARGE * self._size
+        sizes = np.linalg.norm(high - low, axis=1)
         for point in points:
             around = ((low - margin <= point) & (point <= high + margin))[:, :2].all(axis=1)
-            table = large & around & (high[:, 2] <= point[2])
-            if table.any():
-                (x, top), (_, foot) = self._camera.pixels(np.array([point, [*point[:2], high[table, 2].max()]]))
+            if (below := around & (high[:, 2] <= point[2])).any():
+                table = high[(sizes * below).argmax(), 2]
+                (x, top), (_, foot) = self._camera.pixels(np.array([point, [*point[:2], table]]))
                 pen.line((x, top, x, foot), SHADOW, GRAIN // 2)
                 pen.ellipse((x - GRAIN, foot - GRAIN / 2, x + GRAIN, foot + GRAIN / 2), SHADOW)
