@@ -15,11 +15,11 @@ from pbrl_tui.envs.names import name_features
 from pbrl_tui.envs.spaces import Actions
 from pbrl_tui.envs.task import DEFAULT_HORIZON
 from pbrl_tui.errors import InputError
-from pbrl_tui.settings import Environment, Teach, Training, declared, resolve, values
+from pbrl_tui.settings import Environment, Teach, declared, resolve, values
 from pbrl_tui.store.run import Run, is_run
 
 ENVIRONMENT_SETTINGS = ("names", "info", "horizon")
-_OWN_AGENT = {*declared(Training), "from", "start", "external"} - {"seed", "steps", "gamma", "tensorboard"}
+_OWN_AGENT = {"learning_rate", "width", "updates", "buffer", "evaluation", "device", "copies", "start", "from"}
 _CREATION_SECONDS = 10.0
 
 
