@@ -4,14 +4,17 @@ import json
 import os
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from functools import partial
 from typing import TYPE_CHECKING
 
-from pbrl_tui.errors import InputError, RunError
+from pbrl_dsl import coloured
+from pbrl_tui.errors import InputError
 from pbrl_tui.settings import Settings, Teach
 
 if TYPE_CHECKING:
+    from pbrl_tui.engine.results import Fitted, Result
     from pbrl_tui.engine.summary import Summary
     from pbrl_tui.store.meta import Status
     from pbrl_tui.store.run import Run
@@ -47,33 +50,40 @@ def results_only() -> Iterator[None]:
 
 def carry_out(run: "Run", *, screen: bool = True) -> "Summary":
     """Start or resume `run`, stay with it, and return its summary. A person may leave before it has finished."""
-    from pbrl_tui.engine.runs import execute, has_work, launch, summarise
+    from pbrl_tui.api import show
+    from pbrl_tui.engine.runs import execute, has_work, summarise, unfinished
 
     if screen and has_terminal():
-        if run.status().state != "finished":
-            launch(run)
-        from pbrl_tui.tui.app import show
-
         show(run)
     elif run.live:
         progress = _Progress(run)
         while (status := run.status()).state == "running":
             progress(status)
             time.sleep(0.25)
-        if status.state == "stopped":
-            raise RunError(f"{status.message} Go on with `{run.reopen}`.")
+        if status.state in ("stopped", "failed"):
+            raise unfinished(run)
     elif has_work(run):
         if run.kind == "coach" or (run.kind == "teach" and run.labels.used < run.settings_as(Teach).labels):
             require_terminal(run.settings, screen=screen)
         with results_only():
             return execute(run, _Progress(run))
-    if (status := run.status()).state == "failed":
-        raise RunError(f"{status.message}\nAll that was recorded is kept. Go on with `{run.reopen}`.")
     return summarise(run)
+
+
+def see_through(begin: Callable[..., "Result | Fitted"], as_json: bool) -> None:
+    """Make a run by a function of the Python interface, stay with it, and print what it has come to."""
+    from pbrl_tui.engine.summary import summarise
+
+    screen = has_terminal() and not as_json
+    with nullcontext() if screen else results_only():
+        run = begin(attend=partial(carry_out, screen=screen)).run
+    assert run
+    conclude(run, summarise(run), as_json)
 
 
 def conclude(run: "Run", summary: "Summary", as_json: bool) -> None:
     """Print what a run has come to."""
+    from pbrl_tui.engine.results import quality
     from pbrl_tui.explain.outcome import outcome, taught_by_person
     from pbrl_tui.store.edits import current, problem
 
@@ -83,8 +93,10 @@ def conclude(run: "Run", summary: "Summary", as_json: bool) -> None:
         print(json.dumps(summary))
         return
     if version := current(run):
-        print(version.text)
-        print(f"Rules: {summary['rules_file']}")
+        print_rules(version.text)
+        print(f"\nRules: {summary['rules_file']}")
+    for line in quality(None, summary.get("fidelity")):
+        print(line)
     found, hidden = outcome(run), taught_by_person(run)
     for line in (*found.scores(reveal=not hidden), *(caveat.sentence() for caveat in found.caveats)):
         print(line)
@@ -92,6 +104,13 @@ def conclude(run: "Run", summary: "Summary", as_json: bool) -> None:
         print(f"For its score by {found.true.measure}: `pbrl explain {run.word} --true-reward`.")
     state = "still running" if run.live and summary["state"] != "finished" else summary["state"]
     print(f"Run: {run.folder} ({state}). Open it with `{run.reopen}`.")
+
+
+def print_rules(text: str) -> None:
+    """On a terminal, in colour. That goes round the guard on `sys.stdout`, and `coloured` makes the text printable."""
+    sys.stdout.flush()
+    terminal = sys.stdout.isatty()
+    print(coloured(text) if terminal else text, end="", file=sys.__stdout__ if terminal else sys.stdout, flush=True)
 
 
 class _Progress:

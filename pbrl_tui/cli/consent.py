@@ -1,4 +1,4 @@
-"""Settles which environment a run may use: one that the user names, one that they trust, or one that they agree to."""
+"""Settles which code a run may use: what the user names, what they trust, or what they agree to."""
 
 import sys
 from dataclasses import replace
@@ -8,7 +8,7 @@ import typer
 
 from pbrl_tui.cli.attend import results_only
 from pbrl_tui.errors import InputError
-from pbrl_tui.settings import Environment
+from pbrl_tui.settings import Environment, named_code
 
 if TYPE_CHECKING:
     from pbrl_tui.store.run import Run
@@ -18,7 +18,7 @@ ENV_ANEW = typer.Option("--env", metavar="ENV", help="Name the run's environment
 
 def settle_environment(run: "Run", name: str | None = None, *, ask: bool = True) -> Environment | None:
     """The environment that the run may use from now on. With none, the reason is printed, and the run opens without."""
-    from pbrl_tui.store.trust import Untrusted, agree, trusted_environment
+    from pbrl_tui.store.trust import agree, trusted_environment
 
     if name:
         return agree(run, _named(run, name))
@@ -27,10 +27,24 @@ def settle_environment(run: "Run", name: str | None = None, *, ask: bool = True)
     try:
         return trusted_environment(run)
     except InputError as error:
-        if isinstance(error, Untrusted) and ask and sys.stdin.isatty() and sys.stderr.isatty():
-            return agree(run, error.environment) if _agrees(error.environment) else None
-        print(error, file=sys.stderr)
-        return None
+        without = "opens with plots in place of video, and does not train"
+        return agree(run, code) if (code := _agreed(error, "environment", without, ask=ask)) else None
+
+
+def settle_code(run: "Run", anew: dict[str, str | None], *, ask: bool = True) -> None:
+    """The same for a learner or a policy of the user's own. `anew` has the names that they have just given."""
+    from pbrl_tui.engine.create import rename_code
+    from pbrl_tui.store.ledger import trust
+    from pbrl_tui.store.trust import trusted_code
+
+    rename_code(run, {setting: name for setting, name in anew.items() if name})
+    for setting in named_code(run.settings):
+        try:
+            trusted_code(run, setting)
+        except InputError as error:
+            role, without = ("learner", "is not refitted") if setting == "learner" else ("policy", "does not train")
+            if code := _agreed(error, role, without, ask=ask):
+                trust(code)
 
 
 def store_environment(run: "Run", environment: Environment) -> None:
@@ -44,18 +58,24 @@ def store_environment(run: "Run", environment: Environment) -> None:
             write_text(run.script, experiment_text(run.settings, environment))
 
 
-def _agrees(environment: Environment) -> bool:
+def _agreed(error: InputError, role: str, without: str, *, ask: bool) -> Environment | None:
+    """The code that was refused, if the user can be asked and agrees to it."""
+    from pbrl_tui.store.trust import Untrusted
+
+    if not (isinstance(error, Untrusted) and ask and sys.stdin.isatty() and sys.stderr.isatty()):
+        print(error, file=sys.stderr)
+        return None
     print(
-        "This run was made by someone else, or has been copied or changed. Its environment is Python code, "
+        f"This run was made by someone else, or has been copied or changed. Its {role} is Python code, "
         "which can do all that you can:",
-        f"  code       {environment.id!r}",
-        f"  folder     {environment.folder!r}",
-        *([f"  arguments  {environment.args!r}"] if environment.args else []),
-        "Without it the run opens with plots in place of video, and does not train.",
+        f"  code       {error.code.id!r}",
+        f"  folder     {error.code.folder!r}",
+        *([f"  arguments  {error.code.args!r}"] if error.code.args else []),
+        f"Without it the run {without}.",
         sep="\n",
         file=sys.stderr,
     )
-    return typer.confirm("Run this code?", err=True)
+    return error.code if typer.confirm("Run this code?", err=True) else None
 
 
 def _named(run: "Run", name: str) -> Environment:

@@ -4,17 +4,19 @@ import json
 import os
 import sys
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from pbrl_dsl import SourceError
-from pbrl_tui.cli.attend import carry_out, conclude, require_terminal, results_only
+from pbrl_tui.cli.attend import carry_out, require_terminal, results_only, see_through
 from pbrl_tui.cli.options import Json, assignments
 from pbrl_tui.errors import InputError
 
 if TYPE_CHECKING:
+    from pbrl_tui.engine.summary import Summary
     from pbrl_tui.experiments.results import Results
     from pbrl_tui.store.run import Run
 
@@ -133,7 +135,7 @@ def run(
     from pbrl_tui.engine.create import RUNS
     from pbrl_tui.experiments.script import Experiment, Options
 
-    def attend(run: "Run") -> dict[str, object]:
+    def attend(run: "Run") -> "Summary":
         return carry_out(run, screen=run.settings.needs_person and not as_json)
 
     folder = out or RUNS / script.stem
@@ -143,9 +145,7 @@ def run(
         if step.needs_person and not step.record.exists():
             require_terminal(step.settings, screen=not as_json)
     if findings.plan.shorthand and steps and steps[0].verb != "evaluate":
-        with results_only():
-            made = experiment.single_run(out)
-        conclude(made, carry_out(made, screen=not as_json), as_json)
+        see_through(partial(experiment.single_run, out), as_json)
         return
     with nullcontext() if any(step.needs_person for step in steps) and not as_json else results_only():
         results = experiment.run()

@@ -1,14 +1,14 @@
 """`teach`, `coach` and `train`: each is shorthand for a script of one step."""
 
-from pathlib import Path
+from functools import partial
 from typing import Annotated
 
 import typer
 
-from pbrl_tui.cli.attend import carry_out, conclude, require_terminal, results_only
+from pbrl_tui.cli.attend import require_terminal, results_only, see_through
 from pbrl_tui.cli.options import ENV, Env, EnvArgs, Json, Out, Sets, assignments, environment, flag, gather
 from pbrl_tui.errors import InputError
-from pbrl_tui.settings import Coach, Settings, Teach, Train
+from pbrl_tui.settings import Coach, Settings, Teach, Train, values
 
 commands = typer.Typer()
 
@@ -21,6 +21,7 @@ def teach(
     learner: Annotated[str | None, flag(Teach, "learner")] = None,
     teacher: Annotated[str | None, flag(Teach, "teacher")] = None,
     from_: Annotated[str | None, flag(Teach, "from")] = None,
+    start: Annotated[str | None, flag(Teach, "start")] = None,
     steps: Annotated[str | None, flag(Teach, "steps")] = None,
     seed: Annotated[str | None, flag(Teach, "seed")] = None,
     env_args: EnvArgs = None,
@@ -57,6 +58,7 @@ def train(
     context: typer.Context,
     env: Env,
     reward: Annotated[str | None, flag(Train, "reward")] = None,
+    start: Annotated[str | None, flag(Train, "start")] = None,
     steps: Annotated[str | None, flag(Train, "steps")] = None,
     seed: Annotated[str | None, flag(Train, "seed")] = None,
     env_args: EnvArgs = None,
@@ -75,7 +77,7 @@ def _start(
     where = environment(env, env_args, others) if env else None
     settings = gather(step, flags, others)
 
-    from pbrl_tui.engine.create import create
+    from pbrl_tui import api
     from pbrl_tui.envs.probe import describe
 
     try:
@@ -84,6 +86,4 @@ def _start(
         with results_only():
             _ = where and describe(where)  # a mistake in the environment's name comes first
         raise
-    with results_only():
-        run = create(settings, where, Path(out) if out else None)
-    conclude(run, carry_out(run, screen=not as_json), as_json)
+    see_through(partial(api.STEPS[step.__name__.lower()], where, out=out, **values(settings)), as_json)

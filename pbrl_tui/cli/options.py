@@ -27,7 +27,7 @@ Json = Annotated[bool, typer.Option("--json", help="No screen; print one summary
 def flag(step: type[Settings], name: str) -> Any:
     """The option --NAME for a setting. Annotate it as `str | None`: the setting does the converting and checking."""
     setting = declared(step)[name]
-    metavar = "|".join(setting.choices) or (setting.source or "n").upper()
+    metavar = "|".join([*setting.choices, *["module:Class"] * setting.code]) or (setting.source or "n").upper()
     default = False if setting.default is None else str(setting.default)
     return typer.Option(f"--{name.replace('_', '-')}", metavar=metavar, help=setting.meaning, show_default=default)
 

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from pbrl_tui.cli.attend import carry_out, conclude, require_terminal
-from pbrl_tui.cli.consent import ENV_ANEW, settle_environment, store_environment
+from pbrl_tui.cli.consent import ENV_ANEW, settle_code, settle_environment, store_environment
 from pbrl_tui.cli.options import Json
 from pbrl_tui.errors import InputError, PbrlError, RunError
 
@@ -63,6 +63,11 @@ def open_run(
     steps: Annotated[int | None, typer.Option(metavar="N", min=1, help="Train for this many more steps.")] = None,
     rater: Annotated[str | None, typer.Option(metavar="NAME", help="The name to store with your labels.")] = None,
     env: Annotated[str | None, ENV_ANEW] = None,
+    learner: Annotated[str | None, typer.Option(metavar="NAME", help="The same for its learner.")] = None,
+    start: Annotated[
+        str | None,
+        typer.Option("--start", "--policy", metavar="NAME", help="The same for the policy that it was given."),
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Come back to a run: attach to it, resume it, look into it or extend it."""
@@ -75,6 +80,7 @@ def open_run(
     if labels or (steps and run.kind == "coach"):
         require_terminal(run.settings, screen=not as_json)
     environment = settle_environment(run, env, ask=not as_json)
+    settle_code(run, {"learner": learner, "policy" if run.kind == "collect" else "start": start}, ask=not as_json)
     if steps and run.environment and not environment:
         raise InputError("The run cannot train without its environment, so it is left as it was.")
     if environment:

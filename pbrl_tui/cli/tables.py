@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from pbrl_tui.cli.attend import print_rules, results_only
 from pbrl_tui.cli.options import Sets, assignments, flag, gather
 from pbrl_tui.cli.streams import busy
 from pbrl_tui.errors import InputError
-from pbrl_tui.settings import Environment, Fit, Learning, declared, values
+from pbrl_tui.settings import Environment, Learning, declared, values
 
 if TYPE_CHECKING:
     from pbrl_tui.explain.raters import Agreement
@@ -45,6 +46,7 @@ def fit(
         typer.Argument(metavar="LABELS...", help="CSV files or run folders to pool. Given only runs, all of theirs."),
     ] = None,
     out: Annotated[Path | None, _file("Where to write the rules, in place of stdout.")] = None,
+    run: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Keep a run, for `pbrl open`.")] = None,
     learner: Annotated[str | None, flag(Learning, "learner")] = None,
     seed: Annotated[str | None, flag(Learning, "seed")] = None,
     horizon: Horizon = None,
@@ -57,44 +59,35 @@ def fit(
     horizon = others.pop("horizon", horizon)
     settings = gather(Learning, {"learner": learner, "seed": seed}, others)
 
-    from pbrl_dsl import Rules
-    from pbrl_tui.engine.create import fit_data
-    from pbrl_tui.explain.raters import describe_labels
-    from pbrl_tui.reward import learners
-    from pbrl_tui.reward.validation import cross_validate, learner_for
-    from pbrl_tui.store.export import check_target, constraints_at, exporting, load_rules
-    from pbrl_tui.store.run import Run, is_run
+    from pbrl_tui import api
+    from pbrl_tui.store.export import check_target, exporting
+    from pbrl_tui.store.run import is_run
 
     if out:
         check_target(out, force=force)
-    given = load_rules(Path(settings.rules)) if settings.rules else None
-    constraints = constraints_at(Path(settings.rules)) if settings.rules else None
     sources = labels or []
     if all(map(is_run, [episodes, *sources])):
         sources = [episodes, *sources]
     elif not sources:
         raise InputError("Name the labels too: pbrl fit EPISODES LABELS --out RULES.")
-    with busy("Reading the episodes and labels"):
-        named = Fit(**values(settings), episodes=str(episodes), labels=tuple(map(str, sources)))
-        recording, found = fit_data(named, horizon=_HORIZON.convert(horizon))
-    steps, full_length = recording.steps(), recording.horizon
-    del recording  # it is as large as the steps
-    environment = Run(episodes).environment if is_run(episodes) else None
-    env = environment.id if environment else given.env if given else None
-    with busy(f"Learning from {len(found):,} labels and {len(steps):,} steps"):
-        text = learners.fit(steps, found, settings, constraints=constraints).text(env=env, horizon=full_length)
-    rules = Rules.parse(text)
-    with busy("Testing the learner on held-out labels"):
-        agreed = describe_labels(found, cross_validate(steps, found, learner_for(settings, constraints)).hits)
+    with results_only(), busy("Reading the tables and learning rules"):
+        fitted = api.fit(episodes, sources, horizon=horizon, out=run, **values(settings))
+    text, steps = fitted.rules.text, fitted.steps
+    with results_only(), busy("Testing the learner on held-out labels"):
+        agreed = fitted.statistics
     if out:
         with exporting(out, force=force) as file:
             file.write(text)
     if as_json:
-        summary = {"episodes": steps.episodes, "steps": int(steps.lengths.sum()), "rules": len(rules.rules)}
-        print(json.dumps(summary | ({"rules_file": str(out)} if out else {"text": text}) | asdict(agreed)))
+        summary = {"episodes": steps.episodes, "steps": int(steps.lengths.sum()), "rules": len(fitted.rules.rules)}
+        extras = {"rules_file": out and str(out), "text": None if out else text, "run": run and str(run)}
+        known = {name: value for name, value in (extras | {"fidelity": fitted.fidelity}).items() if value is not None}
+        print(json.dumps(summary | known | asdict(agreed)))
         return
-    print(text, end="", flush=True)
-    print("", *_described(agreed), *([f"Rules: {out}"] if out else []), sep="\n", file=sys.stderr)
+    print_rules(text)
+    places = [f"Rules: {out}"] if out else []
+    places += [f"Run: {run}. Open it with `{fitted.run.reopen}`."] if fitted.run else []
+    print("", *_described(agreed, fitted.fidelity), *places, sep="\n", file=sys.stderr)
 
 
 @commands.command()
@@ -142,20 +135,21 @@ def export(
 
     run = Run(folder)
     if not (rules or episodes or labels or minari):
-        print(rules_at(run.folder).text, end="")
+        print_rules(rules_at(run.folder).text)
         return
     with busy("Writing"):
         written = export_run(run, rules, episodes, labels, minari, everything=everything, force=force)
     print(*written, sep="\n", file=sys.stderr)
 
 
-def _described(agreed: "Agreement") -> list[str]:
+def _described(agreed: "Agreement", fidelity: float | None) -> list[str]:
+    from pbrl_tui.engine.results import quality
+
     def share(value: float | None) -> str:
         return "-" if value is None else f"{value:.0%}"
 
     lines = [f"Labels: {agreed.labels:,}. Ties: {agreed.ties:,}. Pairs decided both ways: {agreed.contradictions:,}."]
-    if agreed.with_rules is not None:
-        lines.append(f"The rules predict {share(agreed.with_rules)} of held-out labels.")
+    lines += quality(agreed.with_rules, fidelity)
     if agreed.groups > 1:
         lines.append(f"The labels form {agreed.groups:,} unconnected groups of episodes; only features relate them.")
     if len(agreed.raters) > 1:

@@ -33,10 +33,10 @@ class Recording:
                 table[:, stop], ended[stop] = self.features.absorbing(episode.rows[-1]), 1
         return Steps({**self.features.named(table.T), "ended": ended}, self.features.names, offsets, absorbing_steps)
 
-    def suited_to(self, rules: Rules) -> "Recording":
+    def suited_to(self, rules: Rules, *, to_fit: bool = False) -> "Recording":
         """With its features spelt as in `rules`, which must find all that they need there."""
         features = self.features.spelt(rules.features or rules.needs)
-        rules.require(features.columns)
+        rules.require(features.columns, to_fit=to_fit)
         return replace(self, features=features)
 
     def true_rewards(self, truth: Rules | None = None) -> Floats | None:

@@ -1,13 +1,8 @@
-"""The engine as a process of its own. It inherits the run's lock from `launch`, and its output goes to the log."""
+"""The engine as a process of its own."""
 
 import sys
+from pathlib import Path
 
-from pbrl_dsl import SourceError
-from pbrl_tui.engine.runs import work
-from pbrl_tui.errors import PbrlError
-from pbrl_tui.store.run import Run
+from pbrl_tui.engine.runs import serve
 
-try:
-    work(Run(sys.argv[1]))
-except (PbrlError, SourceError) as error:
-    sys.exit(f"error: {' '.join(str(error).splitlines())}")
+sys.exit(serve(Path(sys.argv[1])))

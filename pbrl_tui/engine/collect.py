@@ -10,6 +10,7 @@ from pbrl_tui.engine.session import Session, Summary
 from pbrl_tui.engine.train import min_steps
 from pbrl_tui.engine.trainer import Trainer
 from pbrl_tui.settings import Collect
+from pbrl_tui.store.trust import trusted_code
 
 
 def collect(session: Session) -> Summary:
@@ -28,7 +29,7 @@ def collect(session: Session) -> Summary:
         session.report("Playing episodes")
         seeds = np.random.default_rng(settings.seed).integers(FIRST_TRAINING_SEED, 2**31, settings.episodes)
         with closing(session.copies()) as copies:
-            episodes = tuple(rollouts(copies, agent_for(task, settings.policy), seeds.tolist()))
+            episodes = tuple(rollouts(copies, agent_for(task, trusted_code(run, "policy")), seeds.tolist()))
         steps, summary = tuple(np.cumsum([len(episode) for episode in episodes])), score(task, episodes, run.truth)
     run.meta.horizon = task.horizon
     run.episodes.add(episodes, steps)

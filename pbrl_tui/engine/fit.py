@@ -10,6 +10,7 @@ from pbrl_tui.store.actions import action_names
 from pbrl_tui.store.edits import adopt, constraints_of, publish
 from pbrl_tui.store.export import constraints_at
 from pbrl_tui.store.run import Run
+from pbrl_tui.store.trust import trusted_learner
 from pbrl_tui.store.versions import Version
 
 
@@ -31,6 +32,7 @@ def learn(run: Run, steps: Steps) -> learners.FitResult:
         constraints=given or constraints_of(run),
         actions=action_names(run),
         previous=learnt.record if learnt else None,
+        learner=trusted_learner(run),
     )
 
 

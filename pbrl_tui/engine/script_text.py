@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from pbrl_dsl import is_name, quote
+from pbrl_tui.envs.known import suite
 from pbrl_tui.settings import Environment, Settings, declared, source_of, values
 
 
@@ -12,7 +13,11 @@ def experiment_text(settings: Settings, environment: Environment | None) -> str:
     if environment:
         arguments = f"({_keywords(environment.args)})" if environment.args else ""
         source = source_of(environment.id)
-        folder = f" in {quote(environment.folder)}" if source and not source.endswith(".py") else ""
+        folder = (
+            f" in {quote(environment.folder)}"
+            if source and not (source.endswith(".py") or suite(environment.id))
+            else ""
+        )
         lines.append(f"env {quote(environment.id)}{arguments}{folder}")
         for name, value in values(environment).items():
             if value != declared(Environment)[name].default:

@@ -17,7 +17,7 @@ from pbrl_tui.settings.code import in_program
 from pbrl_tui.store.edits import adopt
 from pbrl_tui.store.meta import State, Status
 from pbrl_tui.store.run import Run
-from pbrl_tui.store.trust import trusted_environment
+from pbrl_tui.store.trust import trusted_code, trusted_environment
 from pbrl_tui.teachers.function import Judge
 
 OnStatus = Callable[[Status], None]
@@ -70,7 +70,7 @@ class Session:
 
     @property
     def start(self) -> GivenPolicy | None:
-        name = self.run.settings_as(Training).start
+        name = self.run.settings_as(Training).start and trusted_code(self.run, "start")
         return GivenPolicy(name, self.task.actions) if name else None
 
     @cached_property

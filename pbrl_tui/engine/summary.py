@@ -21,6 +21,7 @@ class Summary(TypedDict):
     cues: NotRequired[int]
     rules: NotRequired[int]
     rules_file: NotRequired[str]
+    fidelity: NotRequired[float]
     warnings: NotRequired[list[dict[str, str]]]
     note: NotRequired[str]
 
@@ -36,6 +37,8 @@ def summarise(run: Run) -> Summary:
         summary["cues"] = len(CueLog(run).cues())
     if version:
         summary |= {"rules": len(version.rules.rules), "rules_file": str(run.folder / RULES)}
+    if (learnt := run.versions.latest("learner")) and (fidelity := (learnt.record or {}).get("fidelity")) is not None:
+        summary["fidelity"] = round(fidelity, 4)
     if status.state == "finished":
         caveats = outcome(run).caveats
         summary |= cast(Summary, run.meta.summary | {"warnings": [each._asdict() for each in caveats]})

@@ -23,7 +23,7 @@ _SCORE = ("return", "return_sd", "length", "success")
 _RULES = ("rules_return", "rules_return_sd")
 _BESIDE_RANDOM = (*_SCORE, *(f"random_{name}" for name in _SCORE), "evaluation")
 _TRAINED = (*_BESIDE_RANDOM, *_RULES, *(f"random_{name}" for name in _RULES), "gradient_steps", "steps", "seconds")
-_LEARNT = ("labels", "rules", "seconds")
+_LEARNT = ("labels", "rules", "seconds", "agreement", "step_error", "fidelity")
 _TABLES = ("episodes", "labels")
 
 

@@ -17,9 +17,9 @@ from typing import Any
 from pbrl_tui.errors import InputError
 from pbrl_tui.experiments.cell import LOG, in_new_process
 from pbrl_tui.experiments.steps import ScriptStep
-from pbrl_tui.settings import source_of
+from pbrl_tui.settings import Environment, Settings, named_code, source_of
 from pbrl_tui.store.files import write_text
-from pbrl_tui.store.ledger import trust
+from pbrl_tui.store.ledger import code_at, trust
 from pbrl_tui.store.run import CHECKPOINT, EXPERIMENT, Run, find_runs, is_run
 
 CONNECT_SECONDS = 10
@@ -65,8 +65,9 @@ class Cluster:
                     for target in (Path(step.folder), step.record):
                         if Path(arrived, target.name).exists():
                             Path(arrived, target.name).rename(target)
-                    if is_run(Path(step.folder)) and (environment := Run(step.folder).environment):
-                        trust(environment)  # this user's own script named it
+                    if is_run(Path(step.folder)):
+                        for code in _named_by(step.settings, Run(step.folder).environment):
+                            trust(code)  # this user's own script named it
             shutil.move(Path(arrived, LOG), cell / LOG)
         return str(reason)
 
@@ -97,17 +98,22 @@ def _moved(step: ScriptStep, root: str) -> ScriptStep:
     return replace(step, folder=root + step.folder, arguments=arguments, environment=environment)
 
 
-def _code(step: ScriptStep) -> list[Path]:
-    """An environment's own file, module or package, with the Python files beside it, unless it is installed."""
-    if not step.environment:
-        return []
-    source, folder = source_of(step.environment["id"]), Path(step.environment["folder"])
-    if source.endswith(".py"):
-        return list((folder / source).resolve().parent.glob("*.py"))
-    top = source.partition(".")[0]
-    if top and ((folder / top).is_dir() or (folder / f"{top}.py").is_file()):
-        return [folder / top, *folder.glob("*.py")]
-    return []
+def _named_by(settings: Settings, environment: Environment | None) -> list[Environment]:
+    return [*filter(None, [environment]), *map(code_at, named_code(settings).values())]
+
+
+def _code(step: ScriptStep) -> Iterator[Path]:
+    """The file, module or package of its environment, learner and policy, with the Python files beside it.
+
+    Those that are installed stay behind.
+    """
+    for code in _named_by(step.settings, step.where):
+        source, folder = source_of(code.id), Path(code.folder)
+        top = source.partition(".")[0]
+        if source.endswith(".py"):
+            yield from (folder / source).resolve().parent.glob("*.py")
+        elif top and ((folder / top).is_dir() or (folder / f"{top}.py").is_file()):
+            yield from (folder / top, *folder.glob("*.py"))
 
 
 def _files(paths: Iterable[Path]) -> Iterator[Path]:

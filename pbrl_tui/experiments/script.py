@@ -16,7 +16,9 @@ from typing import Any
 from pbrl_dsl import SourceError
 from pbrl_dsl.script import plan as p
 from pbrl_dsl.script.values import Mistake, Scope
-from pbrl_tui.engine.runs import create, execute
+from pbrl_tui.engine.create import new_folder
+from pbrl_tui.engine.results import Fitted, Result
+from pbrl_tui.engine.runs import execute
 from pbrl_tui.errors import InputError, PbrlError
 from pbrl_tui.experiments.cell import in_new_process, in_this_process
 from pbrl_tui.experiments.cluster import Cluster
@@ -27,7 +29,6 @@ from pbrl_tui.explain.outcome import Caveat
 from pbrl_tui.store.export import Edited
 from pbrl_tui.store.files import write_text
 from pbrl_tui.store.minari import find_minari
-from pbrl_tui.store.run import Run
 
 Where = dict[str, str]
 _LOCK = "script.lock"
@@ -63,12 +64,12 @@ class Experiment:
             else:
                 yield from self._steps([action], self.folder)
 
-    def single_run(self, out: Path | None) -> Run:
+    def single_run(self, out: Path | None, attend: Attend) -> Result | Fitted:
         """The run of a script that is one step, made as that step's command would make it."""
         with tempfile.TemporaryDirectory() as scratch:
             self.folder = Path(scratch)
             (step,) = self._prepare()
-            return create(step.settings, step.where, out)
+            return step.begin(out or (new_folder(step.where) if step.verb == "fit" else None), attend)
 
     def run(self) -> Results:
         """A step that fails outside a sweep raises. Failed cells and expectations are in the results."""
@@ -186,6 +187,9 @@ class Experiment:
         scores = _BY_RULES * ("rules" in summary) + _BY_TRUTH * (not step.needs_person)
         for name in [each for each in scores if summary.get(each) is not None] or {"rules"} & summary.keys():
             self._feature(f"{step.name}.{name}")
+        for name in ("agreement", "fidelity", *["step_error"] * (not step.needs_person)) if where else ():
+            if summary.get(name) is not None:
+                self._feature(f"{step.name}.{name}")
         for each in summary.get("warnings", ()):
             warning = f"{step.name}{qualifier(where)}: {Caveat(**each).sentence()}"
             self.results.warnings.append(warning)

@@ -14,13 +14,17 @@ from typing import Any
 from pbrl_dsl import SourceError, read_source
 from pbrl_dsl.diagnostics import source_lines
 from pbrl_dsl.syntax.tokens import tokenize
-from pbrl_tui.engine.runs import create, summarise
+from pbrl_tui import api
+from pbrl_tui.engine.results import Fitted, Result
+from pbrl_tui.engine.runs import summarise
 from pbrl_tui.engine.summary import Summary
 from pbrl_tui.errors import InputError, RunError
 from pbrl_tui.experiments.check import SETTINGS
-from pbrl_tui.settings import Environment, Evaluate, Settings, declared, resolve, values
+from pbrl_tui.settings import Environment, Settings, declared, resolve, values
+from pbrl_tui.store.edits import LEARNERS
 from pbrl_tui.store.export import rules_at
 from pbrl_tui.store.files import write_text
+from pbrl_tui.store.ledger import code_at, file_of
 from pbrl_tui.store.run import Run, is_run
 
 FORMAT = 1
@@ -75,14 +79,16 @@ class ScriptStep:
     def inputs(self) -> set[Path]:
         """The files and runs that it reads."""
         found: set[Path] = set()
-        self.with_paths(lambda path, _: found.add(path))
+        self.with_paths(lambda path, sort: None if sort == "code" else found.add(path))
         return found
 
     def with_paths(self, change: Callable[[Path, str], object]) -> dict[str, Any]:
         """Its arguments, with each path replaced by what `change` makes of it and of the sort that it holds."""
         changed = dict(self.arguments)
         for name, setting in declared(SETTINGS[self.verb]).items():
-            if (sort := setting.source) and (value := changed.get(name)) and value not in setting.choices:
+            if setting.names_code(changed.get(name)):
+                changed[name] = change(Path(changed[name]), "code")
+            elif (sort := setting.source) and (value := changed.get(name)) and value not in setting.choices:
                 several = isinstance(value, list)
                 changed[name] = [change(Path(each), sort) for each in value] if several else change(Path(value), sort)
         return changed
@@ -108,31 +114,44 @@ class ScriptStep:
             return None
         if self.verb == "evaluate":
             return dict(record["summary"])
-        summary = summarise(Run(self.folder)) if is_run(Path(self.folder)) else None
-        return summary if summary and summary["state"] == "finished" else None
+        summary = summarise(run := Run(self.folder)) if is_run(Path(self.folder)) else None
+        if not (summary and summary["state"] == "finished"):
+            return None
+        if run.kind not in LEARNERS or "rules" not in summary:
+            return summary
+        if record.get("revision") != len(run.versions):  # held-out agreement takes several fits, so it is kept
+            result = Result(run)
+            quality = {"agreement": result.agreement, "step_error": result.step_error}
+            record |= {"revision": len(run.versions), "quality": quality}
+            write_text(self.record, json.dumps(record))
+        return {**summary, **record["quality"]}
+
+    def begin(self, out: Path | None, attend: api.Attend) -> Result | Fitted:
+        return api.STEPS[self.verb](env=self.where, out=out, attend=attend, **self.arguments)
 
     def perform(self, attend: Attend) -> Mapping[str, Any]:
-        folder, fingerprint, settings = Path(self.folder), self.fingerprint(), self.settings
-        record = {"format": FORMAT, "fingerprint": fingerprint}
-        if not self._bring_back(fingerprint):
-            if isinstance(settings, Evaluate):
-                from pbrl_tui.engine.evaluate import evaluate
+        record = {"format": FORMAT, "fingerprint": (fingerprint := self.fingerprint())}
 
-                assert self.where
-                record["summary"] = evaluate(settings, self.where)
-            else:
-                create(settings, self.where, folder)
+        def see_through(run: Run) -> None:
             write_text(self.record, json.dumps(record))
-        if (summary := self.result()) is not None:
-            return summary
-        run = Run(folder)
-        try:
-            summary = attend(run)
-        except RunError:
-            if run.status().state != "stopped":
-                raise
-        if summary is None or summary["state"] != "finished":
-            raise Halted(f"{self.name} has not finished. Run the script again to go on with it.")
+            try:
+                attend(run)
+            except RunError:
+                if run.status().state != "stopped":
+                    raise
+            if run.status().state != "finished":
+                raise Halted(f"{self.name} has not finished. Run the script again to go on with it.")
+
+        if self._bring_back(fingerprint):
+            if self.result() is None:
+                see_through(Run(self.folder))
+        elif self.verb == "evaluate":
+            assert self.where
+            write_text(self.record, json.dumps(record | {"summary": api.evaluate(self.where, **self.arguments)}))
+        else:
+            self.begin(Path(self.folder), see_through)
+        if (summary := self.result()) is None:
+            raise RunError(f"The inputs of {self.name} changed while it ran. Run the script again.")
         return summary
 
     def set_aside(self) -> None:
@@ -186,7 +205,10 @@ def _move(source: Path, target: Path) -> None:
 
 
 def _contents(path: Path, sort: str) -> object:
-    """What stands for the rules, episodes, labels or policy at `path`. Comments and layout are no part of rules."""
+    """What stands for the rules, data, policy or code at `path`. Comments and layout are no part of rules."""
+    if sort == "code":
+        source = file_of(code_at(str(path)))
+        return path.name, source and _contents(source, "file")
     if sort == "rules":
         try:
             text = rules_at(path).text if is_run(path) else read_source(path)

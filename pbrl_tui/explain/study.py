@@ -18,6 +18,7 @@ from pbrl_tui.settings import Learning
 from pbrl_tui.store import edits
 from pbrl_tui.store.actions import action_names
 from pbrl_tui.store.run import Run
+from pbrl_tui.store.trust import trusted_learner
 
 
 class Study:
@@ -46,7 +47,7 @@ class Study:
         if self.scores and self.run.kind in edits.LEARNERS and not self.versions[-1].restored:
             with suppress(InputError, RewardError):  # rules that cannot be fitted have no agreement
                 settings, constraints = self.run.settings_as(Learning), self.versions[-1].constraints
-                learner = learner_for(settings, constraints, action_names(self.run))
+                learner = learner_for(settings, constraints, action_names(self.run), trusted_learner(self.run))
                 held_out = cross_validate(self.evidence.steps, self.evidence.labels, learner)
                 self.raters = describe_labels(self.evidence.labels, held_out.hits).raters
                 self.importances = support.with_held_out(self.scores, self.importances, held_out)

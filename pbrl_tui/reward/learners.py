@@ -12,6 +12,7 @@ from pbrl_tui.data.feedback import Clip, Label
 from pbrl_tui.data.steps import Steps
 from pbrl_tui.errors import InputError, suggest
 from pbrl_tui.reward import normalise, paper
+from pbrl_tui.reward.custom import Custom
 from pbrl_tui.reward.dataset import PreferenceDataset, axes_of
 from pbrl_tui.reward.editing.constraints import Constraints, not_finite
 from pbrl_tui.reward.protocol import Learner, Learnt, UtilityModel
@@ -65,7 +66,8 @@ class FitResult:
 
 
 def learner_named(name: str) -> Learner:
-    return LEARNERS[name]
+    """This imports nothing, so a learner of the user's own can learn only as `store.trust` gives it."""
+    return LEARNERS.get(name) or Custom(name)
 
 
 def fit(

@@ -13,7 +13,7 @@ from pbrl_dsl import Rules
 from pbrl_tui.data.arrays import Floats, Ints
 from pbrl_tui.data.feedback import Label
 from pbrl_tui.data.steps import Steps
-from pbrl_tui.reward import learners
+from pbrl_tui.reward import learners, protocol
 from pbrl_tui.reward.dataset import PreferenceDataset
 from pbrl_tui.reward.editing.constraints import Constraints
 from pbrl_tui.settings import Learning
@@ -51,13 +51,18 @@ def cross_validate(steps: Steps, labels: Sequence[Label], learner: Learner) -> H
     return HeldOut(fold, rules, hits)
 
 
-def learner_for(settings: Learning, constraints: Constraints | None = None, actions: Collection[str] = ()) -> Learner:
-    """A built-in learner, under the person's constraints.
+def learner_for(
+    settings: Learning,
+    constraints: Constraints | None = None,
+    actions: Collection[str] = (),
+    learner: protocol.Learner | None = None,
+) -> Learner:
+    """`learners.fit`, under the person's constraints.
 
     It starts afresh: an earlier tree to grow from would have seen the held-out labels.
     """
     return lambda steps, labels: Rules.parse(
-        learners.fit(steps, labels, settings, constraints=constraints, actions=actions).text()
+        learners.fit(steps, labels, settings, constraints=constraints, actions=actions, learner=learner).text()
     )
 
 

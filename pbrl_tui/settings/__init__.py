@@ -2,7 +2,7 @@
 
 from pbrl_tui.settings.coaching import Coach
 from pbrl_tui.settings.code import in_program, located, source_of
-from pbrl_tui.settings.declare import Setting, Settings, declared, resolve, values
+from pbrl_tui.settings.declare import Setting, Settings, declared, named_code, resolve, values
 from pbrl_tui.settings.learning import Learning
 from pbrl_tui.settings.steps import Collect, Environment, Evaluate, Fit, Teach, Train, Training
 

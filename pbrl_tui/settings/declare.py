@@ -3,9 +3,12 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
+from numbers import Real
+from os import PathLike, fspath
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
 from pbrl_tui.errors import InputError, suggest
+from pbrl_tui.settings.code import is_code
 
 T = TypeVar("T")
 InputKind = Literal["rules", "episodes", "labels", "policy"]
@@ -26,6 +29,15 @@ class Setting:
     choices: tuple[str, ...] = ()
     source: InputKind | None = None
     """If set, the value may be a path: to a file of this sort, or to a run folder that holds one."""
+    code: bool = False
+    """Whether the value may name the user's own code, as any policy may."""
+
+    @property
+    def may_be_code(self) -> bool:
+        return self.code or self.source == "policy"
+
+    def names_code(self, value: object) -> bool:
+        return self.may_be_code and isinstance(value, str) and is_code(value)
 
     @property
     def name(self) -> str:
@@ -38,10 +50,10 @@ class Setting:
         try:
             typed = self._typed(value)
         except (ValueError, TypeError, KeyError, OverflowError):
-            raise InputError(f"{self.name} must be {_KINDS[self.kind]}, not {value!r}.") from None
+            raise InputError(f"{self.name} must be {_KINDS[self.kind]}, not {repr(value)[:80]}.") from None
         if self.kind in (int, float) and not (math.isfinite(typed) and self.low <= typed <= self.high):
             raise InputError(f"{self.name} must be {self.limits}, not {value}.")
-        if self.choices and not self.source and typed not in self.choices:
+        if self.choices and not self.source and typed not in self.choices and not self.names_code(typed):
             raise InputError(f"{self.name} must be {self.limits}, not {value!r}.{suggest(typed, self.choices)}")
         return typed
 
@@ -49,7 +61,7 @@ class Setting:
     def limits(self) -> str:
         """The values allowed, in words."""
         if self.choices:
-            return "one of " + ", ".join(self.choices)
+            return "one of " + ", ".join(self.choices) + ", or module:Class" * self.code
         if self.kind not in (int, float):
             return _KINDS[self.kind]
         return f"from {self.low:,.12g} to {self.high:,.12g}" if self.high < math.inf else f"at least {self.low:,.12g}"
@@ -61,7 +73,9 @@ class Setting:
             return tuple(filter(None, map(str.strip, value.split(",") if isinstance(value, str) else value)))
         if self.kind is bool:
             return {"true": True, "false": False}[str(value).lower()]
-        if isinstance(value, bool | list | tuple | None):
+        if self.kind is str and isinstance(value, PathLike):
+            return fspath(value)
+        if isinstance(value, bool) or not isinstance(value, str | Real):
             raise TypeError
         if self.kind is int and not float(value).is_integer():
             raise ValueError
@@ -126,3 +140,8 @@ def resolve(step: type[S], given: Mapping[str, Any]) -> S:
 def values(settings: Settings) -> dict[str, Any]:
     """Every setting's value, by name: the inverse of `resolve`."""
     return {name: getattr(settings, each.attribute) for name, each in declared(type(settings)).items()}
+
+
+def named_code(settings: Settings) -> dict[str, str]:
+    """The user's own learner and policy, by setting."""
+    return {name: value for name, value in values(settings).items() if declared(type(settings))[name].names_code(value)}

@@ -7,7 +7,7 @@ from pbrl_tui.settings.declare import Seeded, setting
 
 @dataclass(frozen=True, kw_only=True)
 class Learning(Seeded):
-    learner: str = setting("smooth", "How rules are learnt from labels.", choices=("smooth", "paper"))
+    learner: str = setting("smooth", "How rules are learnt from labels.", choices=("smooth", "paper"), code=True)
     max_rules: int | None = setting(None, "The most rules to learn: 12 for smooth, 100 for paper.", low=1, high=1000)
     features: tuple[str, ...] = setting((), "The features that the learner may split on; all of them if empty.")
     rules: str | None = setting(

@@ -10,15 +10,25 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-from pbrl_tui.settings import Environment, source_of
+from pbrl_tui.settings import Environment, in_program, located, source_of
 
 MAX_PROJECT_FILES = 5000
 
 
+def code_at(name: str) -> Environment:
+    """A learner or a policy, in the form of an environment's factory, so that it is found and trusted as one is."""
+    if in_program(name):
+        return Environment(id=name)
+    path = Path(located(name))
+    return Environment(id=str(path) if source_of(name).endswith(".py") else path.name, folder=str(path.parent))
+
+
 def trust(code: Environment) -> bool:
     """Record that the user has named this code, or agreed to it. False if that could not be written."""
+    if in_program(code.id) or not source_of(code.id):
+        return True
     try:
-        for path in filter(None, [by_name(code), by_contents(code)] if source_of(code.id) else []):
+        for path in filter(None, [by_name(code), by_contents(code)]):
             path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             path.touch()
     except OSError:
@@ -39,7 +49,7 @@ def by_contents(code: Environment) -> Path | None:
     """Stands for all that can be imported from the code's folder, wherever that is. None if that is too much."""
     source, folder = source_of(code.id), Path(code.folder)
     root = (folder / source).parent if source.endswith(".py") else folder
-    paths = list(islice(_walk(root), MAX_PROJECT_FILES)) if is_there(code) else []
+    paths = list(islice(_walk(root), MAX_PROJECT_FILES)) if file_of(code) else []
     if not 0 < len(paths) < MAX_PROJECT_FILES:
         return None
     digest = hashlib.sha256(Path(code.id).name.encode())
@@ -51,12 +61,12 @@ def by_contents(code: Environment) -> Path | None:
     return _folder() / digest.hexdigest()
 
 
-def is_there(code: Environment) -> bool:
-    """Whether its file or module is in its folder."""
+def file_of(code: Environment) -> Path | None:
+    """Its file, if that is in its folder."""
     source = source_of(code.id)
     module = source.replace(".", "/")
     names = [source] if source.endswith(".py") else [f"{module}.py", f"{module}/__init__.py"]
-    return any(os.access(Path(code.folder, name), os.R_OK) for name in names)
+    return next((path for name in names if os.access(path := Path(code.folder, name), os.R_OK)), None)
 
 
 def _folder() -> Path:

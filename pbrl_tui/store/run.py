@@ -15,11 +15,11 @@ from typing import IO, TypeVar
 from pbrl_dsl import Rules
 from pbrl_tui.data.features import Features
 from pbrl_tui.errors import InputError, RunError
-from pbrl_tui.settings import STEPS, Environment, Settings, resolve, values
+from pbrl_tui.settings import STEPS, Environment, Settings, named_code, resolve, values
 from pbrl_tui.store.database import FORMAT, Database
 from pbrl_tui.store.episodes import EpisodeLog
 from pbrl_tui.store.labels import LabelLog
-from pbrl_tui.store.ledger import trust
+from pbrl_tui.store.ledger import code_at, trust
 from pbrl_tui.store.meta import Meta, Status
 from pbrl_tui.store.versions import VersionLog
 
@@ -52,7 +52,8 @@ class Run:
         """teach, coach, train, fit or collect."""
         if not self.kind:
             raise InputError(f"{self.folder} was never fully created. Delete it, and start the run again.")
-        self.features = Features(*map(tuple, self.meta.features))
+        observed, acted = self.meta.features
+        self.features = Features(tuple(observed), tuple(acted))
         self.episodes = EpisodeLog(self.database, self.features, lambda: self.horizon)
         self.labels = LabelLog(self.database)
         self.versions = VersionLog(self.database)
@@ -72,7 +73,7 @@ class Run:
     ) -> Iterator["Run"]:
         """A new run, to be filled inside the block. It exists only once the block has ended well.
 
-        `environment` must be one that the user has named, since it is trusted from now on.
+        The user must have named `environment`, and any code in `settings`, since they are trusted from now on.
         """
         existed = folder.exists()
         _reserve(folder)
@@ -86,6 +87,7 @@ class Run:
                 meta.features = [list(features.observed), list(features.acted)]
                 run = cls(folder, database)
                 run.set_environment(environment)
+                meta.trust_recorded &= all(trust(code_at(name)) for name in named_code(settings).values())
                 yield run
         except BaseException:
             for path in folder.iterdir():

@@ -22,7 +22,7 @@ SMALL = {
 
 def test_every_example_is_run_here():
     found = {str(path.relative_to(ROOT / "examples")) for path in (ROOT / "examples").rglob("*.pbrl")}
-    assert found - {"swing.pbrl"} == {*SMALL, "upright.pbrl"}
+    assert found - {"swing.pbrl"} == {*SMALL, "upright.pbrl", "learners.pbrl"}  # that one in reward/test_custom.py
 
 
 @pytest.mark.parametrize("name", SMALL)

@@ -99,7 +99,7 @@ def test_anothers_run_is_untrusted_until_i_agree(tmp_path, become, name):
     become("reader")
     with pytest.raises(Untrusted) as refused:
         found(tmp_path / "p")
-    agree(run, refused.value.environment)
+    agree(run, refused.value.code)
     assert found(tmp_path / "p") == run.environment
 
 

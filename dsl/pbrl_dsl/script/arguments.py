@@ -63,6 +63,8 @@ class ScriptScope(Scope):
                 raise Mistake(Diagnostic("unknown-name", value.span, f"{value} is not a choice here", hint))
             if setting.kind is not tuple or setting.source:
                 self.definite(value)
+        if setting.names_code(value):
+            return str(self.path(value))
         if setting.source and isinstance(value, str) and value not in setting.choices:
             return self.file(node, value)
         if isinstance(value, Stored | dict) or (setting.source and not isinstance(value, str | None)):

@@ -23,6 +23,9 @@ class Setting(Protocol):
     @property
     def meaning(self) -> str: ...
 
+    def names_code(self, value: object) -> bool:
+        """Whether `value` is such as `module:Class`, which is looked for beside the script."""
+
     def convert(self, value: object) -> Any:
         """Raises `ValueError`, with a message for the user."""
 

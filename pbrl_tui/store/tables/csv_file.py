@@ -10,11 +10,9 @@ from itertools import islice
 from pathlib import Path
 
 from pbrl_tui.errors import InputError
-from pbrl_tui.store.tables.sheet import Layout, Sheet, fault
+from pbrl_tui.store.tables.sheet import MAX_CELLS, MAX_COLUMNS, Layout, Sheet, fault
 
 MAX_BYTES = 4 * 10**9
-MAX_CELLS = 200_000_000
-MAX_COLUMNS = 5000
 MAX_TITLE_LINES = 100
 
 _BATCH_ROWS = 250  # few enough to stay in the processor's cache, and never to wake the garbage collector

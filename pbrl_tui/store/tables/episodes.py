@@ -19,6 +19,7 @@ from pbrl_tui.errors import InputError
 from pbrl_tui.settings.steps import MAX_HORIZON
 from pbrl_tui.store.minari import MAX_STEPS, find_minari, read_minari
 from pbrl_tui.store.run import Run, is_run
+from pbrl_tui.store.tables.columns import Table, read_columns
 from pbrl_tui.store.tables.csv_file import read_csv
 from pbrl_tui.store.tables.sheet import THOUSANDS, Layout, Sheet, folded
 from pbrl_tui.store.tables.writing import write_rows
@@ -54,8 +55,8 @@ class EpisodeTable:
     """Each row's `step` cell, or else its place."""
 
 
-def read_episodes(path: str | PathLike[str], horizon: int | None = None, named: Collection[str] = ()) -> Recording:
-    """Read a CSV file, a run folder or a Minari data set.
+def read_episodes(path: Table, horizon: int | None = None, named: Collection[str] = ()) -> Recording:
+    """Read a table in memory, a CSV file, a run folder or a Minari data set.
 
     `horizon` serves where the source states none; without it, the longest episode sets the horizon.
     A column of rewards or bookkeeping is a feature only if it is among the `named`.
@@ -63,7 +64,9 @@ def read_episodes(path: str | PathLike[str], horizon: int | None = None, named: 
     return read_table(path, horizon, named).recording
 
 
-def read_table(path: str | PathLike[str], horizon: int | None = None, named: Collection[str] = ()) -> EpisodeTable:
+def read_table(path: Table, horizon: int | None = None, named: Collection[str] = ()) -> EpisodeTable:
+    if not isinstance(path, str | PathLike):
+        return episodes_in(read_columns(path, "episodes", EPISODES), horizon, named)
     path = Path(path)
     if is_run(path):
         recording = Run(path).episodes.recording()
@@ -266,6 +269,6 @@ def _check_ending(sheet: Sheet, name: str, flag: Floats, last: Ints) -> None:
     sheet.check(
         (flag == 0) | throughout | (last == np.arange(len(last))),
         lambda row: (
-            f"{name} is true, but the episode goes on to line {sheet.lines[last[row]]}. Give the rest a new id."
+            f"{name} is true, but the episode goes on to {sheet.place(sheet.lines[last[row]])}. Give the rest a new id."
         ),
     )

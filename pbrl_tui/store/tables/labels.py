@@ -1,7 +1,7 @@
 """Labels as a table with one row for each pair, and labels pooled from several sources."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from hashlib import blake2b
 from os import PathLike
@@ -17,6 +17,7 @@ from pbrl_tui.data.recording import Recording
 from pbrl_tui.errors import InputError
 from pbrl_tui.settings.steps import MAX_HORIZON, MAX_LABELS
 from pbrl_tui.store.run import Run
+from pbrl_tui.store.tables.columns import Table, read_columns
 from pbrl_tui.store.tables.csv_file import read_csv
 from pbrl_tui.store.tables.episodes import episode_id, episode_ids
 from pbrl_tui.store.tables.sheet import Layout, Sheet, folded, number, tidied
@@ -43,24 +44,31 @@ _SIDE = re.compile(r"left|right|first|second|[lrab012]")
 _SPAN = re.compile(r"(start|begin|offset|end|stop|len|length|size|step|frame|clip|seg|segment|window|pos)s?|from|to|t")
 
 
-def read_labels(path: str | PathLike[str], recording: Recording) -> list[Label]:
-    """The labels in a CSV file, which names the episodes of `recording` by id."""
-    return labels_in(read_csv(Path(path), LABELS), recording)
+def read_labels(table: Table, recording: Recording, source: str = "labels") -> list[Label]:
+    """The labels in a CSV file or a table in memory, which names the episodes of `recording` by id."""
+    sheet = read_csv(Path(table), LABELS) if isinstance(table, str | PathLike) else read_columns(table, source, LABELS)
+    return labels_in(sheet, recording)
 
 
-def pool(recording: Recording, paths: Iterable[str | PathLike[str]]) -> tuple[Recording, list[Label]]:
-    """The labels in CSV files and run folders, and `recording` followed by those of the runs' episodes that it lacks.
+def pool(recording: Recording, tables: Sequence[Table]) -> tuple[Recording, list[Label]]:
+    """The labels in tables and run folders, and `recording` followed by those of the runs' episodes that it lacks.
 
     Where there are several sources, a label with no rater takes the name of its source.
     """
-    sources = {path.resolve(): path for path in map(Path, paths)}.values()  # each once, however often it is named
-    found: dict[Path, list[Label]] = {}
-    for path in filter(Path.is_dir, sources):
-        recording, found[path] = _joined(recording, Run(path))
+    sources: dict[object, tuple[str, Table]] = {}  # each once, however often it is named
+    for index, table in enumerate(tables):
+        if isinstance(table, str | PathLike):
+            sources[Path(table).resolve()] = str(Path(table)), Path(table)
+        else:
+            sources[id(table)] = f"labels[{index}]" if len(tables) > 1 else "labels", table
+    found: dict[str, list[Label]] = {}
+    for name, table in sources.values():
+        if isinstance(table, Path) and table.is_dir():
+            recording, found[name] = _joined(recording, Run(table))
     labels: list[Label] = []
-    for path in sources:
-        own = found[path] if path in found else read_labels(path, recording)
-        labels += [label._replace(rater=label.rater or str(path)) for label in own] if len(sources) > 1 else own
+    for name, table in sources.values():
+        own = found[name] if name in found else read_labels(table, recording, name)
+        labels += [label._replace(rater=label.rater or name) for label in own] if len(sources) > 1 else own
     if len(labels) > MAX_LABELS:
         raise InputError(f"There are {len(labels):,} labels; the limit is {MAX_LABELS:,}.")
     return recording, labels

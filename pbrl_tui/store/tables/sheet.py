@@ -22,6 +22,8 @@ _DRESSED_NUMBER = re.compile(r"[-+−($€£']*\d[\d.,\s]*\D{0,8}$|(array|tensor
 _SPACES = str.maketrans("\xa0\u2007\u2009\u202f", "    ", "\u200b\u2060\ufeff")  # no-break, then zero-width
 _MARKS = {",": "comma", ".": "point"}
 
+MAX_CELLS = 200_000_000
+MAX_COLUMNS = 5000
 THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 
 
@@ -74,10 +76,19 @@ def fault(source: object, line: int, message: str) -> InputError:
 
 
 class Sheet:
-    """Columns under their headings. `decimal_point` says that a point can only be a decimal mark in this source."""
+    """Columns under their headings. `decimal_point` says that a point can only be a decimal mark in this source.
+
+    A table in memory has no `header_line`, and its `lines` are the numbers of its rows, from 0.
+    """
 
     def __init__(
-        self, source: str, header_line: int, headings: Sequence[str], layout: Layout, *, decimal_point: bool = True
+        self,
+        source: str,
+        header_line: int | None,
+        headings: Sequence[str],
+        layout: Layout,
+        *,
+        decimal_point: bool = True,
     ) -> None:
         self._tidied = cache(lambda cell: unguarded(tidied(cell)))
         self.source, self.header_line, self.headings = source, header_line, list(map(self._tidied, headings))
@@ -103,8 +114,11 @@ class Sheet:
             else:
                 self._numbers[column].frombytes(self._convert(column, cells, lines).tobytes())
 
-    def error(self, line: int, message: str) -> InputError:
-        return fault(self.source, line, message)
+    def place(self, line: int) -> str:
+        return f"{'row' if self.header_line is None else 'line'} {line}"
+
+    def error(self, line: int | None, message: str) -> InputError:
+        return InputError(f"{self.source}{'' if line is None else f', {self.place(line)}'}: {printable(message)}")
 
     def tell(self, message: str) -> None:
         logging.getLogger(__name__).warning("%s: %s", self.source, message)
@@ -155,7 +169,7 @@ class Sheet:
         fix = "Save the numbers with one decimal mark and no thousands separator"
         if len(marks) > 1:
             (line, comma), (other, point) = marks[","], marks["."]
-            raise self.error(line, f"{comma} has a comma, but {point} on line {other} has a point. {fix}.")
+            raise self.error(line, f"{comma} has a comma, but {point} on {self.place(other)} has a point. {fix}.")
         for mark, (line, cell) in marks.items():
             if (mark, True) not in seen:
                 fix += ", and with commas between the cells" * (mark == ".")
