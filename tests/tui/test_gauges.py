@@ -115,7 +115,10 @@ def test_every_feature_that_varies_is_plotted_on_some_page(count, rows):
     assert tuple(word for page in pages for line in page for word in text(line).split() if word in names) == names
 
 
-def test_live_gauges_show_a_feature_once_it_has_varied():
+def test_live_gauges_drop_a_constant_once_anything_has_varied():
     gauges = LiveGauges()
-    assert text(gauges.lines([("fixed", 1), ("x", 2), ("reward", 0)], 1, 60, exact=True)[0]) == ""
+    assert text(gauges.lines([("fixed", 1), ("x", 2), ("reward", 0)], 1, 60, exact=True)[0]).split()[::2] == [
+        "fixed",
+        "x",
+    ]
     assert text(gauges.lines([("fixed", 1), ("x", 3), ("reward", 1)], 1, 60, exact=True)[0]).split() == ["x", "3"]

@@ -78,7 +78,7 @@ class Gauges:
 
 
 class LiveGauges:
-    """Gauges for an agent that is acting now: the `chosen` features, or else the first that have varied so far."""
+    """Gauges for an agent that is acting now: the `chosen` features, or else the first that vary, once any has."""
 
     def __init__(self, chosen: Sequence[str] = ()) -> None:
         self._chosen = chosen
@@ -91,8 +91,9 @@ class LiveGauges:
             self._ranges[name] = min(low, value), max(high, value)
             gauges[name] = _Gauge(column, value, *self._ranges[name])
         hidden = bookkeeping(tuple(gauges))
-        varied = (name for name, each in gauges.items() if each.high - each.low > MIN_RANGE and name not in hidden)
-        shown = [gauges[name] for name in self._chosen or varied if name in gauges]
+        visible = [each for name, each in gauges.items() if name not in hidden]
+        varied = [each for each in visible if each.high - each.low > MIN_RANGE]
+        shown = [gauges[name] for name in self._chosen if name in gauges] or varied or visible
         return _needles(tuple(gauges), shown, rows, columns, ACCENT, exact=exact)
 
 
