@@ -90,6 +90,11 @@ def taught_by_person(run: Run) -> bool:
     return run.settings.needs_person
 
 
+def has_own_aim(run: Run) -> bool:
+    """Whether the teacher, a person or the user's function, need not want the true reward. Then it judges nothing."""
+    return taught_by_person(run) or (isinstance(run.settings, Teach) and run.settings.teacher == "function")
+
+
 def outcome(run: Run) -> Outcome:
     """Empty until the run has finished."""
     if run.status().state != "finished":
@@ -97,7 +102,7 @@ def outcome(run: Run) -> Outcome:
     stored, latest = run.meta.summary, current(run)
     trained_on = _trained_on(run, stored) if latest and "rules_return" in stored else None
     stale = bool(latest and trained_on and _reward(trained_on.rules) != _reward(latest.rules))
-    measure = "your rules" if taught_by_person(run) else "the rules"
+    measure = "your rules" if has_own_aim(run) else "the rules"
     measure += f" of revision {trained_on.revision}" if trained_on and stale else ""
     measure += ", on the episodes that chose it" * ("rules_return_sd" not in stored)  # as in format 1
     taught = _score(stored, "rules_return", measure) if trained_on else None
@@ -134,7 +139,7 @@ def _about_agent(
     run: Run, stored: Mapping[str, Any], taught: Score | None, true: Score | None, *, stale: bool, flat: bool
 ) -> Iterator[Caveat]:
     """The first thing that is wrong, which explains any that would follow."""
-    judged = taught or (None if taught_by_person(run) else true)
+    judged = taught or (None if has_own_aim(run) else true)
     train = _more_feedback(run) if run.kind == "coach" else ("Train on", f"{run.reopen} --steps {MORE_STEPS}")
     if stale:
         yield Caveat("stale", "The agent is stale: it has not trained on the latest rules.", *train)
@@ -148,7 +153,7 @@ def _about_agent(
         yield Caveat("flat", message, *_better_reward(run))
     elif judged.like_random:
         yield Caveat("like-random", "The agent is no better than random actions.", *train)
-    elif run.kind == "teach" and not taught_by_person(run) and true and true.like_random:
+    elif run.kind == "teach" and not has_own_aim(run) and true and true.like_random:
         message = "By the true reward, the agent is no better than random actions."
         yield Caveat("unaligned", message, *_more_feedback(run))
 

@@ -15,6 +15,7 @@ from pbrl_tui.reward.editing.constraints import Constraints, mentioned
 from pbrl_tui.settings import Learning
 from pbrl_tui.store.actions import action_names
 from pbrl_tui.store.edits import validate
+from pbrl_tui.store.trust import trusted_learner
 
 
 class Preview(NamedTuple):
@@ -63,6 +64,7 @@ def refit_preview(evidence: Evidence, constraints: Constraints) -> RuleScores | 
             constraints=constraints,
             actions=action_names(run),
             previous=learnt.record if learnt else None,
+            learner=trusted_learner(run),
         )
         return RuleScores(evidence, Rules.parse(fitted.text()))
     except (PbrlError, RewardError, SourceError) as error:
