@@ -117,8 +117,8 @@ def _needles(
         line = lines[i // across]
         line.append((f" {labels[column]:>{indent}} ", MUTED))
         if exact:
-            fitting = (text for digits in (3, 2, 1) if len(text := f"{value: .{digits}g}") <= width + 1)
-            line.append((next(fitting, "…").ljust(width + 1), TEXT))
+            texts = (f"{value: .{digits}g}" for digits in range(3 if width < 12 else 5, 0, -1))
+            line.append((next((text for text in texts if len(text) <= width + 1), "…").ljust(width + 1), TEXT))
         else:
             scale = ("┴" if low < 0 < high else "─").center(width, "─")
             low, high = (min(low, -high), max(-low, high)) if low < 0 < high else (low, high)
