@@ -23,7 +23,10 @@ def prepare() -> None:
         os.environ.setdefault(variable, value)
     if sys.platform == "linux" and "MUJOCO_GL" not in os.environ and find_spec("mujoco"):  # its default needs a display
         egl, osmesa = find_library("EGL"), find_library("OSMesa")
-        os.environ["MUJOCO_GL"] = "egl" if egl and _has_device(egl) else "osmesa" if osmesa else "off"
+        if egl and _has_device(egl):
+            os.environ["MUJOCO_GL"] = "egl"
+        elif osmesa or "DISPLAY" not in os.environ:
+            os.environ["MUJOCO_GL"] = "osmesa" if osmesa else "off"
 
 
 def _has_device(library: str) -> bool:
