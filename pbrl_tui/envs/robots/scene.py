@@ -12,11 +12,11 @@ from pbrl_tui.data.arrays import Floats
 from pbrl_tui.envs.frames import Frame
 from pbrl_tui.envs.robots import Simulation
 from pbrl_tui.envs.robots.camera import GRAIN, Camera, View
-from pbrl_tui.envs.robots.shapes import AXES, PLANE, Role, Shapes, outlines, with_tops
+from pbrl_tui.envs.robots.shapes import AXES, PLANE, RIM, Role, Shapes, outlines, with_tops
 from pbrl_tui.envs.robots.skeleton import SLIDE, Skeleton
 
 # All are among a terminal's 256 colours.
-SKY, GROUND, MARK, SHADOW, TRAIL = "#121212", "#262626", "#767676", "#080808", "#00afaf"
+SKY, GROUND, MARK, SHADOW, TRAIL = "#121212", "#262626", "#626262", "#080808", "#00afaf"
 SURFACES = (("#303030", "#444444"), ("#626262", "#808080"))
 """The side and the top of large scenery, then of small."""
 LIMBS = ("#5fafff", "#ffd75f", "#ff87af", "#e4e4e4", "#af87ff")
@@ -56,6 +56,8 @@ class Scene:
             azimuth, elevation, span = 90 * round(np.arctan2(y, x) / (np.pi / 2)) + 60, 45, 0.55 * size
         elif self._follows and self._floor is not None:
             stage = np.array([[0, 0, self._floor], [0, 0, self._floor + 1.1 * size]])
+            if skeleton.normal is None:  # smaller, which leaves room for its trail and costs less to send
+                span = 1.4 * np.linalg.norm(np.ptp(body, axis=0))
         elif not skeleton.mobile and len(skeleton.joints):  # all that the robot can reach
             joint = skeleton.joints[0]
             travel = np.outer(model.jnt_range[joint] * (model.jnt_type[joint] == SLIDE), rest.xaxis[joint])
@@ -88,8 +90,8 @@ class Scene:
         if self._skeleton.arm:
             self._draw_heights(pen, np.r_[[here], placed[goal].mean(axis=1)], placed[scenery])
         elif self._follows and self._floor is not None and 0 < camera.elevation < 60:
-            shadows = placed[self._robot] * (1, 1, 0) + (0, 0, self._floor)
-            fill(shadows, radii[self._robot], [SHADOW] * len(shadows))
+            shadow = (*here[:2], self._floor) + 0.2 * self._size * RIM
+            pen.polygon(camera.pixels(shadow).ravel().tolist(), SHADOW)
         pen.line(camera.pixels(np.array(trail)).ravel().tolist(), TRAIL, GRAIN)
         order, colours = self._arranged(placed.mean(axis=1) @ camera.forward)
         fill(placed[order], radii[order], colours[order].tolist())
@@ -114,7 +116,8 @@ class Scene:
 
     def _draw_ground(self, pen: ImageDraw, near: Floats) -> None:
         """A plain floor. Where the camera travels it has marks, whose passing shows the speed."""
-        camera, (width, height), gap = self._camera, self._camera.size, 0.6 * self._size
+        camera, (width, height) = self._camera, self._camera.size
+        gap = self._size * (1.2 if 0 < camera.elevation < 60 else 0.6)
         floor = near[2] - self._size / 2 if self._floor is None else self._floor
         horizon = 0 if camera.elevation else camera.pixels(np.array([0, 0, floor]))[1]
         if self._floor is not None and horizon < height:

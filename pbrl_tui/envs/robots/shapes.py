@@ -20,8 +20,9 @@ _GOAL = re.compile("goal|target", re.IGNORECASE)
 
 AXES = np.r_[np.eye(3), -np.eye(3)]
 _DIRECTIONS = np.array([(np.cos(angle), np.sin(angle)) for angle in np.arange(16) * np.pi / 8])
+RIM = np.c_[_DIRECTIONS, np.zeros(len(_DIRECTIONS))]
 _CORNERS = np.array(list(itertools.product((-1.0, 1.0), repeat=3)))
-_RIMS = np.array([(x, y, z) for x, y in _DIRECTIONS for z in (-1, 1)])
+_RIMS = np.r_[RIM + AXES[2], RIM - AXES[2]]
 _HEIGHTS, _TURNS = np.linspace(-1, 1, VERTICES), np.arange(VERTICES) * np.pi * (3 - 5**0.5)  # a Fibonacci sphere
 _SPHERE = np.c_[np.sqrt(1 - _HEIGHTS**2)[:, None] * np.c_[np.cos(_TURNS), np.sin(_TURNS)], _HEIGHTS]
 
