@@ -95,6 +95,11 @@ def has_own_aim(run: Run) -> bool:
     return taught_by_person(run) or (isinstance(run.settings, Teach) and run.settings.teacher == "function")
 
 
+def labels_only(run: Run) -> bool:
+    """Whether it is a teach run with no agent of its own: its episodes are recorded, or another trainer's."""
+    return isinstance(settings := run.settings, Teach) and (settings.offline or settings.external)
+
+
 def outcome(run: Run) -> Outcome:
     """Empty until the run has finished."""
     if run.status().state != "finished":
@@ -108,7 +113,7 @@ def outcome(run: Run) -> Outcome:
     taught = _score(stored, "rules_return", measure) if trained_on else None
     true = _score(stored, "return", "the true rules" if run.truth else "the environment's own reward")
     caveats = [*_about_labels(run, latest)]
-    if run.kind in ("teach", "train", "coach") and not (run.settings.offline or run.meta.settings.get("external")):
+    if run.kind in ("teach", "train", "coach") and not labels_only(run):
         flat = any(each.code == "flat" for each in caveats)
         caveats += _about_agent(run, stored, taught, true, stale=stale, flat=flat)
     return Outcome(taught, true, stored.get("success"), stored.get("random_success"), caveats)

@@ -1,5 +1,6 @@
 """Draws figures and maps in the terminal."""
 
+import math
 from collections.abc import Callable, Sequence
 from itertools import cycle, groupby, zip_longest
 
@@ -155,7 +156,8 @@ def _map(drawn: RewardMap, paths: list[tuple[Floats, Floats]]) -> list[Text]:
         marks |= {(row // 2, min(column, width - len(str(rule + 1))) + i): d for i, d in enumerate(str(rule + 1))}
     low, high = float(drawn.values.min()), float(drawn.values.max())
     ticks = np.linspace(0, height - 1, 2 + height // 8).round().astype(int).tolist()
-    labels = {row: figure(top - (top - bottom) * (row + 0.5) / height) for row in ticks}
+    decimals = 2 - math.floor(math.log10(top - bottom))
+    labels = {row: figure(round(top - (top - bottom) * (row + 0.5) / height, decimals)) for row in ticks}
     return _framed(shades(drawn.values, low, high), marks, labels, _scale((left, right), low, high, REWARDS, width))
 
 

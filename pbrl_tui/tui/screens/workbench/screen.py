@@ -13,7 +13,7 @@ from textual.widgets import Static
 
 from pbrl_tui.engine.runs import extend, launch
 from pbrl_tui.errors import PbrlError, RunError
-from pbrl_tui.explain.outcome import taught_by_person
+from pbrl_tui.explain.outcome import labels_only, taught_by_person
 from pbrl_tui.explain.study import Study
 from pbrl_tui.explain.words import percent
 from pbrl_tui.store.edits import LEARNERS, adopt, current, needs_refit, problem
@@ -180,8 +180,7 @@ class WorkbenchScreen(Page):
     def action_go_on(self) -> None:
         run = self.run
         offers = {"teach": {"labels": 0, "steps": 20_000}, "train": {"steps": 20_000}, "coach": {"cues": 20}}
-        no_agent = run.settings.offline or run.meta.settings.get("external")
-        offered = {"labels": 20} if no_agent else offers.get(run.kind, {})
+        offered = {"labels": 20} if labels_only(run) else offers.get(run.kind, {})
         if run.live:
             self.say("The run is going on already.")
         elif run.status().state != "finished":
