@@ -10,50 +10,19 @@ import numpy as np
 from pbrl_tui.data.arrays import Floats, Ints, Mask
 from pbrl_tui.data.feedback import Clip, Label
 from pbrl_tui.data.steps import Steps
-from pbrl_tui.reward.tree import Split
+from pbrl_tui.reward.axes import Axis, Columns
 
-MAX_ACTIONS = 32
-
-
-class Axis(NamedTuple):
-    """Something to split on: a feature, its magnitude if `absolute`, or whether it equals `level`."""
-
-    feature: str
-    level: float | None = None
-    absolute: bool = False
-
-    @property
-    def name(self) -> str:
-        return f"abs({self.feature})" if self.absolute else self.feature
-
-    def read(self, columns: Mapping[str, Floats]) -> Floats:
-        column = np.abs(columns[self.feature]) if self.absolute else columns[self.feature]
-        return column if self.level is None else np.equal(column, self.level).astype(np.float64)
-
-    def straddles(self, columns: Mapping[str, Floats]) -> bool:
-        """Whether it is often on each side of zero, so that its magnitude is something else to go by."""
-        values = self.read(columns)
-        return bool(min(np.mean(values < 0), np.mean(values > 0)) > 0.1)
-
-    def split(self, node: int, threshold: float) -> Split:
-        if self.level is None:
-            return Split(node, self.name, float(threshold))
-        return Split(node, self.feature, self.level, equal=True)
+_GOLDEN = (5**0.5 - 1) / 2  # its multiples are in step with no cycle
 
 
-def axes_of(columns: Mapping[str, Floats], features: Sequence[str], actions: Collection[str] = ()) -> list[Axis]:
-    """An axis for each feature that varies. A discrete action has no order, so it gets one for each of its values."""
-    axes = []
-    for name in features:
-        column = columns[name]
-        if not len(column) or column.min() == column.max():
-            continue
-        discrete = (name in actions or name.split("_")[0] == "action") and np.array_equal(column, column.round())
-        if discrete and len(levels := np.unique(column).tolist()) <= MAX_ACTIONS:
-            axes += [Axis(name, level) for level in (levels[1:] if len(levels) == 2 else levels)]
-        else:
-            axes.append(Axis(name))
-    return axes
+class _Rows(dict[str, Floats]):
+    """Some rows of some columns, each copied only when it is first read."""
+
+    def __init__(self, columns: Columns, rows: Ints) -> None:
+        self._columns, self._rows = columns, rows
+
+    def __missing__(self, name: str) -> Floats:
+        return self.setdefault(name, self._columns[name][self._rows])
 
 
 @dataclass(frozen=True)
@@ -100,8 +69,10 @@ class PreferenceDataset:
     labels: Sequence[Label]
     """As they were given."""
     axes: list[Axis]
-    columns: dict[str, Floats]
-    """(rows,) the feature of each axis, and `ended`."""
+    actions: Collection[str]
+    """The features that are actions."""
+    rows: Ints
+    """(rows,) where each is in `steps`."""
     weights: Floats
     """(rows,) how many steps each row stands for."""
     episode: Ints
@@ -116,7 +87,7 @@ class PreferenceDataset:
     """(clips,) what pinned rules add to each clip's utility, in the learner's own units."""
 
     @classmethod
-    def of(cls, steps: Steps, axes: list[Axis], labels: Sequence[Label], also: Sequence[Clip] = ()) -> Self:
+    def of(cls, steps: Steps, axes: list[Axis], labels: Sequence[Label], also: Sequence[Clip] = (), actions: Collection[str] = ()) -> Self:
         """Clips are numbered as they first appear, those in `also` before those in `labels`."""
         clips = list(dict.fromkeys([*also, *(clip for label in labels for clip in label[:2])]))
         number = {clip: index for index, clip in enumerate(clips)}
@@ -125,7 +96,8 @@ class PreferenceDataset:
             steps,
             labels,
             axes,
-            {name: steps.columns[name] for name in ("ended", *(axis.feature for axis in axes))},
+            actions,
+            np.arange(len(steps)),
             steps.weights,
             np.repeat(np.arange(steps.episodes), np.diff(steps.offsets)),
             np.repeat(np.arange(len(segments)), np.diff(segments.cuts)),
@@ -137,6 +109,11 @@ class PreferenceDataset:
         )
 
     @cached_property
+    def columns(self) -> Columns:
+        """(rows,) each column of `steps`, by name."""
+        return self.steps.columns if len(self.rows) == len(self.steps) else _Rows(self.steps.columns, self.rows)
+
+    @cached_property
     def ended(self) -> Mask:
         return self.columns["ended"] > 0
 
@@ -145,11 +122,15 @@ class PreferenceDataset:
         """Which rows are in a clip."""
         return self.segments.cover(np.ones(len(self.known)))[self.segment] > 1e-9
 
-    def only(self, rows: Mask | Ints) -> Self:
-        columns = {name: column[rows] for name, column in self.columns.items()}
-        return replace(
-            self, columns=columns, weights=self.weights[rows], episode=self.episode[rows], segment=self.segment[rows]
-        )
+    def only(self, rows: Mask) -> Self:
+        parts = {"weights": self.weights[rows], "episode": self.episode[rows], "segment": self.segment[rows]}
+        return replace(self, rows=self.rows[rows], **parts)
+
+    def thinned(self, most: int) -> Self:
+        """Every absorbing row, and an even sample of about `most` others, each standing for those left out."""
+        share = min(most / max(np.sum(~self.ended), 1), 1)
+        sampled = np.arange(len(self.rows)) * _GOLDEN % 1 < share
+        return replace(self, weights=self.weights / np.where(self.ended, 1, share)).only(sampled | self.ended)
 
     def totals(self, values: Floats | float = 1.0, rows: Mask | Ints | slice = slice(None)) -> Floats:
         """(clips,) the sum of `values`, one for each of `rows`, over each clip's steps. By default, its length."""

@@ -1,61 +1,77 @@
-"""What every learnt tree needs before a person reads it: a steady scale, short values, and evidence."""
-
-from dataclasses import replace
+"""What all learnt rules need before a person reads them: a steady scale, short numbers, and evidence."""
 
 import numpy as np
 
 from pbrl_tui.data.arrays import Floats
 from pbrl_tui.reward.dataset import PreferenceDataset
-from pbrl_tui.reward.tree import ENDED, Leaf, Tree
+from pbrl_tui.reward.rule_list import RuleList, Term
 
 
-def counts(tree: Tree, dataset: PreferenceDataset) -> Floats:
-    """(clips, leaves) each clip's steps in each leaf, in the order of `tree.leaves`: the paper's Nᵀ."""
-    rows = tree.rows(dataset.columns)
-    return np.array([dataset.totals(rows=rows[node]) for node in tree.leaves]).T
+def sums(rules: RuleList, dataset: PreferenceDataset) -> Floats:
+    """(clips, terms) what each weight multiplies in each clip's return. For a tree, this is the paper's Nᵀ."""
+    return np.column_stack([dataset.totals(each) for each in rules.design(dataset.columns)])
 
 
-def scale(tree: Tree, dataset: PreferenceDataset, episodes: int) -> tuple[float, float]:
+def scale(rules: RuleList, dataset: PreferenceDataset, episodes: int) -> tuple[float, float]:
     """The origin and unit that standardise the rewards of the first `episodes`, and change no pair's order.
 
-    Where episodes terminate, an absorbing state is worth 0 on average, and the labels decide the others.
+    Where episodes terminate, absorbing states are worth 0 on average, and the labels decide the other steps.
     """
     early = dataset.episode < episodes
-    rewards, ended = tree.rewards(dataset.columns)[early], dataset.ended[early]
+    rewards, ended = rules.rewards(dataset.columns)[early], dataset.ended[early]
     if ended.all():
         return 0.0, 1.0
-    absorbing = ENDED in tree.splits and ended.any()
+    absorbing = ended.any() and any(rule.box.ended for rule in rules.rules)
     uneven = np.abs(dataset.differences(dataset.totals())).max(initial=0) > 0.5
     origin = 0.0 if uneven else float(rewards[ended if absorbing else ~ended].mean())  # uneven clips fix it themselves
     unit = float(np.sqrt(np.mean((rewards[~ended] - origin) ** 2) + (rewards[ended].var() if absorbing else 0)))
     return origin, unit if unit > 1e-12 else 1.0
 
 
-def shortened(tree: Tree, dataset: PreferenceDataset) -> Tree:
-    """`tree` with the fewest decimals that keep each value within 0.005, and the return differences within 0.5%."""
-    values = np.array([leaf.value for leaf in tree.leaves.values()])
-    differences = dataset.differences(counts(tree, dataset))
-    for places in range(2, 9):
-        if np.linalg.norm(differences @ (values.round(places) - values)) <= 0.005 * np.linalg.norm(
-            differences @ values
-        ):
+def shortened(rules: RuleList, dataset: PreferenceDataset) -> RuleList:
+    """With the fewest digits, from two up, that keep the labelled pairs' return differences within 0.5%."""
+    differences = dataset.differences(sums(rules, dataset))
+    exact = differences @ [term.weight for term in rules.terms]
+    means = [means for means, _ in _moments(rules, dataset)]
+
+    def rounded(terms: tuple[Term, ...], means: Floats, digits: int) -> tuple[Term, ...]:
+        *slopes, constant = terms
+        short = [t._replace(weight=_significant(t.weight, digits), spread=_significant(t.spread, 1)) for t in slopes]
+        lost = sum((a.weight - b.weight) * mean for a, b, mean in zip(slopes, short, means, strict=False))
+        value = round(float(constant.weight + lost), digits) + 0.0
+        return *short, Term(value, round(_significant(constant.spread, 2), digits))
+
+    for digits in range(2, 9):
+        each = zip(rules.rules, means, strict=True)
+        short = RuleList(tuple(rule._replace(terms=rounded(rule.terms, mean, digits)) for rule, mean in each))
+        if np.linalg.norm(differences @ [term.weight for term in short.terms] - exact) <= 0.005 * np.linalg.norm(exact):
             break
-    leaves = {
-        node: Leaf(round(leaf.value, places) + 0.0, round(float(f"{leaf.spread:.2g}"), places))
-        for node, leaf in tree.leaves.items()
-    }
-    return replace(tree, leaves=leaves)
+    return short
 
 
-def numbered(tree: Tree, dataset: PreferenceDataset, steps: float, first: int | None) -> Tree:
-    """`tree` with its evidence, and rule numbers from `first`: endings, then the best leaves, and the busiest last."""
-    rows = tree.rows(dataset.columns)
-    labels = np.sum(np.abs(dataset.differences(counts(tree, dataset))) > 0.5, axis=0).tolist()
-    leaves = {
-        node: leaf._replace(share=float(dataset.weights[rows[node]].sum() / max(steps, 1)), labels=each)
-        for (node, leaf), each in zip(tree.leaves.items(), labels, strict=True)
-    }
-    busiest = max((node for node in leaves if not tree.is_absorbing(node)), key=lambda node: leaves[node].share)
-    order = sorted(leaves, key=lambda node: (node == busiest, not tree.is_absorbing(node), -leaves[node].value))
-    numbers = {node: first + place if first else 0 for place, node in enumerate(order)}
-    return replace(tree, leaves={node: leaves[node]._replace(rule=number) for node, number in numbers.items()})
+def with_evidence(rules: RuleList, dataset: PreferenceDataset, steps: float) -> RuleList:
+    """With each rule's share of all the `steps` and its labels, and its terms in order of their shares."""
+    index, found = rules.deciding(dataset.columns), []
+    for number, (rule, (_, deviations)) in enumerate(zip(rules.rules, _moments(rules, dataset), strict=True)):
+        *slopes, constant = rule.terms
+        sizes = [abs(term.weight) * deviation for term, deviation in zip(slopes, deviations, strict=False)]
+        slopes = [term._replace(share=size / (sum(sizes) or 1)) for term, size in zip(slopes, sizes, strict=True)]
+        labels = int(np.sum(np.abs(dataset.differences(dataset.totals(rows=index == number))) > 0.5))
+        terms = *sorted(slopes, key=lambda term: -term.share), constant
+        found.append(rule._replace(terms=terms, share=dataset.weights[index == number].sum() / (steps or 1), labels=labels))
+    return RuleList(tuple(found))
+
+
+def _moments(rules: RuleList, dataset: PreferenceDataset) -> list[tuple[Floats, Floats]]:
+    """For each rule, the mean and standard deviation of each term's factor over the rows that the rule decides."""
+    index, moments = rules.deciding(dataset.columns), []
+    for number, rule in enumerate(rules.rules):
+        table = np.array([term.read(dataset.columns)[index == number] for term in rule.terms])
+        size = np.abs(table).max(axis=1, initial=1e-300, keepdims=True)  # squares could overflow
+        table = table / size if table.size else np.zeros_like(size)
+        moments.append((table.mean(axis=1) * size[:, 0], table.std(axis=1) * size[:, 0]))
+    return moments
+
+
+def _significant(value: float, digits: int) -> float:
+    return float(f"{value:.{digits}g}")

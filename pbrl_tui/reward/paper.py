@@ -3,18 +3,56 @@ Reward Functions". Equations carry the paper's numbers."""
 
 from itertools import pairwise
 from statistics import NormalDist
+from typing import NamedTuple
 
 import numpy as np
 
 from pbrl_tui.data.arrays import Floats, Ints, Mask
+from pbrl_tui.reward.axes import Axis
 from pbrl_tui.reward.dataset import PreferenceDataset
 from pbrl_tui.reward.decimals import shortest
-from pbrl_tui.reward.protocol import Learnt
-from pbrl_tui.reward.tree import ENDED, Leaf, Split, Tree, children
+from pbrl_tui.reward.protocol import Learnt, Record
+from pbrl_tui.reward.rule_list import Box, LearntRule, RuleList, Side, Term
 from pbrl_tui.settings import Learning
 
 MAX_RULES = 100
 ROUNDING = 1e-9  # sums of thousands of terms agree only to about this
+
+
+class Split(NamedTuple):
+    """The test at `node`: `feature >= threshold`, or else `feature == threshold`. Node 0 is the root."""
+
+    node: int
+    feature: str
+    threshold: float
+    equal: bool = False
+
+    def side(self, passed: bool) -> Side:
+        axis = Axis(self.feature, self.threshold if self.equal else None)
+        return Side(axis, 1.0 if self.equal else self.threshold, passed)
+
+    def passes(self, dataset: PreferenceDataset) -> Mask:
+        axis, threshold, _ = self.side(passed=True)
+        return axis.read(dataset.columns) >= threshold
+
+
+ENDED = Split(0, "ended", 1.0)
+"""The first split wherever episodes terminate."""
+
+
+def children(split: int) -> tuple[int, int]:
+    """The nodes that the `split`-th split makes: for the steps that fail its test, and for those that pass."""
+    return 2 * split + 1, 2 * split + 2
+
+
+def leaves(splits: list[Split]) -> dict[int, Box]:
+    """By node."""
+    boxes = {0: Box(ended=False)}
+    for index, split in enumerate(splits):
+        ended, sides, _ = boxes.pop(split.node)
+        for child, passed in zip(children(index), (False, True), strict=True):
+            boxes[child] = Box(passed) if split == ENDED else Box(ended, (*sides, split.side(passed)))
+    return boxes
 
 
 def probits(preference: Floats, epsilon: float) -> Floats:
@@ -64,7 +102,7 @@ def best_threshold(values: Floats, weights: Floats, sums: Floats) -> tuple[float
     return float(gains.max()), shortest(float(values[cut]), float(values[cut + 1]))
 
 
-def grow(dataset: PreferenceDataset, rates: Floats, existing: Tree, most: int) -> tuple[list[Split], list[Floats]]:
+def grow(dataset: PreferenceDataset, rates: Floats, existing: list[Split], most: int) -> tuple[list[Split], list[Floats]]:
     """Grow `existing` to `most` leaves by equation 11. Returns the splits, and each clip's steps in each node."""
     terminates = dataset.ended.any()
     dataset = dataset.only(dataset.shown)
@@ -76,7 +114,7 @@ def grow(dataset: PreferenceDataset, rates: Floats, existing: Tree, most: int) -
     counts = [dataset.totals()]
 
     def divide(split: Split) -> None:
-        passed = split.passes(dataset.columns)
+        passed = split.passes(dataset)
         parent = orders.pop(split.node)
         for child, side in zip(children(len(splits)), (~passed, passed), strict=True):
             orders[child] = [order[side[order]] for order in parent]
@@ -87,17 +125,19 @@ def grow(dataset: PreferenceDataset, rates: Floats, existing: Tree, most: int) -
         found = [(0.0, ENDED)]
         for axis, along, order in zip(dataset.axes, values, orders[node], strict=False):
             gain, threshold = best_threshold(along[order], weights[order], sums[order])
-            found.append((gain, axis.split(node, threshold)))
+            equal = axis.level is not None
+            found.append((gain, Split(node, axis.feature, threshold if axis.level is None else axis.level, equal)))
         return max(found, key=lambda each: each[0])
 
     if terminates and most > 1:
         divide(ENDED)
     # A split goes, with all below it, if its feature is now ignored or a pin has taken one of its sides.
-    renumbered = {1: 1, 2: 2} if splits and ENDED in existing.splits else {0: len(splits)}
-    for index, split in enumerate(existing.splits):
-        if split != ENDED and split.node in renumbered and split.feature in dataset.columns and len(orders) < most:
+    features = {axis.feature for axis in dataset.axes}
+    renumbered = {1: 1, 2: 2} if splits and ENDED in existing else {0: len(splits)}
+    for index, split in enumerate(existing):
+        if split != ENDED and split.node in renumbered and split.feature in features and len(orders) < most:
             node = renumbered[split.node]
-            passed = split.passes(dataset.columns, orders[node][0])
+            passed = split.passes(dataset)[orders[node][0]]
             if passed.any() and not passed.all():
                 renumbered.update(zip(children(index), children(len(splits)), strict=True))
                 divide(split._replace(node=node))
@@ -116,14 +156,15 @@ def grow(dataset: PreferenceDataset, rates: Floats, existing: Tree, most: int) -
 class Paper:
     loss, queries, batched = "The labelling loss plus α for each leaf", "optimistic", True
 
-    def learn(self, dataset: PreferenceDataset, settings: Learning, previous: Tree) -> Learnt:
+    def learn(self, dataset: PreferenceDataset, settings: Learning, previous: Record) -> Learnt:
         """Sections 4.2 to 4.4. The curve is the pruning sweep: loss plus αm for m = 1, 2, ... leaves."""
         epsilon, alpha = settings.epsilon, settings.alpha
         targets = probits(dataset.preference, epsilon)
         unexplained = targets - dataset.differences(dataset.known)
         lengths = dataset.totals()
         rates = fitness(dataset.left, dataset.right, unexplained, len(lengths)) / np.maximum(lengths, 1)
-        splits, counts = grow(dataset, rates, previous, settings.max_rules or MAX_RULES)
+        existing = [] if settings.regrow else [Split(**each) for each in previous.get("tree", {}).get("splits", ())]
+        splits, counts = grow(dataset, rates, existing, settings.max_rules or MAX_RULES)
         components = [component(each, rates) for each in counts]
 
         def terms(node: int) -> Floats:
@@ -138,9 +179,19 @@ class Paper:
             moments += sum(map(terms, children(index))) - terms(split.node)
             curve.append(labelling_loss(targets, moments[0], moments[1], epsilon) + alpha * (index + 2))
 
-        kept = tuple(splits[: np.argmin(curve)])
-        nodes = sorted(set(range(2 * len(kept) + 1)) - {split.node for split in kept})
-        return Learnt(Tree(kept, {n: Leaf(components[n][0], components[n][1] ** 0.5) for n in nodes}), curve)
+        kept = splits[: np.argmin(curve)]
+        values = [Term(mean, variance**0.5) for mean, variance in components]
+        rules = [LearntRule(box, (values[node],)) for node, box in leaves(kept).items()]
+        record = {"tree": {"splits": [split._asdict() for split in kept]}, "curve": curve, "loss": min(curve)}
+        return Learnt(_in_order(rules, dataset), record)
+
+
+def _in_order(rules: list[LearntRule], dataset: PreferenceDataset) -> RuleList:
+    """Endings, then the best leaves, and the busiest as `otherwise`."""
+    live = [rule for rule in rules if not rule.box.ended]
+    rules.remove(busiest := max(live, key=lambda rule: rule.box.holds(dataset.columns).sum()))
+    rules.sort(key=lambda rule: (not rule.box.ended, -rule.terms[0].weight))
+    return RuleList((*rules, busiest._replace(box=Box(ended=False))))
 
 
 def optimistic_returns(counts: Floats, means: Floats, variances: Floats, optimism: float) -> Floats:

@@ -1,31 +1,31 @@
-"""A tree and a person's constraints, as a rules file."""
+"""Learnt rules and a person's constraints, as a rules file."""
+
+import math
 
 from pbrl_dsl import Interval, Rules, quote
 from pbrl_dsl.diagnostics import source_lines
 from pbrl_dsl.syntax.nodes import Heading
 from pbrl_dsl.syntax.parser import parse
 from pbrl_tui.reward.editing.constraints import Constraints, Statement
-from pbrl_tui.reward.tree import Leaf, Tree
+from pbrl_tui.reward.rule_list import Box, Factor, LearntRule, RuleList, Term
 
 
-def condition(tree: Tree, node: int) -> str:
-    """When a step reaches `node`, with the tests on each feature merged."""
-    tests = [(split, passed) for split, passed in tree.path(node) if split.equal]
-    settled = {split.feature for split, passed in tests if passed}
-    return " and ".join(
-        ["ended"] * tree.is_absorbing(node)
-        + [interval.describe(name) for name, interval in _intervals(tree, node).items()]
-        + [
-            f"{split.feature} {'==' if passed else '!='} {_number(split.threshold)}"
-            for split, passed in tests
-            if passed or split.feature not in settled
-        ]
-    )
+def condition(box: Box) -> str:
+    """When a step is in `box`, with the tests on each feature merged."""
+    tests = [(axis.feature, axis.level, above) for axis, _, above in box.sides if axis.level is not None]
+    settled = {name for name, _, equal in tests if equal}
+    parts = [interval.describe(name) for name, interval in _intervals(box).items()]
+    parts += [f"{n} {'==' if equal else '!='} {_number(at)}" for n, at, equal in tests if equal or n not in settled]
+    return " and ".join(["ended"] * box.ended + ([f"not ({' and '.join(parts)})"] if box.outside else parts))
 
 
-def _intervals(tree: Tree, node: int) -> dict[str, Interval]:
-    """The ranges of `node`. Those of a feature and of its magnitude become one, where they leave a single stretch."""
-    intervals = {name: Interval(*bounds) for name, bounds in tree.ranges(node).items()}
+def _intervals(box: Box) -> dict[str, Interval]:
+    """Those of a feature and of its absolute value become one, where they leave a single stretch."""
+    intervals: dict[str, Interval] = {}
+    for axis, threshold, above in box.sides:
+        if axis.level is None:
+            side = Interval(low=threshold) if above else Interval(high=threshold)
+            intervals[axis.name] = side & intervals.get(axis.name, side)
     for name, signed in list(intervals.items()):
         if size := intervals.get(f"abs({name})"):
             inside = Interval(-size.high, size.high, excludes_low=True) & signed
@@ -37,16 +37,16 @@ def _intervals(tree: Tree, node: int) -> dict[str, Interval]:
     return intervals
 
 
-def write(tree: Tree, features: tuple[str, ...], constraints: Constraints, header: dict[str, str | int | None]) -> str:
+def write(
+    rules: RuleList, features: tuple[str, ...], constraints: Constraints, header: dict[str, str | int | None]
+) -> str:
     lines = ["pbrl 1"]
     lines += [f"{k} {quote(v) if isinstance(v, str) else v}" for k, v in header.items() if v is not None]
     lines += [f"features {', '.join(features)}"] * bool(features)
-    nodes = sorted(tree.leaves, key=lambda node: tree.leaves[node].rule)
-    rules = []
-    for node in nodes:
-        when = "otherwise" if node == nodes[-1] else condition(tree, node)
-        rules.append(Statement(when, f"{'when ' * (node != nodes[-1])}{when} -> {_then(tree.leaves[node])}"))
-    return constraints.text([Statement(line.split()[0], line) for line in lines], rules)
+    *tested, last = rules.rules
+    statements = [Statement(when := condition(rule.box), f"when {when} -> {_then(rule)}") for rule in tested]
+    statements.append(Statement("otherwise", f"otherwise -> {_then(last)}"))
+    return constraints.text([Statement(line.split()[0], line) for line in lines], statements)
 
 
 def stamped(text: str, revision: int) -> str:
@@ -76,10 +76,28 @@ def legend(rules: Rules) -> list[str]:
     return [f"{change} is a step's change in {rules.derived[name]}" for name, change in potentials(rules).items()]
 
 
-def _then(leaf: Leaf) -> str:
-    spread = f" +- {_number(leaf.spread)}" if leaf.spread else ""
-    share = f"{leaf.share:.0%}" if leaf.share >= 0.01 else "under 1%"
-    return f"{_number(leaf.value)}{spread}  # {share} of steps, {leaf.labels} label{'s' * (leaf.labels != 1)}"
+def _then(rule: LearntRule) -> str:
+    return " + ".join(_term(t) for t in rule.terms) + f"  # {_percent(rule.share)} of steps, {rule.labels} label{'s' * (rule.labels != 1)}" if len(rule.terms) == 1 else " + ".join(_term(t._replace(spread=0)) for t in rule.terms)
+
+
+def _term(term: Term) -> str:
+    factor = f" * {_factor(term.factor)}" if term.factor else ""
+    return _number(term.weight) + factor + f" +- {_number(term.spread)}" * bool(term.spread)
+
+
+def _factor(factor: Factor) -> str:
+    axis, power, centre, low, high = factor
+    x = f"{axis.name} {'-' if centre > 0 else '+'} {_number(abs(centre))}" if centre else axis.name
+    grouped = f"({x})" if centre or axis.change else x
+    inner = [x, f"abs({x})", f"{grouped} ** 2"][power]
+    limits = [_number(limit) for limit in (low, high) if math.isfinite(limit)]
+    if not limits:
+        return inner if power else grouped
+    return f"{'clip' if limits[1:] else 'min' if low == -math.inf else 'max'}({inner}, {', '.join(limits)})"
+
+
+def _percent(share: float) -> str:
+    return f"{share:.0%}" if share >= 0.01 else "under 1%"
 
 
 def _number(value: float) -> str:

@@ -6,7 +6,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from pbrl_tui.data.arrays import Floats, Ints, Mask
-from pbrl_tui.reward.dataset import Axis, PreferenceDataset
+from pbrl_tui.reward.axes import Axis
+from pbrl_tui.reward.rule_list import Box
 from pbrl_tui.reward.smooth.grid import Binned, Grid
 
 # The variance that we expect of each group, beside that of a straight line.
@@ -14,35 +15,6 @@ ABSOLUTE, LOW_MODES, HIGH_MODES = 0.07, 0.15, 0.02
 MODES = 12
 MAX_DEVIATION = 4.0
 """No step is expected to stray more standard deviations than this, however rare its features."""
-
-
-class Side(NamedTuple):
-    """The steps at or above a threshold, or those below it."""
-
-    axis: Axis
-    threshold: float
-    above: bool
-
-
-class Box(NamedTuple):
-    """The absorbing steps, or the others, that lie on each of some sides."""
-
-    ended: bool
-    sides: tuple[Side, ...] = ()
-
-    def holds(self, dataset: PreferenceDataset) -> Mask:
-        inside = dataset.ended == self.ended
-        for axis, threshold, above in self.sides:
-            inside &= (axis.read(dataset.columns) >= threshold) == above
-        return np.asarray(inside)
-
-    def within(self, side: Side) -> "Box":
-        """With `side`, in place of any other that faces the same way on its axis."""
-        others = [each for each in self.sides if (each.axis, each.above) != (side.axis, side.above)]
-        return Box(self.ended, tuple(sorted([*others, side], key=repr)))
-
-    def without(self, side: Side) -> "Box":
-        return Box(self.ended, tuple(each for each in self.sides if each != side))
 
 
 class Group(NamedTuple):
@@ -70,7 +42,7 @@ def groups_of(rows: Binned, axis: Axis, ended: bool) -> list[Group]:
     walk = np.cos(np.pi * np.outer((np.arange(size) + 0.5) / size, order)) / order  # the modes of a random walk
 
     tables = [(1.0, centres)]
-    if size > 2:
+    if size > 2 and not axis.change:
         tables += [(LOW_MODES, walk[:, :3]), (HIGH_MODES, walk[:, 3:])]
         tables += [(ABSOLUTE, np.abs(centres))] * bool(centres[0] < 0 < centres[-1])
     shares, groups = counts / counts.sum(), []
@@ -108,21 +80,21 @@ class Basis:
             for ended in {each.ended for each in self.groups}
         }
         sums = [counts[each.ended][:, self.grid.spans[each.axis]] @ each.table for each in self.groups]
-        boxes = [np.bincount(group, dataset.weights * box.holds(dataset), groups) for box in self.boxes]
+        boxes = [np.bincount(group, dataset.weights * box.holds(dataset.columns), groups) for box in self.boxes]
         return np.column_stack(sums + boxes)
 
     def profiles(self, weights: Floats) -> Floats:
         """(2, bins) what the groups add to a step in each bin: first if it is not absorbing, then if it is."""
-        profiles = np.zeros((2, len(self.grid)))
+        profiles = np.zeros((2, len(self.grid), *weights.shape[1:]))
         for each, part in zip(self.groups, np.split(weights, np.cumsum(self.sizes)), strict=False):
             profiles[int(each.ended), self.grid.spans[each.axis]] += each.table @ part
         return profiles
 
     def rewards(self, rows: Binned, weights: Floats) -> Floats:
-        """(rows,) the weighted sum of the functions."""
+        """(rows, ...) the sum of the functions, with (functions, ...) `weights`."""
         live, absorbing = self.profiles(weights)
         rewards, ended = rows.look_up(live), rows.dataset.ended
         rewards[ended] = rows.only(ended).look_up(absorbing)
         for box, weight in zip(self.boxes, weights[len(weights) - len(self.boxes) :], strict=True):
-            rewards += weight * box.holds(rows.dataset)
+            rewards += np.multiply.outer(box.holds(rows.dataset.columns), weight)
         return rewards

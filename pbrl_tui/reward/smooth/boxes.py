@@ -10,13 +10,10 @@ from functools import lru_cache, partial
 import numpy as np
 
 from pbrl_tui.data.arrays import Floats
-from pbrl_tui.reward.smooth.basis import Box, Side
-from pbrl_tui.reward.smooth.distil import distil
+from pbrl_tui.reward.rule_list import Box, Side
 from pbrl_tui.reward.smooth.grid import Binned, Grid
 from pbrl_tui.reward.smooth.model import Model
 
-SEED_LEAVES = 4
-"""The search starts from the nodes of a tree with this many leaves."""
 ROUNDS = 4
 PARENTS = 7
 TRIED_AT_ONCE = 2
@@ -32,12 +29,12 @@ CELLS, COARSEST = 150_000, 8
 CACHED_CELLS = 2**22
 
 
-def box_search(model: Model, rows: Binned, reward: Floats) -> Iterator[Model]:
-    """`model` after each round of adding, moving and dropping boxes. `reward` is the model's, on `rows`."""
+def box_search(model: Model, rows: Binned, seeds: Sequence[Box]) -> Iterator[Model]:
+    """`model` after each round of adding, moving and dropping boxes. New sides are first tried on `seeds`."""
+    rows = rows.on(Grid({axis: edges for axis, edges in rows.grid.edges.items() if not axis.change}))
     cells = len(rows.dataset.known) * len(rows.grid)
     coarse = rows.coarser(min(cells // CELLS + 1, COARSEST)) if cells >= CELLS else rows
     counts = lru_cache(CACHED_CELLS * len(rows.grid) // len(coarse.grid) // cells)(partial(_counts, coarse))
-    seeds = distil(coarse, reward, SEED_LEAVES + bool(rows.dataset.ended.any()), doubt=0).boxes
     tried: set[Box] = set()
     new: list[Box] = []
     for round_ in range(ROUNDS + 1):
@@ -61,15 +58,14 @@ def box_search(model: Model, rows: Binned, reward: Floats) -> Iterator[Model]:
 def score(model: Model) -> float:
     """How well `model` predicts each label from the others, less the price of its boxes as far as it leans on them."""
     support = model.posterior.bayes_factors
-    return model.posterior.sites.loo_score - sum(
-        np.clip(support[at], 0, _price(box)) for box, at in model.boxes.items()
-    )
+    prices = sum(np.clip(support[at], 0, _price(box)) for box, at in model.boxes.items())
+    return float(model.posterior.sites.loo_score - prices)
 
 
 def _counts(rows: Binned, box: Box) -> Floats:
     """(clips, bins) each clip's steps that are inside `box`, and at or above each bin."""
     dataset = rows.dataset
-    within = rows.histogram(box.holds(dataset), dataset.weights, dataset.segment, len(dataset.segments))
+    within = rows.histogram(box.holds(dataset.columns), dataset.weights, dataset.segment, len(dataset.segments))
     return rows.grid.above(dataset.segments.totals(within))
 
 

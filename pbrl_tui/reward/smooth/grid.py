@@ -1,5 +1,6 @@
 """Axes cut into bins at short numbers. Bins are numbered through all the axes, one axis after another."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache, cached_property
 from itertools import pairwise
@@ -9,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pbrl_tui.data.arrays import Floats, Ints, Mask
-from pbrl_tui.reward.dataset import Axis, PreferenceDataset
+from pbrl_tui.reward.axes import Axis
+from pbrl_tui.reward.dataset import PreferenceDataset
 from pbrl_tui.reward.decimals import shortest
 
-SAMPLE = 20_000
-
+BINS, SAMPLE = 96, 20_000
 
 _triangle = cache(np.tri)
 
@@ -33,6 +34,10 @@ def edges_of(values: Floats, bins: int) -> Floats:
 @dataclass(frozen=True)
 class Grid:
     edges: dict[Axis, Floats]
+
+    @classmethod
+    def over(cls, dataset: PreferenceDataset, axes: Iterable[Axis]) -> Self:
+        return cls({axis: edges_of(axis.read(dataset.columns), BINS // (1 + axis.absolute)) for axis in axes})
 
     @cached_property
     def spans(self) -> dict[Axis, slice]:
@@ -99,7 +104,12 @@ class Binned:
             sums[:, span] = np.bincount(cells, values, groups * size).reshape(-1, size)
         return sums
 
+    def explained(self, axis: Axis, values: Floats) -> float:
+        """The sum of squares of (rows,) `values` that lies between the bins of `axis`."""
+        bins = self.bins[axis]
+        return float(np.sum(np.bincount(bins, values - values.mean()) ** 2 / np.maximum(np.bincount(bins), 1)))
+
     def look_up(self, table: Floats) -> Floats:
-        """(rows,) the sum of (bins,) `table` over each row's bins."""
-        looked_up = (table[span].take(self.bins[axis]) for axis, span in self.grid.spans.items())
-        return sum(looked_up, np.zeros(len(self.dataset.weights)))
+        """(rows, ...) the sum of (bins, ...) `table` over each row's bins."""
+        looked_up = (table[span].take(self.bins[axis], axis=0) for axis, span in self.grid.spans.items())
+        return sum(looked_up, np.zeros((len(self.dataset.rows), *table.shape[1:])))

@@ -1,15 +1,18 @@
 """The Bayesian model behind `smooth`: a basis, and a belief about its weights."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from pbrl_tui.data.arrays import Floats
+from pbrl_tui.reward.axes import Axis
 from pbrl_tui.reward.dataset import PreferenceDataset
-from pbrl_tui.reward.smooth.basis import Basis, Box
+from pbrl_tui.reward.rule_list import Box
+from pbrl_tui.reward.smooth.basis import Basis
 from pbrl_tui.reward.smooth.differences import Matrix, Pairs
-from pbrl_tui.reward.smooth.grid import Binned
+from pbrl_tui.reward.smooth.grid import SAMPLE, Binned, Grid
 from pbrl_tui.reward.smooth.posterior import SIGNAL, Posterior, Prior, Sites, infer
 
 FIRST_SWEEPS, LATER_SWEEPS = 14, 7
@@ -36,15 +39,19 @@ def features(basis: Basis, rows: Binned) -> Floats:
 class Model:
     """Weights are in units of the rater's noise. In the prior, the clips' own come first, as group 0."""
 
-    dataset: PreferenceDataset
+    rows: Binned
+    """Those that are in clips."""
     basis: Basis
     features: Floats
     posterior: Posterior
 
     @classmethod
-    def fitted(cls, basis: Basis, rows: Binned) -> Self:
-        """To the labels on `rows`. The first box is that of all the steps before an ending: it prices going on."""
-        dataset, basis = rows.dataset, replace(basis, boxes=(Box(ended=False),))
+    def over(cls, dataset: PreferenceDataset, axes: Sequence[Axis]) -> Self:
+        """Fitted to the labels. The first box holds every step that is not absorbing: it prices staying alive."""
+        sample = dataset.thinned(SAMPLE)
+        grid = Grid.over(sample, axes)
+        basis = replace(Basis.over(Binned.of(sample, grid)), boxes=(Box(ended=False),))
+        rows = Binned.of(dataset.only(dataset.shown), grid)
         sums = features(basis, rows)
         group = np.repeat(np.arange(len(basis.sizes)), basis.sizes)
         expected = np.array([*(each.expected for each in basis.groups), 1.0])
@@ -62,7 +69,22 @@ class Model:
             concentration=np.r_[OWN_CONCENTRATION, SPARSITY * even],
             share=np.r_[OWN_SHARE, even],
         )
-        return cls(dataset, basis, sums, _infer(dataset, sums, prior, Sites.blank(dataset.preference), FIRST_SWEEPS))
+        return cls(rows, basis, sums, _infer(dataset, sums, prior, Sites.blank(dataset.preference), FIRST_SWEEPS))
+
+    @property
+    def dataset(self) -> PreferenceDataset:
+        return self.rows.dataset
+
+    @property
+    def axes(self) -> list[Axis]:
+        return list(self.basis.grid.edges)
+
+    def ranked(self, rows: Binned) -> list[Axis]:
+        """The axes, from that which adds most variance to the reward of `rows`."""
+        phase = rows.dataset.ended.astype(np.int64)
+        counts = rows.histogram(phase >= 0, rows.dataset.weights, phase, 2)
+        variances = (self.basis.profiles(self.mean) ** 2 * counts).sum(axis=0)
+        return sorted(self.axes, key=lambda axis: -variances[rows.grid.spans[axis]].sum())
 
     @property
     def mean(self) -> Floats:
@@ -80,7 +102,7 @@ class Model:
         return float(BOX_SHARE * prior.share.sum() * prior.variance[-1])
 
     @property
-    def doubt(self) -> float:
+    def uncertainty(self) -> float:
         """The gaps' variance over their mean square, but for doubt about their common scale, which changes no order."""
         gaps = self.dataset.differences(self.features)
         means = gaps @ self.mean
@@ -100,10 +122,10 @@ class Model:
             share=np.r_[prior.share[:groups], shares],
         )
         fixed = self.features[:, : self.features.shape[1] - len(present)]
-        sums = np.column_stack([fixed, *(self.dataset.totals(rows=box.holds(self.dataset)) for box in boxes)])
+        sums = np.column_stack([fixed, *(self.dataset.totals(rows=box.holds(self.dataset.columns)) for box in boxes)])
         basis = replace(self.basis, boxes=(self.basis.boxes[0], *boxes))
         posterior = _infer(self.dataset, sums, prior, self.posterior.sites, LATER_SWEEPS)
-        return type(self)(self.dataset, basis, sums, posterior)
+        return type(self)(self.rows, basis, sums, posterior)
 
     def with_terms(self, sums: Floats) -> Posterior:
         """The belief, if the utility also had a weight on each of (clips, terms) `sums`. Those weights come last."""

@@ -99,15 +99,11 @@ class Posterior:
         after = np.maximum(self.covariance.diagonal(), 1e-12 * before)
         return np.asarray(self.mean**2 / after + np.log(after / before)) / 2
 
-    def joint_bayes_factor(self, weights: slice) -> float:
-        """The same for several `weights` at once, counted from the end."""
-        deviations = np.sqrt(self.prior.variances[weights])
-        mean, after = (
-            self.mean[weights] / deviations,
-            self.covariance[weights, weights] / np.outer(deviations, deviations),
-        )
-        after += 1e-12 * np.eye(len(mean))
-        return float(mean @ np.linalg.solve(after, mean) + np.linalg.slogdet(after)[1]) / 2
+    def deviations(self, count: int) -> Floats:
+        """(weights, count) draws less the mean. They are the same at every call."""
+        scale = np.sqrt(self.prior.variances[-len(self.mean) :])
+        root = np.linalg.cholesky(self.covariance / np.outer(scale, scale) + 1e-6 * np.eye(len(scale)))
+        return np.asarray(scale[:, None] * root @ np.random.default_rng(0).normal(size=(len(scale), count)))
 
     def derivatives(self, utilities: Floats) -> tuple[Floats, Floats]:
         """The log evidence's slope and curvature in a new weight on each of (clips, candidates) `utilities`."""

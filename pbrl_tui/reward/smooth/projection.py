@@ -1,0 +1,235 @@
+"""The shortest rules that stand in for a reward.
+
+First, a sum of terms and boxes is selected, as in RuleFit (Friedman and Popescu, 2008). Then each box becomes a rule,
+and each rule selects its own terms from those. Errors count both step by step and in the order of episodes.
+"""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from pbrl_tui.data.arrays import Floats, Mask
+from pbrl_tui.reward.axes import Axis
+from pbrl_tui.reward.dataset import PreferenceDataset
+from pbrl_tui.reward.rule_list import Box, Factor, LearntRule, RuleList, Side, Term
+from pbrl_tui.reward.smooth import selection
+from pbrl_tui.reward.smooth.grid import edges_of
+from pbrl_tui.reward.smooth.selection import Candidates, select
+from pbrl_tui.reward.smooth.terms import bounded, factors_of, numbers
+
+MAX_STRETCHES = 200
+ORDER = 1.0
+"""The weight of errors in order, beside errors in the step reward."""
+FINEST = 0.3
+"""Returns closer than this many standard deviations are not worth putting in order."""
+UFINEST = 5.0
+THRESHOLDS = 24
+MAX_TERMS = 12
+INCUMBENT = 0.5
+"""What the last fit's rules already say costs this share of its price."""
+
+
+class Draft(NamedTuple):
+    rules: RuleList
+    score: float
+    numbers: int
+    explained: float
+
+
+class Part(NamedTuple):
+    """A factor within a box, or a constant."""
+
+    box: Box
+    factor: Factor | None = None
+
+
+@dataclass(frozen=True)
+class Projection:
+    sample: PreferenceDataset
+    weights: Floats
+    """(rows,) how much each counts."""
+    draws: Floats
+    """(1 + draws, rows) the mean reward, then draws from its posterior, less that mean."""
+    price: float
+    """Of each number, as a share of the reward's variance."""
+    seen: PreferenceDataset
+    """The rows beyond which no term may pay more."""
+    incumbents: Collection[Part] = ()
+    uncertainty: float = 0.0
+
+    def embed(self, values: Floats) -> Floats:
+        """(..., rows) functions of a step, as vectors whose squared distances are the loss."""
+        starts, contrasts = self._contrasts
+        sums = np.add.reduceat(values * self._steps, starts, axis=-1)
+        return np.concatenate([values * np.sqrt(self.weights / self.weights.sum()), sums @ contrasts], axis=-1)
+
+    @cached_property
+    def _steps(self) -> Floats:
+        sample = self.sample
+        steps = np.where(sample.ended, np.minimum(sample.weights, max(sample.totals().max(), 1)), sample.weights)
+        return np.asarray(steps / steps.sum())
+
+    @cached_property
+    def _contrasts(self) -> tuple[Floats, Floats]:
+        """The first rows of stretches, which are episodes cut where clips are, and a map of their returns.
+
+        It gives the differences between stretches that are near in rank, each over the spacing of the returns around
+        it. So its error counts the stretches that are put out of order.
+        """
+        sample = self.sample
+        cut = (np.diff(sample.segment, prepend=-1) > 0) & ~sample.ended
+        starts = np.flatnonzero(cut | (np.diff(sample.episode, prepend=-1) > 0))
+        starts = starts[:: -(-len(starts) // MAX_STRETCHES)]
+        returns = np.add.reduceat(self.draws[0] * self._steps, starts) / self.draws[0].std()
+        order, count = np.argsort(returns, kind="stable"), len(returns)
+        rank, reach = np.arange(count), max(count // 10, 1)
+        spacing = returns[order[np.minimum(rank + reach, count - 1)]] - returns[order[np.maximum(rank - reach, 0)]]
+        spacing += (FINEST + UFINEST * np.sqrt(self.uncertainty)) * max(returns.std(), 0.03 / count)
+        step = reach // 2 + 1
+        near = order[np.where(rank + step < count, rank + step, np.maximum(rank - step, 0))]
+        return starts, (np.eye(count)[:, order] - np.eye(count)[:, near]) * np.sqrt(ORDER / count) / spacing
+
+    @cached_property
+    def roots(self) -> list[Box]:
+        return [Box(bool(ended)) for ended in np.unique(self.sample.ended)[::-1]]
+
+    @cached_property
+    def _targets(self) -> tuple[Floats, float]:
+        """The embedded draws, in a unit that gives the centred mean a norm of 1, and that unit.
+
+        A draw's part along the mean is taken out: the scale of a reward changes no order.
+        """
+        targets, one = self.embed(self.draws), self.embed(np.ones((1, len(self.weights))))
+        centred = _without(one, targets[:1])[0]
+        unit = float(np.linalg.norm(centred))
+        targets[1:] -= np.outer(targets[1:] @ centred / unit**2, targets[0])
+        return targets / unit, unit
+
+    def additive(self, axes: Sequence[Axis], boxes: Sequence[Box]) -> tuple[list[Part], list[float]]:
+        """The best sum of terms on `axes`, steps along them, and `boxes`; and its loss at each size."""
+        columns = self.sample.columns
+        parts = [*self.incumbents, *(Part(box) for box in boxes if box.sides)]
+        values = [_read(part, self.sample) for part in parts]
+        for root in self.roots:
+            inside = root.holds(columns)
+            for axis in axes:
+                x = axis.read(columns)
+                for factor in factors_of(axis, x[inside]):
+                    parts.append(Part(root, factor))
+                    values.append(factor.of(x))
+                for threshold in [] if axis.change else edges_of(x[inside], THRESHOLDS).tolist():
+                    parts.append(Part(root.within(Side(axis, threshold, above=True))))
+                    values.append(x >= threshold)
+        phases = {root.ended: root.holds(columns) for root in self.roots}
+        table = np.array(values, np.float64).reshape(len(parts), -1)
+        table = _standardised(table, np.array([phases.get(part.box.ended, phases[False] & False) for part in parts]))[0]
+        constants = self.embed(np.array(list(phases.values()), np.float64))
+        prices = [[self._price(part, positive) for part in parts] for positive in (False, True)]
+        targets = _without(constants, self._targets[0])
+        found = select(Candidates(_without(constants, self.embed(table)), np.array(prices)), targets, MAX_TERMS)
+        return [parts[index] for index in found.chosen], [float(targets[0] @ targets[0] - each) for each in found.curve]
+
+    def rules(self, parts: Sequence[Part], most_rules: int, most_numbers: int) -> Draft:
+        """A rule for each box among `parts` that pays its price, and for each overlap of two boxes that does."""
+        terms = [part for part in parts if part.factor]
+        boxes = [self._smaller_side(part.box) for part in parts if not part.factor]
+        best = self._draft(boxes, terms)
+        for first, second in combinations(list(boxes), 2):
+            inside = first.holds(self.sample.columns), second.holds(self.sample.columns)
+            if 0 < np.sum(inside[0] & inside[1]) < min(map(np.sum, inside)):
+                both = Box(first.ended, tuple(dict.fromkeys(first.sides + second.sides)))
+                if (draft := self._draft([*boxes, both], terms)).score > best.score:
+                    best, boxes = draft, [*boxes, both]
+        while boxes:
+            fewer = {box: self._draft([other for other in boxes if other != box], terms) for box in boxes}
+            box = max(fewer, key=lambda box: fewer[box].score)
+            if fewer[box].score < best.score and len(best.rules.rules) <= most_rules:
+                break
+            best, boxes = fewer[box], [other for other in boxes if other != box]
+        if best.numbers > most_numbers:
+            dearer = replace(self, price=1.5 * self.price)
+            return dearer.rules([*terms, *map(Part, boxes)], most_rules, most_numbers)
+        return best
+
+    def _smaller_side(self, box: Box) -> Box:
+        sides = [box, box.complement()] if len(box.sides) == 1 else [box]
+        return min(sides, key=lambda each: self.weights[each.holds(self.sample.columns)].sum())
+
+    def _draft(self, boxes: Sequence[Box], terms: Sequence[Part]) -> Draft:
+        """A rule for each of `boxes`, the smallest first, and one for the rest. Each selects among `terms`."""
+        columns, (targets, unit) = self.sample.columns, self._targets
+        regions = dict(self._regions(boxes))
+        inside = np.array(list(regions.values()))
+        parts = [Part(box, term.factor) for box in regions for term in terms if term.box.ended == box.ended]
+        table = np.array([part.factor.read(columns) for part in parts if part.factor]).reshape(-1, inside.shape[1])
+        table, centres, sizes = _standardised(table, inside[[list(regions).index(part.box) for part in parts]])
+        constants, embedded = self.embed(inside.astype(np.float64)), self.embed(table)
+        prices = np.array([[self._price(part, positive) for part in parts] for positive in (False, True)])
+        found = select(Candidates(_without(constants, embedded), prices), _without(constants, targets), 2 * MAX_TERMS)
+
+        design = np.vstack([constants, embedded[found.chosen]])
+        weights = np.linalg.solve(design @ design.T, design @ targets.T)
+        explained = 1 - float(np.sum((targets[0] - weights[:, 0] @ design) ** 2))
+        lost = np.sum(_without(design, targets) ** 2, axis=1)
+        score = -lost[0] + selection.Z**2 * lost[1:].sum() / max(len(lost) - 1, 1)
+        levels, slopes = np.split(weights * unit, [len(regions)])
+        levels[:, 1:] -= (inside @ self.weights / self.weights.sum()) @ levels[:, 1:]  # leads over the average step
+        rules, count = [], 0
+        for (box, _), level in zip(regions.items(), levels, strict=True):
+            own, constant = [], level[0]
+            for index, slope in zip(found.chosen, slopes / sizes[found.chosen, None], strict=True):
+                if (part := parts[index]).box == box and part.factor:
+                    own.append(Term(float(slope[0]), _spread(slope), self._bounded(part.factor, slope[0] > 0, box)))
+                    constant -= slope[0] * centres[index]
+                    score -= self._price(part, slope[0] > 0)
+                    count += numbers(part.factor, slope[0] > 0)
+            rules.append(LearntRule(box, (*own, Term(float(constant), 0.0 if own else _spread(level)))))
+            score -= self._price(Part(box), positive=True)
+            count += 1 + len(box.sides)
+        return Draft(RuleList(tuple(rules)), float(score), count, explained)
+
+    def _regions(self, boxes: Sequence[Box]) -> Iterator[tuple[Box, Mask]]:
+        """The boxes in their order as rules, each with the rows that it decides, if there are any."""
+        inside = {box: box.holds(self.sample.columns) for box in [*boxes, *self.roots]}
+        left = np.ones(len(self.weights), bool)
+        for box in sorted(inside, key=lambda box: (not box.ended, not box.sides, self.weights @ inside[box])):
+            rest = left & inside[Box(box.ended)] & ~inside[box]
+            if (left & inside[box]).any() and (rest.any() or not box.sides):
+                yield box, left & inside[box]
+                left = left & ~inside[box]
+
+    def _bounded(self, factor: Factor, positive: bool, box: Box) -> Factor:
+        rows = self.seen if (self.seen.ended == box.ended).any() else self.sample
+        seen = factor.read(rows.columns)[rows.ended == box.ended]
+        return factor if np.isin(seen, (0, 1)).all() else bounded(factor, positive, seen)
+
+    def _price(self, part: Part, positive: bool) -> float:
+        count = numbers(part.factor, positive) if part.factor else 1 + len(part.box.sides)
+        said = Part(Box(part.box.ended), part.factor) if part.factor else part
+        return self.price * count * (INCUMBENT if said in self.incumbents else 1)
+
+
+def _read(part: Part, rows: PreferenceDataset) -> Floats:
+    return part.factor.read(rows.columns) if part.factor else part.box.holds(rows.columns).astype(np.float64)
+
+
+def _standardised(table: Floats, inside: Mask) -> tuple[Floats, Floats, Floats]:
+    """Each row of `table` where it is `inside`, less its mean there and over its greatest size; and those two."""
+    centres = np.einsum("ij,ij->i", table, inside) / np.maximum(inside.sum(axis=1), 1)
+    table = (table - centres[:, None]) * inside
+    sizes = np.abs(table).max(axis=1, initial=0)
+    sizes[sizes <= 1e-13 * np.abs(centres)] = np.inf
+    return table / sizes[:, None], centres, sizes
+
+
+def _without(basis: Floats, vectors: Floats) -> Floats:
+    """`vectors` less their projections on the span of `basis`."""
+    return np.asarray(vectors - np.linalg.solve(basis @ basis.T, basis @ vectors.T).T @ basis)
+
+
+def _spread(draws: Floats) -> float:
+    return float(np.hypot.reduce(draws[1:], initial=0) / np.sqrt(max(len(draws) - 1, 1)))

@@ -1,0 +1,54 @@
+"""The terms that a formula may have, and the limits that stop them from paying without bound."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from pbrl_tui.data.arrays import Floats
+from pbrl_tui.reward.axes import Axis
+from pbrl_tui.reward.decimals import shortest
+from pbrl_tui.reward.rule_list import Factor
+from pbrl_tui.reward.smooth.grid import edges_of
+
+KNOTS = 12
+
+
+def factors_of(axis: Axis, values: Floats) -> Iterator[Factor]:
+    """x, min(x, t), max(x, t), |x - t| and (x - t)². A change stays linear, so that no cycle of states earns by it."""
+    if axis.level is not None or np.ptp(values) == 0:
+        return
+    plain = Factor(axis._replace(absolute=False), 1) if axis.absolute and not axis.change else Factor(axis)
+    yield plain
+    if axis.change or len(knots := edges_of(values, KNOTS).tolist()) < 2:
+        return
+    yield from (plain._replace(low=knot) for knot in knots if knot < values.max())
+    yield from (plain._replace(high=knot) for knot in knots if knot < values.max())
+    if not axis.absolute and np.abs(values).max() < 1e100:
+        centres = dict.fromkeys([0.0] * bool(values.min() < 0 < values.max()) + knots)
+        yield from (Factor(axis, power, centre) for power in (1, 2) for centre in centres)
+
+
+def unbounded(factor: Factor, positive: bool) -> bool:
+    """Whether a weight of this sign pays ever more as the feature goes beyond anything seen."""
+    if positive:
+        return factor.high == math.inf
+    axis = factor.axis
+    is_norm = axis.definition is not None and len(axis.definition.left) > 1
+    return factor.low == -math.inf and not (factor.power or axis.absolute or is_norm)
+
+
+def bounded(factor: Factor, positive: bool, seen: Floats) -> Factor:
+    """`factor`, held at the best of the values that it was `seen` to take, or a short number just beyond."""
+    if not unbounded(factor, positive):
+        return factor
+    sign, slack = (1 if positive else -1), np.ptp(seen) / 20
+    best = float((sign * seen).max())
+    limit = sign * shortest(float(np.nextafter(best, -math.inf)), best + slack) + 0.0
+    return factor._replace(high=limit) if positive else factor._replace(low=limit)
+
+
+def numbers(factor: Factor, positive: bool) -> int:
+    """How many numbers a reader finds in a term with this factor."""
+    limits = math.isfinite(factor.low) + math.isfinite(factor.high) + unbounded(factor, positive)
+    return 1 + limits + (factor.centre != 0) + (factor.power == 2)
