@@ -53,7 +53,7 @@ def errors(task: str, learner: str, count: int, mistakes: float, seed: int) -> t
     sides = np.sign(np.subtract(*known.totals(reward(**known.columns))[asked.T]))
     sides[rng.random(count) < mistakes] *= -1
     labels = [Label(Clip(a), Clip(b), (1 + side) / 2) for (a, b), side in zip(asked.tolist(), sides, strict=True)]
-    learnt = fit(known, labels, Learning(learner=learner)).tree.rewards(held_out.columns)
+    learnt = fit(known, labels, Learning(learner=learner)).rules.rewards(held_out.columns)
     true = reward(**held_out.columns)
     said, wanted = (np.sign(np.subtract(*held_out.totals(each)[pairs.T]).round(9)) for each in (learnt, true))
     return (1 - (said * wanted)[wanted != 0].mean()) / 2, 1 - np.corrcoef(learnt, true)[0, 1] if np.ptp(learnt) else 1

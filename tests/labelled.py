@@ -40,4 +40,4 @@ def teach(steps, reward, count, seed=0, mistakes=0.0, clips=None):
 
 def match(fitted, steps, reward):
     """The correlation of the learnt reward with the true one."""
-    return np.corrcoef(fitted.tree.rewards(steps.columns), reward)[0, 1]
+    return np.corrcoef(fitted.rules.rewards(steps.columns), reward)[0, 1]

@@ -1,9 +1,9 @@
 """Steps and labels, arranged so that sums over clips cost the same however much the clips overlap."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
 
@@ -87,7 +87,14 @@ class PreferenceDataset:
     """(clips,) what pinned rules add to each clip's utility, in the learner's own units."""
 
     @classmethod
-    def of(cls, steps: Steps, axes: list[Axis], labels: Sequence[Label], also: Sequence[Clip] = (), actions: Collection[str] = ()) -> Self:
+    def of(
+        cls,
+        steps: Steps,
+        axes: list[Axis],
+        labels: Sequence[Label],
+        also: Sequence[Clip] = (),
+        actions: Collection[str] = (),
+    ) -> Self:
         """Clips are numbered as they first appear, those in `also` before those in `labels`."""
         clips = list(dict.fromkeys([*also, *(clip for label in labels for clip in label[:2])]))
         number = {clip: index for index, clip in enumerate(clips)}

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from pbrl_dsl import Rule
 from pbrl_tui.data.arrays import Floats, Mask
 from pbrl_tui.data.feedback import Clip, Label
 from pbrl_tui.data.steps import Steps
@@ -16,6 +17,7 @@ from pbrl_tui.reward.axes import axes_of
 from pbrl_tui.reward.custom import Custom
 from pbrl_tui.reward.dataset import PreferenceDataset
 from pbrl_tui.reward.editing.constraints import Constraints, not_finite
+from pbrl_tui.reward.form import FormModel
 from pbrl_tui.reward.protocol import Learner, Learnt, Record, UtilityModel
 from pbrl_tui.reward.rule_list import RuleList
 from pbrl_tui.reward.smooth.learner import Smooth
@@ -35,14 +37,20 @@ class FitResult:
     constraints: Constraints
     """Those that were given, with any features that this fit defined."""
     model: UtilityModel | None
+    form: Sequence[Rule] = ()
+    """In place of `rules`, if the person wrote the rules and left their weights to the labels."""
 
     def text(self, env: str | None = None, horizon: int | None = None, revision: int | None = None) -> str:
         """The rules file."""
         header = {"env": env, "horizon": horizon, "revision": revision}
-        return write(self.rules, self.features, self.constraints, header)
+        return write(self.form or self.rules, self.features, self.constraints, header)
 
     def optimistic_returns(self, steps: Steps, clips: Sequence[Clip], optimism: float) -> Floats:
         """Each clip's return by the rules, plus this many of their standard deviations."""
+        if self.form and (belief := self.utilities(steps, clips)):
+            return np.asarray(belief[0] + optimism * np.sqrt(belief[1].diagonal())) / float(
+                self.record["scale"]["unit"]
+            )
         dataset = self._unpinned(steps, clips)
         means, spreads = np.array([term[:2] for term in self.rules.terms]).T
         sums = normalise.sums(self.rules, dataset)
@@ -89,6 +97,10 @@ def fit(
     dataset = whole = PreferenceDataset.of(steps, axes, labels, actions=actions)
     # Rewards are standardised over these episodes, which stop growing at the first pin.
     reference = (previous["scale"]["episodes"] if constraints.pins and previous else 0) or steps.episodes
+    if constraints.form and not constraints.complete:
+        model = FormModel.fitted(constraints.form_rules, whole, reference)
+        scale = {"origin": 0.0, "unit": model.unit, "level": 0.0, "episodes": reference}
+        return FitResult(RuleList(), {"learner": "form", "scale": scale}, recorded, constraints, model, model.rules())
 
     def learn(dataset: PreferenceDataset) -> Learnt:
         return learner.learn(dataset, settings, previous or {}) if (dataset.shown & ~dataset.ended).any() else Learnt()

@@ -4,7 +4,7 @@ import numpy as np
 
 from pbrl_tui.data.arrays import Floats
 from pbrl_tui.reward.dataset import PreferenceDataset
-from pbrl_tui.reward.rule_list import RuleList, Term
+from pbrl_tui.reward.rule_list import LearntRule, RuleList, Term
 
 
 def sums(rules: RuleList, dataset: PreferenceDataset) -> Floats:
@@ -50,15 +50,24 @@ def shortened(rules: RuleList, dataset: PreferenceDataset) -> RuleList:
 
 
 def with_evidence(rules: RuleList, dataset: PreferenceDataset, steps: float) -> RuleList:
-    """With each rule's share of all the `steps` and its labels, and its terms in order of their shares."""
-    index, found = rules.deciding(dataset.columns), []
-    for number, (rule, (_, deviations)) in enumerate(zip(rules.rules, _moments(rules, dataset), strict=True)):
-        *slopes, constant = rule.terms
-        sizes = [abs(term.weight) * deviation for term, deviation in zip(slopes, deviations, strict=False)]
-        slopes = [term._replace(share=size / (sum(sizes) or 1)) for term, size in zip(slopes, sizes, strict=True)]
-        labels = int(np.sum(np.abs(dataset.differences(dataset.totals(rows=index == number))) > 0.5))
-        terms = *sorted(slopes, key=lambda term: -term.share), constant
-        found.append(rule._replace(terms=terms, share=dataset.weights[index == number].sum() / (steps or 1), labels=labels))
+    """With each rule's share of all the `steps` and its labels, and its terms in order of their shares.
+
+    A term's share is its variance within its rule, over the sum of all those and of the variance between the rules.
+    """
+    index = rules.deciding(dataset.columns)
+    inside = [index == number for number in range(len(rules.rules))]
+    sizes, levels, variances = np.array([dataset.weights @ rows for rows in inside]), [], []
+    for rule, size, (means, deviations) in zip(rules.rules, sizes, _moments(rules, dataset), strict=True):
+        weights = np.array([term.weight for term in rule.terms])
+        levels.append(weights @ means)
+        variances.append(size * (weights * deviations) ** 2)
+    total = sum(map(np.sum, variances)) + sizes @ (levels - sizes @ levels / max(sizes.sum(), 1)) ** 2
+    found = []
+    for rule, rows, size, each in zip(rules.rules, inside, sizes, variances, strict=True):
+        terms = [term._replace(share=part / (total or 1)) for term, part in zip(rule.terms, each, strict=True)]
+        terms.sort(key=lambda term: (not term.factor, -term.share))
+        labels = np.sum(np.abs(dataset.differences(dataset.totals(rows=rows))) > 0.5)
+        found.append(LearntRule(rule.box, tuple(terms), float(size / max(steps, 1)), int(labels)))
     return RuleList(tuple(found))
 
 

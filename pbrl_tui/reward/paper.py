@@ -102,7 +102,9 @@ def best_threshold(values: Floats, weights: Floats, sums: Floats) -> tuple[float
     return float(gains.max()), shortest(float(values[cut]), float(values[cut + 1]))
 
 
-def grow(dataset: PreferenceDataset, rates: Floats, existing: list[Split], most: int) -> tuple[list[Split], list[Floats]]:
+def grow(
+    dataset: PreferenceDataset, rates: Floats, existing: list[Split], most: int
+) -> tuple[list[Split], list[Floats]]:
     """Grow `existing` to `most` leaves by equation 11. Returns the splits, and each clip's steps in each node."""
     terminates = dataset.ended.any()
     dataset = dataset.only(dataset.shown)

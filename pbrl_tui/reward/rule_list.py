@@ -71,7 +71,7 @@ class Term(NamedTuple):
     factor: Factor | None = None
     """None for a constant."""
     share: float = 0.0
-    """Its part in the variation of its rule's reward."""
+    """Its part in the variation of the reward."""
 
     def read(self, columns: Columns) -> Floats:
         """What the weight multiplies."""

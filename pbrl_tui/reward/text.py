@@ -1,8 +1,9 @@
 """Learnt rules and a person's constraints, as a rules file."""
 
 import math
+from collections.abc import Sequence
 
-from pbrl_dsl import Interval, Rules, quote
+from pbrl_dsl import Interval, Rule, Rules, quote
 from pbrl_dsl.diagnostics import source_lines
 from pbrl_dsl.syntax.nodes import Heading
 from pbrl_dsl.syntax.parser import parse
@@ -38,14 +39,20 @@ def _intervals(box: Box) -> dict[str, Interval]:
 
 
 def write(
-    rules: RuleList, features: tuple[str, ...], constraints: Constraints, header: dict[str, str | int | None]
+    rules: RuleList | Sequence[Rule],
+    features: tuple[str, ...],
+    constraints: Constraints,
+    header: dict[str, str | int | None],
 ) -> str:
     lines = ["pbrl 1"]
     lines += [f"{k} {quote(v) if isinstance(v, str) else v}" for k, v in header.items() if v is not None]
     lines += [f"features {', '.join(features)}"] * bool(features)
-    *tested, last = rules.rules
-    statements = [Statement(when := condition(rule.box), f"when {when} -> {_then(rule)}") for rule in tested]
-    statements.append(Statement("otherwise", f"otherwise -> {_then(last)}"))
+    if isinstance(rules, RuleList):
+        *tested, last = rules.rules
+        statements = [Statement(when := condition(rule.box), f"when {when} -> {_then(rule)}") for rule in tested]
+        statements.append(Statement("otherwise", f"otherwise -> {_then(last)}"))
+    else:
+        statements = [Statement(rule.when, rule.text) for rule in rules]
     return constraints.text([Statement(line.split()[0], line) for line in lines], statements)
 
 
@@ -77,7 +84,16 @@ def legend(rules: Rules) -> list[str]:
 
 
 def _then(rule: LearntRule) -> str:
-    return " + ".join(_term(t) for t in rule.terms) + f"  # {_percent(rule.share)} of steps, {rule.labels} label{'s' * (rule.labels != 1)}" if len(rule.terms) == 1 else " + ".join(_term(t._replace(spread=0)) for t in rule.terms)
+    """A term to a line. The first says what the rule rests on, unless it is a formula for every step."""
+    evidence = f"{_percent(rule.share)} of steps, {rule.labels} label{'s' * (rule.labels != 1)}"
+    first, *others = rule.terms
+    notes = [evidence] * (rule.share < 1 or not others) + [f"{_percent(first.share)} of the variation"] * bool(others)
+    lines = [f"{_term(first)}  # {'; '.join(notes)}"]
+    for term in others:
+        share = f"  # {_percent(term.share)}" if term.factor else ""
+        if term.weight:
+            lines.append(f"{'+' if term.weight > 0 else '-'} {_term(term._replace(weight=abs(term.weight)))}{share}")
+    return "\n".join(lines)
 
 
 def _term(term: Term) -> str:

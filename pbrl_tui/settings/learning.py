@@ -9,7 +9,8 @@ from pbrl_tui.settings.declare import Seeded, setting
 class Learning(Seeded):
     learner: str = setting("smooth", "How rules are learnt from labels.", choices=("smooth", "paper"), code=True)
     max_rules: int | None = setting(None, "The most rules to learn: 12 for smooth, 100 for paper.", low=1, high=1000)
-    features: tuple[str, ...] = setting((), "The features that the learner may split on; all of them if empty.")
+    formulas: bool = setting(True, "smooth: let rules pay formulas. Otherwise each pays a constant, as in a tree.")
+    features: tuple[str, ...] = setting((), "The features that the learner may use; all of them if empty.")
     rules: str | None = setting(
         None, "Rules whose derived features, pins and ignores the learner keeps.", source="rules"
     )

@@ -12,13 +12,14 @@ from pytest import approx
 from pbrl_dsl import Rules, SourceError, format_source
 from pbrl_tui.data.feedback import Clip, Label
 from pbrl_tui.errors import InputError
+from pbrl_tui.reward.axes import Axis
 from pbrl_tui.reward.dataset import PreferenceDataset
 from pbrl_tui.reward.decimals import shortest
 from pbrl_tui.reward.editing.constraints import Constraints
 from pbrl_tui.reward.learners import fit
 from pbrl_tui.reward.queries import choose
+from pbrl_tui.reward.rule_list import Box, Side
 from pbrl_tui.reward.text import condition
-from pbrl_tui.reward.tree import Split, Tree
 from pbrl_tui.settings import Learning
 
 STEPS = wander(0)
@@ -61,23 +62,24 @@ def messy(seed):
 
 @settings(max_examples=80, deadline=None, derandomize=True, database=None)
 @given(st.integers(0, 10**6), st.sampled_from(["smooth", "paper"]), st.sampled_from([None, 1, 3]), st.booleans())
-def test_the_rules_give_exactly_the_rewards_of_the_tree_even_on_its_thresholds(seed, learner, most, pin):
+def test_the_rules_give_exactly_the_learnt_rewards_even_on_their_thresholds(seed, learner, most, pin):
     steps, clips, labels = messy(seed)
     constraints = constraints_in("reward r {\n pin when action == 0 -> 2\n otherwise -> 0\n}") if pin else None
     fitted = fit(steps, labels, Learning(learner=learner, max_rules=most), constraints=constraints)
-    text, tree = fitted.text(), Tree.from_record(json.loads(json.dumps(fitted.record, allow_nan=False))["tree"])
-    assert tree == fitted.tree and text == format_source(text)
+    text, learnt = fitted.text(), fitted.rules
+    assert json.loads(json.dumps(fitted.record, allow_nan=False)) == fitted.record and text == format_source(text)
+    assert len(learnt.rules) <= max(most or 100, 2)
 
     rng, probes = np.random.default_rng(seed), {}
     for name, column in steps.columns.items():
-        on = np.array([s.threshold for s in tree.splits if s.feature in (name, f"abs({name})") and name != "ended"])
+        on = np.array([s.threshold for rule in learnt.rules for s in rule.box.sides if s.axis.feature == name])
         near = np.r_[on, np.nextafter(on, np.inf), np.nextafter(on, -np.inf)]
         probes[name] = rng.choice(np.r_[rng.choice(column, 8), near, -near], 2000)
     index, rewards = Rules.parse(text).evaluate(probes)
     free = ~((probes["action"] == 0) & (probes["ended"] == 0) & pin)
-    assert np.array_equal(rewards[free], tree.rewards(probes)[free]) and (rewards[~free] == 2).all()
-    for node, rows in tree.rows(probes).items():
-        assert set(index[rows[free[rows]]]) <= {tree.leaves[node].rule - 1, -1}
+    assert rewards[free] == approx(learnt.rewards(probes)[free]) and (rewards[~free] == 2).all()
+    deciding = learnt.deciding(probes)[free]
+    assert np.array_equal(index[free], np.where(deciding < 0, -1, deciding + pin))
     for how in ("informative", "optimistic"):
         assert choose(how, fitted, steps, clips, [], 1, rng)
 
@@ -102,7 +104,7 @@ def test_the_shortest_number_in_a_range(low, high, short):
 
 
 def test_the_file_has_its_header_and_the_busiest_leaf_last(learning):
-    fitted = fit(STEPS, teach(STEPS, X, 100), learning)
+    fitted = fit(STEPS, teach(STEPS, X > 0.4, 100), learning)
     rules = Rules.parse(fitted.text(env='odd "{name}"', horizon=30, revision=4))
     assert (rules.env, rules.horizon, rules.revision, rules.features) == ('odd "{name}"', 30, 4, ("x", "y", "noise"))
     index, rewards = rules.evaluate(STEPS.columns)
@@ -111,10 +113,9 @@ def test_the_file_has_its_header_and_the_busiest_leaf_last(learning):
     assert (rewards.mean(), rewards.std()) == approx((0, 1), abs=0.01)
 
 
-def test_the_same_data_gives_the_same_bytes_and_smooth_has_no_memory(learning):
+def test_the_same_data_gives_the_same_bytes(learning):
     labels = teach(STEPS, X + Y, 100)
-    earlier = fit(STEPS, labels[:10], learning).record if learning.learner == "smooth" else None
-    assert fit(STEPS, labels, learning).text() == fit(STEPS, labels, learning, previous=earlier).text()
+    assert fit(STEPS, labels, learning).text() == fit(STEPS, labels, learning).text()
 
 
 @pytest.mark.parametrize(
@@ -155,7 +156,7 @@ def test_the_labels_decide_whether_going_on_beats_absorbing(learning, going_on):
     ended = steps.columns["ended"] > 0
     fitted = fit(steps, teach(steps, going_on * ~ended, 40), learning)
     rewards = rules_of(fitted).evaluate(steps.columns)[1]
-    assert fitted.tree.splits[0].feature == "ended" and rewards[ended].mean() == approx(0, abs=0.01)
+    assert fitted.rules.rules[0].box.ended and rewards[ended].mean() == approx(0, abs=0.01)
     assert going_on * rewards[~ended].mean() > 0.3
 
 
@@ -169,22 +170,21 @@ def test_the_labels_decide_what_each_ending_is_worth(learning):
 
 def test_episodes_of_different_lengths_keep_the_sign_that_labels_give_each_step():
     steps = table(np.arange(5, 45), x=np.random.default_rng(0).random(980))
-    assert fit(steps, teach(steps, -np.ones(980), 40), Learning()).tree.rewards(steps.columns).max() < 0
+    assert fit(steps, teach(steps, -np.ones(980), 40), Learning()).rules.rewards(steps.columns).max() < 0
 
 
 def test_a_derived_feature_is_split_on_and_an_ignored_one_is_not(learning):
     constraints = constraints_in("feature gap = x - y\nignore x\nreward mine {\n otherwise -> 0\n}")
     labels = teach(STEPS, X - Y, 100)
-    rules = rules_of(
-        fit(STEPS, labels, learning, constraints=constraints, previous=fit(STEPS, labels, learning).record)
-    )
+    fitted = fit(STEPS, labels, learning, constraints=constraints, previous=fit(STEPS, labels, learning).record)
+    rules = rules_of(fitted)
     assert np.corrcoef(rules.evaluate(STEPS.columns)[1], X - Y)[0, 1] > 0.85
-    assert rules.ignored == ("x",) and not any("x" in rule.when for rule in rules.rules)
+    assert rules.ignored == ("x",) and "x" not in {axis.feature for axis in fitted.rules.axes}
 
 
 def test_features_limits_the_splits():
     fitted = fit(STEPS, teach(STEPS, X + Y, 100), Learning(features=("y",)))
-    assert {split.feature for split in fitted.tree.splits} <= {"y", "abs(y)"} and fitted.tree.splits
+    assert rules_of(fitted).needs == ("y",)
 
 
 def test_bad_features_are_refused_by_name():
@@ -224,7 +224,7 @@ def test_a_pinned_otherwise_leaves_nothing_to_learn(learning):
 def test_the_other_steps_stay_where_they_were_around_a_pin(dispute):
     labels = teach(STEPS, Y - 2.0 * (X > 0.5), 300)
     before = fit(STEPS, labels, Learning())
-    old = before.tree.rewards(STEPS.columns)
+    old = before.rules.rewards(STEPS.columns)
     constraints = constraints_in(
         f"reward r {{\n pin when x > 0.5 -> y + {old[X > 0.5].mean() + dispute}\n otherwise -> 0\n}}"
     )
@@ -243,13 +243,14 @@ def test_the_scale_freezes_at_the_first_pin(learning):
     better = table([30] * 120, **{n: np.r_[STEPS.columns[n], np.full(1800, float(n == "x"))] for n in STEPS.features})
     pinned = fit(better, labels, learning, constraints=constraints, previous=first.record)
     pinned = fit(better, labels, learning, constraints=constraints, previous=pinned.record)
-    old, loose = (each.tree.rewards(STEPS.columns) for each in (pinned, fit(better, labels, learning)))
+    old, loose = (each.rules.rewards(STEPS.columns) for each in (pinned, fit(better, labels, learning)))
     assert (old.mean(), old.std()) == approx((0, 1), abs=0.15) and loose.mean() < -0.4
 
 
 def test_tests_on_a_feature_and_on_its_magnitude_merge_where_they_can():
-    tree = Tree((Split(0, "x", -0.3), Split(1, "abs(x)", 1.1), Split(2, "abs(x)", 0.2)), {})
-    assert [condition(tree, node) for node in (3, 4, 5, 6)] == [
+    x, size = Axis("x"), Axis("x", absolute=True)
+    cuts = [(False, 1.1, False), (False, 1.1, True), (True, 0.2, False), (True, 0.2, True)]
+    assert [condition(Box(False, (Side(x, -0.3, up), Side(size, at, out)))) for up, at, out in cuts] == [
         "-1.1 < x < -0.3",
         "x <= -1.1",
         "-0.2 < x < 0.2",

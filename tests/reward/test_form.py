@@ -15,7 +15,7 @@ X, Y = STEPS.columns["x"], STEPS.columns["y"]
 
 
 def fitted(form, labels, steps=STEPS):
-    dataset = replace(PreferenceDataset.of(steps, [], labels), columns=steps.columns)
+    dataset = PreferenceDataset.of(steps, [], labels)
     return FormModel.fitted(Rules.parse(f"reward r {{\n{form}\n}}"), dataset, steps.episodes).rules()
 
 

@@ -8,11 +8,15 @@ from pytest import approx
 from pbrl_tui.data.feedback import Clip, Label
 from pbrl_tui.reward import paper
 from pbrl_tui.reward.learners import fit
-from pbrl_tui.reward.tree import Split
+from pbrl_tui.reward.paper import Split
 from pbrl_tui.settings import Learning
 
 PAPER = Learning(learner="paper")
 Z = 1.2815515655446004  # Φ⁻¹(0.9)
+
+
+def splits(fitted):
+    return tuple(Split(**each) for each in fitted.record["tree"]["splits"])
 
 
 def test_labels_are_clipped_and_may_be_graded():
@@ -76,8 +80,8 @@ def test_a_whole_fit_by_hand():
     fitted = fit(steps, [Label(Clip(0), Clip(1), 1)], PAPER)
     assert fitted.record["curve"] == approx([Z**2 + 0.005, (Z - 2 / 6**0.5) ** 2 + 0.01])
     assert fitted.record["scale"]["unit"] == approx(Z / 16)
-    assert fitted.tree.splits == (Split(0, "x", 1),)
-    assert {node: leaf[:2] for node, leaf in fitted.tree.leaves.items()} == {1: (-1, 1.7), 2: (1, 1.7)}
+    assert splits(fitted) == (Split(0, "x", 1),)
+    assert [term[:2] for term in fitted.rules.terms] == [(1, 1.7), (-1, 1.7)]
 
 
 def test_the_sweep_keeps_the_size_with_the_least_loss_and_alpha_shrinks_it():
@@ -85,7 +89,7 @@ def test_the_sweep_keeps_the_size_with_the_least_loss_and_alpha_shrinks_it():
     labels = teach(steps, steps.columns["x"] + steps.columns["y"], 200)
     usual, costly = (fit(steps, labels, Learning(learner="paper", alpha=alpha)) for alpha in (0.005, 0.2))
     assert len(usual.record["curve"]) == 100
-    assert len(usual.tree.leaves) == 1 + np.argmin(usual.record["curve"]) > len(costly.tree.leaves)
+    assert len(usual.rules.rules) == 1 + np.argmin(usual.record["curve"]) > len(costly.rules.rules)
     assert match(usual, steps, steps.columns["x"] + steps.columns["y"]) > 0.8
 
 
@@ -93,10 +97,10 @@ def test_growth_goes_on_from_the_existing_tree_unless_told_to_regrow():
     steps = wander(0)
     first = fit(steps, teach(steps, steps.columns["x"], 100), Learning(learner="paper", max_rules=2))
     labels = teach(steps, steps.columns["y"], 200)
-    assert fit(steps, labels, PAPER).tree.splits[0].feature == "y"
-    assert fit(steps, labels, PAPER, previous=first.record).tree.splits[0] == first.tree.splits[0]
+    assert splits(fit(steps, labels, PAPER))[0].feature == "y"
+    assert splits(fit(steps, labels, PAPER, previous=first.record))[0] == splits(first)[0]
     regrown = fit(steps, labels, Learning(learner="paper", regrow=True), previous=first.record)
-    assert regrown.tree == fit(steps, labels, PAPER).tree
+    assert regrown.rules == fit(steps, labels, PAPER).rules
 
 
 def test_an_existing_tree_moves_below_the_first_ending():
@@ -104,12 +108,12 @@ def test_an_existing_tree_moves_below_the_first_ending():
     first = fit(steps, teach(steps, steps.columns["x"], 100), Learning(learner="paper", max_rules=2))
     later = wander(1, horizon=30)
     labels = teach(later, later.columns["x"] * (1 - later.columns["ended"]), 200)
-    ended, old, *_ = fit(later, labels, PAPER, previous=first.record).tree.splits
-    assert ended.feature == "ended" and old == first.tree.splits[0]._replace(node=1)
+    ended, old, *_ = splits(fit(later, labels, PAPER, previous=first.record))
+    assert ended.feature == "ended" and old == splits(first)[0]._replace(node=1)
 
 
 def test_unlabelled_episodes_change_no_split():
     steps = wander(0)
     labels = teach(steps, steps.columns["x"], 60, clips=[Clip(episode) for episode in range(30)])
     half = table([30] * 30, **{name: steps.columns[name][:900] for name in steps.features})
-    assert fit(steps, labels, PAPER).tree.splits == fit(half, labels, PAPER).tree.splits
+    assert splits(fit(steps, labels, PAPER)) == splits(fit(half, labels, PAPER))

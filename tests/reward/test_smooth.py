@@ -9,16 +9,12 @@ from labelled import match, table, teach, wander
 from pytest import approx
 
 from pbrl_tui.data.feedback import Clip, Label
-from pbrl_tui.reward.dataset import Axis, PreferenceDataset
 from pbrl_tui.reward.learners import fit
 from pbrl_tui.reward.smooth import learner as smooth
 from pbrl_tui.reward.smooth.differences import Matrix, Pairs
-from pbrl_tui.reward.smooth.distil import distil, effective_horizon
-from pbrl_tui.reward.smooth.grid import Binned, Grid, edges_of
+from pbrl_tui.reward.smooth.grid import edges_of
 from pbrl_tui.reward.smooth.likelihood import Likelihood
-from pbrl_tui.reward.smooth.pessimism import cautious
 from pbrl_tui.reward.smooth.posterior import Prior, Sites, infer
-from pbrl_tui.reward.tree import Leaf, Split, Tree
 from pbrl_tui.settings import Learning
 
 STEPS, FRESH = wander(0), wander(1)
@@ -62,35 +58,16 @@ def test_the_posterior_and_the_worth_of_a_new_weight_are_those_of_linear_regress
     assert found.gains(whole, part[:, None], 2.0).ravel() == approx(gains)
 
 
-def test_a_tree_is_distilled_into_itself():
-    x, y = STEPS.columns["x"], STEPS.columns["y"]
-    reward = np.where(x >= 0.2, np.where(y >= -0.5, 3.0, 1.0), -1.0)
-    grid = Grid({Axis(name): np.arange(-10, 11) / 10 for name in STEPS.features})
-    problem = PreferenceDataset.of(STEPS, list(grid.edges), teach(STEPS, reward, 5))
-    trees, curve, _ = distil(Binned.of(problem, grid), reward, 12, doubt=0)
-    assert trees[-1].splits == (Split(0, "x", 0.2), Split(2, "y", -0.5))
-    assert trees[-1].rewards(STEPS.columns) == approx(reward) and curve[-1] == approx(0, abs=1e-9)
-
-
 def test_thresholds_are_short_and_reach_the_tails():
     edges = edges_of(np.random.default_rng(0).exponential(size=50_000), 96)
     assert (np.diff(edges) > 0).all() and np.array_equal(edges, edges.round(2)) and edges[-1] > 8
     assert edges_of(np.array([3.0, 1, 2, 2]), 96).tolist() == [2, 3]
 
 
-def test_an_empty_margin_of_the_best_leaf_is_worth_less():
-    x = np.r_[np.zeros(100), np.linspace(2, 9, 10), np.linspace(9, 10, 90)]
-    problem = PreferenceDataset.of(table([200], x=x), [Axis("x")], [])
-    tree = Tree((Split(0, "x", 2),), {1: Leaf(0), 2: Leaf(1)})
-    at = {"x": np.array([0, 3, 9.5]), "ended": np.zeros(3)}
-    assert cautious([tree], problem, 3, 0.25).rewards(at).tolist() == [0, 0.75, 1]
-    assert cautious([tree], problem, 2, 0.25) == tree
-
-
 @pytest.mark.parametrize("seed", range(3))
 def test_thirty_labels_give_a_slope(seed):
     fitted = fit(STEPS, teach(STEPS, STEPS.columns["x"], 30, seed), Learning())
-    assert match(fitted, FRESH, FRESH.columns["x"]) > 0.9 and len(fitted.tree.leaves) >= 5
+    assert match(fitted, FRESH, FRESH.columns["x"]) > 0.95 and len(fitted.rules.rules) == 1
 
 
 def test_sharp_edges_are_found_and_little_else():
@@ -99,12 +76,12 @@ def test_sharp_edges_are_found_and_little_else():
 
     fitted = fit(STEPS, teach(STEPS, food(STEPS), 400), Learning())
     assert match(fitted, FRESH, food(FRESH)) > 0.95
-    assert not any("noise" in split.feature for split in fitted.tree.splits)
+    assert "noise" not in {axis.feature for axis in fitted.rules.axes}
 
 
 def test_a_symmetric_reward_is_written_with_abs():
     fitted = fit(STEPS, teach(STEPS, -np.abs(STEPS.columns["x"]), 100), Learning())
-    assert match(fitted, FRESH, -np.abs(FRESH.columns["x"])) > 0.9 and "abs(x) <" in fitted.text()
+    assert match(fitted, FRESH, -np.abs(FRESH.columns["x"])) > 0.9 and "abs(x" in fitted.text()
 
 
 def test_mistakes_are_counted_and_not_fitted():
@@ -116,7 +93,7 @@ def test_mistakes_are_counted_and_not_fitted():
 @pytest.mark.parametrize("seed", range(3))
 def test_labels_from_a_coin_give_no_rules(seed):
     labels = teach(STEPS, STEPS.columns["x"], 200, seed, mistakes=0.5)
-    assert fit(STEPS, labels, Learning()).tree.splits == ()
+    assert fit(STEPS, labels, Learning()).rules.axes == []
 
 
 def test_one_success_among_ties_is_learnt():
@@ -124,7 +101,7 @@ def test_one_success_among_ties_is_learnt():
     steps = table([10] + [50] * 29, [40] + [0] * 29, x=rng.random(1461), action=rng.integers(7, size=1461))
     labels = [Label(Clip(0), Clip(i), 1) for i in range(1, 7)]
     labels += [Label(Clip(i), Clip(i + 1), 0.5) for i in range(1, 25)]
-    rewards = fit(steps, labels, Learning()).tree.rewards(steps.columns)
+    rewards = fit(steps, labels, Learning()).rules.rewards(steps.columns)
     assert rewards[10] == 0 and np.delete(rewards, 10).max() < -0.5
 
 
@@ -142,30 +119,6 @@ def test_a_feature_may_be_in_any_units(unit, origin):
 
 
 def test_a_sample_stands_for_many_unlabelled_steps(monkeypatch):
-    monkeypatch.setattr(smooth, "MAX_UNLABELLED", 200)
+    monkeypatch.setattr(smooth, "SAMPLE", 200)
     labels = teach(STEPS, STEPS.columns["x"], 60, clips=[Clip(episode) for episode in range(20)])
     assert match(fit(STEPS, labels, Learning()), FRESH, FRESH.columns["x"]) > 0.9
-
-
-@pytest.mark.parametrize(("labels", "most"), [(3, 2), (12, 5), (30, 9)])
-def test_few_labels_give_few_rules(labels, most):
-    fitted = fit(STEPS, teach(STEPS, STEPS.columns["x"], labels), Learning())
-    assert 2 <= len(fitted.tree.leaves) <= most
-
-
-@pytest.mark.parametrize(("gamma", "steps"), [(0.99, 100), (0.9, 10), (0.999, 1000), (0, 1)])
-def test_an_ending_counts_for_the_discounts_effective_horizon(gamma, steps):
-    assert effective_horizon(gamma) == steps
-
-
-def test_a_far_sighted_agents_tree_spends_its_split_on_the_endings_and_a_myopic_ones_does_not():
-    steps = table([20, 20], [500, 500], x=[*[0, 1] * 10, 0, *[0, 1] * 10, 1])
-    problem = PreferenceDataset.of(steps, [Axis("x")], [Label(Clip(0), Clip(1), 1.0)])
-    rows = Binned.of(problem, Grid({Axis("x"): edges_of(steps.columns["x"], 4)}))
-    reward = steps.columns["x"] * np.where(problem.ended, 0.5, 1)
-
-    def splits_an_ending(gamma):
-        tree = distil(rows, reward, 3, 1, gamma).trees[-1]
-        return sum(map(tree.is_absorbing, tree.leaves)) == 2
-
-    assert (splits_an_ending(0.999), splits_an_ending(0.5)) == (True, False)

@@ -5,13 +5,14 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from pbrl_tui.data.arrays import Floats, Ints, Mask
+from pbrl_tui.data.arrays import Floats, Ints
 from pbrl_tui.reward.axes import Axis
 from pbrl_tui.reward.rule_list import Box
 from pbrl_tui.reward.smooth.grid import Binned, Grid
 
 # The variance that we expect of each group, beside that of a straight line.
 ABSOLUTE, LOW_MODES, HIGH_MODES = 0.07, 0.15, 0.02
+SQUARE = 0.05
 MODES = 12
 MAX_DEVIATION = 4.0
 """No step is expected to stray more standard deviations than this, however rare its features."""
@@ -44,6 +45,7 @@ def groups_of(rows: Binned, axis: Axis, ended: bool) -> list[Group]:
     tables = [(1.0, centres)]
     if size > 2 and not axis.change:
         tables += [(LOW_MODES, walk[:, :3]), (HIGH_MODES, walk[:, 3:])]
+        tables += [(SQUARE, centres**2)] * bool(SQUARE and centres[0] < 0 < centres[-1])
         tables += [(ABSOLUTE, np.abs(centres))] * bool(centres[0] < 0 < centres[-1])
     shares, groups = counts / counts.sum(), []
     for expected, table in tables:

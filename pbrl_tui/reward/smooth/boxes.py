@@ -31,7 +31,6 @@ CACHED_CELLS = 2**22
 
 def box_search(model: Model, rows: Binned, seeds: Sequence[Box]) -> Iterator[Model]:
     """`model` after each round of adding, moving and dropping boxes. New sides are first tried on `seeds`."""
-    rows = rows.on(Grid({axis: edges for axis, edges in rows.grid.edges.items() if not axis.change}))
     cells = len(rows.dataset.known) * len(rows.grid)
     coarse = rows.coarser(min(cells // CELLS + 1, COARSEST)) if cells >= CELLS else rows
     counts = lru_cache(CACHED_CELLS * len(rows.grid) // len(coarse.grid) // cells)(partial(_counts, coarse))

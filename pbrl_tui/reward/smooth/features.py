@@ -29,30 +29,35 @@ MAX_VALUES = 2e7
 """Screening reads a sample of the steps, so as to compute no more values than this."""
 
 
-def modelled(dataset: PreferenceDataset, *, interactions: bool, shaping: bool) -> Model:
-    """The model of the dataset's axes, with whatever other axes the labels support."""
-    model = Model.over(dataset, dataset.axes) if len(dataset.axes) <= MAX_AXES else _screened(dataset)
-    columns, plain = dataset.steps.columns, [axis.feature for axis in dataset.axes if axis.level is None]
-    by_name = [axis for axis in vectors.named(plain, dataset.actions) if interactions and axis.feature not in columns]
-    by_search = [a for a in vectors.searched(plain, dataset.actions) if interactions and a.feature not in columns]
-    by_search = [a._replace(absolute=True) if len(a.reads) == 2 else a for a in by_search]
-    if found := _supported(model, [by_name, by_search], TRIED_INTERACTIONS):
-        model = Model.over(dataset, [*model.axes, *(axis._replace(absolute=False) for axis in found)])
-
-    # Potential-based shaping (Ng, Harada and Russell, 1999) pays for a step's change in a function of the state.
-    states = [axis for axis in dict.fromkeys([*model.axes, *by_name]) if shaping and axis.level is None]
-    states = [axis for axis in states if all(f"next.{name}" in columns for name in axis.reads)]
-    states += [axis._replace(absolute=True) for axis in states if axis.straddles(model.dataset.columns)]
-    if found := _supported(model, [[axis._replace(change=True) for axis in states]], TRIED_CHANGES):
-        model = Model.over(dataset, [*model.axes, *found])
-    return model
+def interactions(model: Model) -> list[Axis]:
+    dataset = model.dataset
+    columns, plain = dataset.steps.columns, [axis.feature for axis in model.axes if axis.level is None]
+    by_name = [axis for axis in vectors.named(plain, dataset.actions) if axis.feature not in columns]
+    by_search = [axis for axis in vectors.searched(plain, dataset.actions) if axis.feature not in columns]
+    by_search = [axis._replace(absolute=len(axis.reads) == 2) for axis in by_search]
+    return [axis._replace(absolute=False) for axis in _supported(model, [by_name, by_search], TRIED_INTERACTIONS)]
 
 
-def _screened(dataset: PreferenceDataset) -> Model:
+def changes(model: Model) -> list[Axis]:
+    """Potential-based shaping (Ng, Harada and Russell, 1999) pays for a step's change in a function of the state."""
+    dataset = model.dataset
+    columns, plain = dataset.steps.columns, [axis for axis in model.axes if axis.level is None]
+    by_name = vectors.named([axis.feature for axis in plain if not axis.definition], dataset.actions)
+    states = dict.fromkeys([*plain, *(axis for axis in by_name if axis.feature not in columns)])
+    known = [axis for axis in states if all(f"next.{name}" in columns for name in axis.reads)]
+    known += [axis._replace(absolute=True) for axis in known if axis.straddles(dataset.columns)]
+    return _supported(model, [[axis._replace(change=True) for axis in known]], TRIED_CHANGES)
+
+
+def screened(dataset: PreferenceDataset) -> Model:
     """Adds in each round the axis that promises most, by its value or its absolute value, and any that stand out."""
+    if len(dataset.axes) <= MAX_AXES:
+        return Model.over(dataset, dataset.axes)
     model = Model.over(dataset, dataset.axes[:1])
     candidates = [axis._replace(absolute=absolute) for axis in dataset.axes for absolute in (False, True)]
-    sums = np.column_stack([model.dataset.totals(axis.read(model.dataset.steps.columns)[model.dataset.rows]) for axis in candidates])
+    sums = np.column_stack(
+        [model.dataset.totals(axis.read(model.dataset.steps.columns)[model.dataset.rows]) for axis in candidates]
+    )
     for round_ in range(ROUNDS):
         gains = _gains(model, sums).reshape(-1, 2).max(axis=1) - np.log(len(candidates))
         best = [at for at in np.argsort(-gains) if dataset.axes[at] not in model.axes][: MAX_AXES // ROUNDS]
@@ -79,13 +84,10 @@ def _supported(model: Model, families: Sequence[Sequence[Axis]], tried: int) -> 
     theirs = model.dataset.differences(sums[:, list(weights)] @ np.array(list(weights.values())))
     whole = model.dataset.differences(np.c_[model.features, sums] @ posterior.mean)
     gain = posterior.sites.loo_score - model.posterior.sites.loo_score
-    if DEBUG:
-        print(len(model.dataset.left), "gain", round(gain, 1), "share", round(np.linalg.norm(theirs) / np.linalg.norm(whole), 2), [(candidates[best[at]].name, round(promise[best[at]], 1)) for at in weights], prices.max())
     if gain <= prices[best[list(weights)]].max() or np.linalg.norm(theirs) <= MIN_SHARE * np.linalg.norm(whole):
         return []
     return [candidates[best[at]] for at in weights]
 
-DEBUG = False
 
 def sparse(mean: Floats, covariance: Floats) -> dict[int, float]:
     """Backward elimination: the normal belief is conditioned on its least sure weight being 0, while one is unsure."""

@@ -1,5 +1,6 @@
 """The default learner: fit a Bayesian model of the step reward, then write the shortest rules that stand in for it."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -10,9 +11,8 @@ from pbrl_tui.reward.axes import Axis
 from pbrl_tui.reward.dataset import PreferenceDataset
 from pbrl_tui.reward.protocol import Learnt, Record
 from pbrl_tui.reward.rule_list import Box, RuleList
-from pbrl_tui.reward.smooth import cart
+from pbrl_tui.reward.smooth import cart, features
 from pbrl_tui.reward.smooth.boxes import box_search, score
-from pbrl_tui.reward.smooth.features import modelled
 from pbrl_tui.reward.smooth.grid import Binned, Grid
 from pbrl_tui.reward.smooth.model import Model
 from pbrl_tui.reward.smooth.projection import Part, Projection
@@ -32,7 +32,6 @@ SHAKY, HOPELESS = 0.1, 20.0
 """With more uncertainty than the first, the reward may be noise; with more than the second, it is."""
 TEMPERATURE = 5.0
 """A model that falls this many nats behind the best has 1/e of its weight."""
-FAVOUR = 0.0
 
 
 class Smooth:
@@ -42,20 +41,18 @@ class Smooth:
         if (dataset.preference == 0.5).all():
             return Learnt()
         dataset = replace(dataset, axes=[*dataset.axes, *_stops(dataset)] or [Axis("ended")])
-        model = modelled(dataset, interactions=not settings.features, shaping=not settings.features)
-        sample = Binned.of(dataset.thinned(SAMPLE), model.basis.grid)
-        mean = model.basis.rewards(sample, model.mean)
-        if np.ptp(mean) <= 1e-9:
-            return Learnt(RuleList().rescaled(-float(mean[0]), 1), model=model)
-        grid = _with_absolutes(model.ranked(sample)[:MAX_AXES], sample)
-        models = [model]
-        if len(dataset.left) >= SHARP_LABELS:
-            seeds = cart.grow(sample.on(grid), mean, sample.dataset.weights, 4 + bool(dataset.ended.any()))[0]
-            models = [model.with_boxes({}), *box_search(model, model.rows.on(grid), seeds)]
-        model, draws, boxes = _averaged(models, sample)
+        sample = dataset.thinned(SAMPLE)
+        models, grid = _with_boxes(features.screened(dataset), sample)
+        for find in () if settings.features else (features.interactions, features.changes):
+            if found := find(best := max(models, key=score)):
+                models, grid = _with_boxes(Model.over(dataset, [*best.axes, *found]), sample)
+        rows = Binned.of(sample, models[0].basis.grid)
+        model, draws, boxes = _averaged(models, rows)
+        if np.ptp(draws[0]) <= 1e-9:
+            return Learnt(RuleList().rescaled(-float(draws[0, 0]), 1), model=model)
         if model.uncertainty > HOPELESS or (model.uncertainty > SHAKY and _guessing(model)):
             return Learnt(model=model)
-        learnt = _projected(sample.on(grid), draws, settings, boxes, model.dataset, model.uncertainty)
+        learnt = _projected(rows.on(grid), draws, settings, boxes, model.dataset, model.uncertainty, previous)
         return replace(learnt, model=model)
 
 
@@ -69,25 +66,45 @@ def distilled(dataset: PreferenceDataset, rewards: Floats, settings: Learning) -
     ranked = sorted(dataset.axes, key=lambda axis: -rows.explained(axis, mean))
     rows = rows.on(_with_absolutes(ranked[:MAX_AXES], rows))
     nodes = cart.grow(rows, mean, sample.weights, 2 * MAX_RULES)[0]
-    learnt = _projected(rows, mean[None], settings, nodes, dataset, 0.0)
+    learnt = _projected(rows, mean[None], settings, nodes, dataset, 0.0, {})
     fidelity = 1 - np.var(rewards - learnt.rules.rewards(dataset.columns)) / rewards.var()
     return replace(learnt, record={**learnt.record, "fidelity": float(fidelity)})
 
 
 def _projected(
-    rows: Binned, draws: Floats, settings: Learning, boxes: Sequence[Box], seen: PreferenceDataset, uncertainty: float
+    rows: Binned,
+    draws: Floats,
+    settings: Learning,
+    boxes: Sequence[Box],
+    seen: PreferenceDataset,
+    uncertainty: float,
+    previous: Record,
 ) -> Learnt:
     sample, most = rows.dataset, settings.max_rules or MAX_RULES
     horizon = (settings if isinstance(settings, Training) else Training()).effective_horizon
     weights = np.where(sample.ended, np.minimum(sample.weights, horizon), sample.weights)
-    if FAVOUR:
-        returns = np.bincount(sample.episode, sample.weights * draws[0])
-        weights = weights * (1 + FAVOUR * (2 * np.sort(returns).searchsorted(returns) / len(returns) - 1))[sample.episode]
     price = PRICE + UNCERTAIN_PRICE * min(uncertainty, 1)
-    projection = Projection(sample, weights, draws, price, seen, uncertainty=uncertainty)
-    parts, curve = projection.additive(list(rows.grid.edges), boxes)
-    draft = projection.rules(parts, most, MAX_NUMBERS * max(most, MAX_RULES) // MAX_RULES)
-    return Learnt(draft.rules, {"curve": curve, "loss": 1 - draft.explained})
+    incumbents = list(Part.from_records(previous.get("parts", ()), rows.grid.edges))
+    projection = Projection(sample, weights, draws, price, seen, incumbents, uncertainty)
+    if settings.formulas:
+        parts, curve = projection.additive(list(rows.grid.edges), boxes)
+        draft = projection.rules(parts, most, MAX_NUMBERS * max(most, MAX_RULES) // MAX_RULES)
+    else:
+        parts, curve = [Part(leaf) for leaf in cart.grow(rows, draws[0], weights, most)[1] if leaf.sides], []
+        draft = projection.rules(parts, most, sys.maxsize)
+    record = {"curve": curve, "loss": 1 - draft.explained, "parts": [part.to_record() for part in parts]}
+    return Learnt(draft.rules, record)
+
+
+def _with_boxes(model: Model, sample: PreferenceDataset) -> tuple[list[Model], Grid]:
+    """`model` with each set of boxes that a search passes through, and the grid of the axes that matter most."""
+    rows = Binned.of(sample, model.basis.grid)
+    grid, mean = _with_absolutes(model.ranked(rows)[:MAX_AXES], rows), model.basis.rewards(rows, model.mean)
+    if len(sample.left) < SHARP_LABELS or np.ptp(mean) <= 1e-9:
+        return [model], grid
+    states = Grid({axis: edges for axis, edges in grid.edges.items() if not axis.change})
+    seeds = cart.grow(rows.on(states), mean, sample.weights, 4 + bool(sample.ended.any()))[0]
+    return [model.with_boxes({}), *box_search(model, model.rows.on(states), seeds)], grid
 
 
 def _stops(dataset: PreferenceDataset) -> Iterator[Axis]:

@@ -4,11 +4,12 @@ First, a sum of terms and boxes is selected, as in RuleFit (Friedman and Popescu
 and each rule selects its own terms from those. Errors count both step by step and in the order of episodes.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -45,6 +46,21 @@ class Part(NamedTuple):
 
     box: Box
     factor: Factor | None = None
+
+    def to_record(self) -> dict[str, Any]:
+        sides = [[axis.name, axis.level, *rest] for axis, *rest in self.box.sides]
+        factor = self.factor and [self.factor.axis.name, *map(str, self.factor[1:])]  # JSON has no infinity
+        return {"ended": self.box.ended, "sides": sides, "factor": factor}
+
+    @classmethod
+    def from_records(cls, records: Iterable[Mapping[str, Any]], axes: Iterable[Axis]) -> Iterator[Self]:
+        """Those that speak only of `axes`."""
+        known = {(axis.name, axis.level): axis for axis in axes}
+        for each in records:
+            with suppress(KeyError):
+                sides = tuple(Side(known[name, level], *rest) for name, level, *rest in each["sides"])
+                name, power, *rest = each["factor"] or (None, 0)
+                yield cls(Box(each["ended"], sides), name and Factor(known[name, None], int(power), *map(float, rest)))
 
 
 @dataclass(frozen=True)
@@ -125,8 +141,8 @@ class Projection:
                     parts.append(Part(root.within(Side(axis, threshold, above=True))))
                     values.append(x >= threshold)
         phases = {root.ended: root.holds(columns) for root in self.roots}
-        table = np.array(values, np.float64).reshape(len(parts), -1)
-        table = _standardised(table, np.array([phases.get(part.box.ended, phases[False] & False) for part in parts]))[0]
+        table = np.array(values, np.float64).reshape(len(parts), len(self.weights))
+        table = _standardised(table, self.sample.ended == np.array([part.box.ended for part in parts])[:, None])[0]
         constants = self.embed(np.array(list(phases.values()), np.float64))
         prices = [[self._price(part, positive) for part in parts] for positive in (False, True)]
         targets = _without(constants, self._targets[0])
@@ -153,7 +169,7 @@ class Projection:
         if best.numbers > most_numbers:
             dearer = replace(self, price=1.5 * self.price)
             return dearer.rules([*terms, *map(Part, boxes)], most_rules, most_numbers)
-        return best
+        return best._replace(rules=_best_stated(best.rules, self.sample))
 
     def _smaller_side(self, box: Box) -> Box:
         sides = [box, box.complement()] if len(box.sides) == 1 else [box]
@@ -209,8 +225,20 @@ class Projection:
 
     def _price(self, part: Part, positive: bool) -> float:
         count = numbers(part.factor, positive) if part.factor else 1 + len(part.box.sides)
-        said = Part(Box(part.box.ended), part.factor) if part.factor else part
-        return self.price * count * (INCUMBENT if said in self.incumbents else 1)
+        box = part.box
+        forms = [Part(Box(box.ended), part.factor)] if part.factor else [part, Part(box.complement())]
+        return self.price * count * (INCUMBENT if any(form in self.incumbents for form in forms) else 1)
+
+
+def _best_stated(rules: RuleList, rows: PreferenceDataset) -> RuleList:
+    """The same reward, with the last two rules exchanged if `otherwise` would pay a constant that is the best."""
+    *earlier, last = rules.rules
+    if len(last.terms) > 1 or not earlier or earlier[-1].box.ended:
+        return rules
+    if rules.rewards(rows.columns)[~rows.ended].max() > last.terms[0].weight:
+        return rules
+    *earlier, before = earlier
+    return RuleList((*earlier, last._replace(box=before.box.complement()), before._replace(box=last.box)))
 
 
 def _read(part: Part, rows: PreferenceDataset) -> Floats:
