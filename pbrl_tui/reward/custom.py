@@ -8,9 +8,8 @@ import numpy as np
 
 from pbrl_tui.errors import InputError, RunError
 from pbrl_tui.reward.dataset import PreferenceDataset
-from pbrl_tui.reward.protocol import Learnt
+from pbrl_tui.reward.protocol import Learnt, Record
 from pbrl_tui.reward.smooth.learner import distilled
-from pbrl_tui.reward.tree import Tree
 from pbrl_tui.settings import Learning
 
 
@@ -27,7 +26,7 @@ class Custom:
     queries: str = "random"
     batched: bool = False
 
-    def learn(self, dataset: PreferenceDataset, settings: Learning, previous: Tree) -> Learnt:
+    def learn(self, dataset: PreferenceDataset, settings: Learning, previous: Record) -> Learnt:
         if self.given is None:
             raise InputError(f"The learner {self.name} has not been loaded.")
         try:

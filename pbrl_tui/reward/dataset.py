@@ -1,8 +1,8 @@
 """Steps and labels, arranged so that sums over clips cost the same however much the clips overlap."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Self
 
 import numpy as np
@@ -15,14 +15,20 @@ from pbrl_tui.reward.axes import Axis, Columns
 _GOLDEN = (5**0.5 - 1) / 2  # its multiples are in step with no cycle
 
 
-class _Rows(dict[str, Floats]):
+class _Rows(Columns):
     """Some rows of some columns, each copied only when it is first read."""
 
     def __init__(self, columns: Columns, rows: Ints) -> None:
-        self._columns, self._rows = columns, rows
+        self._columns, self._read = columns, cache(lambda name: columns[name][rows])
 
-    def __missing__(self, name: str) -> Floats:
-        return self.setdefault(name, self._columns[name][self._rows])
+    def __getitem__(self, name: str) -> Floats:
+        return self._read(name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._columns)
+
+    def __len__(self) -> int:
+        return len(self._columns)
 
 
 @dataclass(frozen=True)
@@ -130,12 +136,12 @@ class PreferenceDataset:
         return self.segments.cover(np.ones(len(self.known)))[self.segment] > 1e-9
 
     def only(self, rows: Mask) -> Self:
-        parts = {"weights": self.weights[rows], "episode": self.episode[rows], "segment": self.segment[rows]}
-        return replace(self, rows=self.rows[rows], **parts)
+        weights, episode, segment = self.weights[rows], self.episode[rows], self.segment[rows]
+        return replace(self, rows=self.rows[rows], weights=weights, episode=episode, segment=segment)
 
     def thinned(self, most: int) -> Self:
         """Every absorbing row, and an even sample of about `most` others, each standing for those left out."""
-        share = min(most / max(np.sum(~self.ended), 1), 1)
+        share = min(most / max(int(np.sum(~self.ended)), 1), 1)
         sampled = np.arange(len(self.rows)) * _GOLDEN % 1 < share
         return replace(self, weights=self.weights / np.where(self.ended, 1, share)).only(sampled | self.ended)
 

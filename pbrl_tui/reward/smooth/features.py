@@ -107,10 +107,10 @@ def _sums(dataset: PreferenceDataset, axes: Iterable[Axis]) -> Floats:
     """(clips, axes) scaled to a greatest size of 1. A sum that overflows is 0."""
     with np.errstate(all="ignore"):
         sums = np.column_stack([dataset.totals(axis.read(dataset.columns) * ~dataset.ended) for axis in axes])
-        return np.nan_to_num(sums / np.abs(sums).max(axis=0), posinf=0, neginf=0)
+        return np.asarray(np.nan_to_num(sums / np.abs(sums).max(axis=0), posinf=0, neginf=0))
 
 
 def _gains(model: Model, sums: Floats) -> Floats:
     """The log evidence gained by a weight on each of (clips, candidates) `sums`, if it might explain most labels."""
     scale = np.sqrt(np.mean(model.dataset.differences(sums) ** 2, axis=0))
-    return model.posterior.gains(sums[:, 0], sums / np.maximum(scale, 1e-12), SIGNAL**2)[0]
+    return np.asarray(model.posterior.gains(sums[:, 0], sums / np.maximum(scale, 1e-12), SIGNAL**2)[0])

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from pbrl_tui.data.arrays import Floats, Mask
+from pbrl_tui.data.arrays import Floats, Ints, Mask
 from pbrl_tui.reward.axes import Axis
 from pbrl_tui.reward.dataset import PreferenceDataset
 from pbrl_tui.reward.rule_list import Box, Factor, LearntRule, RuleList, Side, Term
@@ -90,7 +90,7 @@ class Projection:
         return np.asarray(steps / steps.sum())
 
     @cached_property
-    def _contrasts(self) -> tuple[Floats, Floats]:
+    def _contrasts(self) -> tuple[Ints, Floats]:
         """The first rows of stretches, which are episodes cut where clips are, and a map of their returns.
 
         It gives the differences between stretches that are near in rank, each over the spacing of the returns around
