@@ -159,6 +159,15 @@ def test_a_function_teaches_from_features_alone_and_the_callers_state_is_left_al
     assert (run.summary["labels"], run.policy.predict(np.zeros(3))[0].shape) == (20, (1,))
 
 
+def test_a_functions_run_is_edited_and_trained_on_elsewhere_but_takes_no_labels_there(command):
+    run = pbrl.teach("Pendulum-v1", teacher=lambda left, right: 1, labels=4, out="run", **QUICK)
+    assert "taught by a Python function" in command("open run --labels 2").err
+    with Path("run/reward.pbrl").open("a") as file:
+        file.write("ignore torque\n")
+    assert [command(line).status for line in ("open run", "open run --steps 10")] == [0, 0]
+    assert pbrl.teach("Pendulum-v1", teacher=lambda *_: 0, labels=2, start=run, **QUICK).summary["labels"] == 6
+
+
 def test_a_lambdas_run_opens_elsewhere_and_trains_on_once_its_environment_is_named():
     pbrl.train(lambda: gymnasium.make("Pendulum-v1"), out="run", **QUICK)
     opened = elsewhere("open run --json")

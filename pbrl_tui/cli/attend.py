@@ -86,6 +86,7 @@ def conclude(run: "Run", summary: "Summary", as_json: bool) -> None:
     from pbrl_tui.engine.results import quality
     from pbrl_tui.explain.outcome import outcome, taught_by_person
     from pbrl_tui.store.edits import current, problem
+    from pbrl_tui.store.run import POLICY
 
     if report := problem(run):
         print(f"{report}\nThat edit was not used: the last good reward stands.", file=sys.stderr)
@@ -102,6 +103,8 @@ def conclude(run: "Run", summary: "Summary", as_json: bool) -> None:
         print(line)
     if hidden and found.true:
         print(f"For its score by {found.true.measure}: `pbrl explain {run.word} --true-reward`.")
+    if summary["state"] == "finished" and run.environment and (run.kind == "coach" or (run.folder / POLICY).exists()):
+        print(f"Watch the agent with `pbrl play {run.word}`.")
     state = "still running" if run.live and summary["state"] != "finished" else summary["state"]
     print(f"Run: {run.folder} ({state}). Open it with `{run.reopen}`.")
 

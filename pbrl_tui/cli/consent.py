@@ -31,13 +31,14 @@ def settle_environment(run: "Run", name: str | None = None, *, ask: bool = True)
         return agree(run, code) if (code := _agreed(error, "environment", without, ask=ask)) else None
 
 
-def settle_code(run: "Run", anew: dict[str, str | None], *, ask: bool = True) -> None:
-    """The same for a learner or a policy of the user's own. `anew` has the names that they have just given."""
+def settle_code(run: "Run", anew: dict[str, str | None], *, ask: bool = True) -> bool:
+    """The same for the user's own learner and policy, which `anew` may name again. False if one is unusable."""
     from pbrl_tui.engine.create import rename_code
     from pbrl_tui.store.ledger import trust
     from pbrl_tui.store.trust import trusted_code
 
     rename_code(run, {setting: name for setting, name in anew.items() if name})
+    usable = True
     for setting in named_code(run.settings):
         try:
             trusted_code(run, setting)
@@ -45,6 +46,9 @@ def settle_code(run: "Run", anew: dict[str, str | None], *, ask: bool = True) ->
             role, without = ("learner", "is not refitted") if setting == "learner" else ("policy", "does not train")
             if code := _agreed(error, role, without, ask=ask):
                 trust(code)
+            else:
+                usable = False
+    return usable
 
 
 def store_environment(run: "Run", environment: Environment) -> None:

@@ -80,9 +80,13 @@ def open_run(
     if labels or (steps and run.kind == "coach"):
         require_terminal(run.settings, screen=not as_json)
     environment = settle_environment(run, env, ask=not as_json)
-    settle_code(run, {"learner": learner, "policy" if run.kind == "collect" else "start": start}, ask=not as_json)
-    if steps and run.environment and not environment:
+    usable = settle_code(
+        run, {"learner": learner, "policy" if run.kind == "collect" else "start": start}, ask=not as_json
+    )
+    if (steps or (labels and not run.settings.offline)) and run.environment and not environment:
         raise InputError("The run cannot train without its environment, so it is left as it was.")
+    if (labels or steps) and not usable:
+        raise InputError("The run cannot go on without its learner and policy, so it is left as it was.")
     if environment:
         with suppress(RunError):  # a run that cannot be written still opens
             store_environment(run, environment)

@@ -148,6 +148,8 @@ def extend(run: Run, labels: int | None = None, steps: int | None = None) -> Non
     settings, status = run.settings, run.status()
     if labels and run.kind not in ("teach", "coach"):
         raise InputError(f"{run.folder} is a {run.kind} run, which takes no labels.")
+    if labels and values(settings)["teacher"] == "function":
+        raise InputError(f"{run.folder} was taught by a Python function. Go on with pbrl_tui.teach(..., start=RUN).")
     if steps and (run.kind not in ("teach", "train", "coach") or settings.offline):
         raise InputError(f"{run.folder} has no agent. Train one with `pbrl train ENV --reward {run.word}`.")
     budget = "cues" if run.kind == "coach" else "labels"

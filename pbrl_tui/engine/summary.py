@@ -2,7 +2,7 @@
 
 from typing import NotRequired, TypedDict, cast
 
-from pbrl_tui.explain.outcome import outcome, taught_by_person
+from pbrl_tui.explain.outcome import has_own_aim, outcome
 from pbrl_tui.store.cues import CueLog
 from pbrl_tui.store.edits import current
 from pbrl_tui.store.meta import State
@@ -50,7 +50,7 @@ def summarise(run: Run) -> Summary:
 def brief(run: Run) -> dict[str, object]:
     """A run's result as cells of a table: its leading score, that of random actions, their measure, and warnings."""
     found = outcome(run)
-    score = found.taught or (None if taught_by_person(run) else found.true)
+    score = found.taught or (None if has_own_aim(run) else found.true)
     return {
         "score": score and score.mean,
         "random": score and score.random,

@@ -40,7 +40,7 @@ class Custom:
         try:
             rewards = np.asarray(found, np.float64).reshape(len(dataset.weights))
         except (TypeError, ValueError, RuntimeError) as error:
-            wanted = f"one number for each of the dataset's {len(dataset.weights):,} rows"
+            wanted = f"one number for each of the {len(dataset.weights):,} steps"
             raise RunError(f"The learner {self.name} must return {wanted}: {error}.") from error
         if not np.isfinite(rewards).all():
             raise RunError(f"The learner {self.name} gave a reward that is not finite.")

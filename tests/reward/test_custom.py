@@ -76,7 +76,7 @@ def test_pins_and_ignores_hold_under_any_learner():
 @pytest.mark.parametrize(
     ("learner", "message"),
     [
-        (Giving(lambda columns: [1, 2]), "must return one number for each of the 600 rows"),
+        (Giving(lambda columns: [1, 2]), "must return one number for each of the 600 steps"),
         (Giving(lambda columns: columns["x"] * np.nan), "not finite"),
         (Giving(lambda columns: columns["y"]), "raised KeyError"),
         (lambda: 0, "is not a learner"),
@@ -100,12 +100,16 @@ def test_a_strangers_learner_and_policy_are_not_imported_until_agreed_to(tmp_pat
     assert json.loads(elsewhere("explain run --json").stdout)["agreement"] is None
     assert elsewhere("report run --out page.html").returncode == 0
     refused = elsewhere("open run --labels 2 --json")
-    assert "not agreed" in json.loads(refused.stdout)["error"]
+    assert "left as it was" in json.loads(refused.stdout)["error"]
     assert "--learner NAME" in refused.stderr and "--start NAME" in refused.stderr
     with Terminal([PBRL, "open", "run"]) as terminal:
-        terminal.wait("Its learner is Python code")
+        terminal.wait("own:First")
         assert not Path("mark").exists()
-    agreed = elsewhere("open run --learner own:First --start own.py:idle --json")
+    with Path("run/reward.pbrl").open("a") as file:  # an edit makes the engine refit
+        file.write("ignore torque\n")
+    assert json.loads(elsewhere("open run --json").stdout)["state"] == "finished"
+    assert not Path("mark").exists()
+    agreed = elsewhere("open run --learner own:First --start own.py:idle --labels 2 --json")
     assert json.loads(agreed.stdout)["labels"] == 8
 
 
