@@ -99,8 +99,8 @@ def _tracking(pictures: Iterator[Frame], rows: int, columns: int) -> Iterator[Fr
         pen = ImageDraw.Draw(inset)
         pen.point(trail, "#5f87af")
         pen.point(trail[-1], "#ffd700")
-        across = (subject[0] - left) / view[0]
-        on_left = across > (0.25 if on_left else 0.75)
+        near_left, near_right = low[0] < left + _INSET * view[0], high[0] > right - _INSET * view[0]
+        on_left = on_left if near_left == near_right else near_right  # the inset keeps off what moves
         image.paste(inset, (0 if on_left else image.width - inset.width, 0))
         before = picture
         yield np.asarray(image)
