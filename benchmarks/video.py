@@ -1,11 +1,12 @@
 """What video costs at 80x24 in 256 colours, beside rich-pixels, and how it fares on slow links.
 
-python benchmarks/video.py [--seed N] [--seconds S] [--only frames|links]
+python benchmarks/video.py [--seed N] [--seconds S] [--only frames|links|screens]
 """
 
 import argparse
 import asyncio
 import io
+import subprocess
 import sys
 import tempfile
 import time
@@ -56,8 +57,8 @@ def landers(seed):
         for side, colour in enumerate((LEFT, RIGHT)):
             pictures, track = list(frames(player, episodes[side], range(moments.stop))), tracks[side]
             for film, other in ((whole, True), (close, False)):
-                shot = RenderRequest(0, 0, len(pictures), 1, ROWS - GAUGES - 1, COLUMNS, other)
-                film[side] += list(camera.film(pictures, shot, LANDER))[::2]
+                request = RenderRequest(0, 0, len(pictures), 1, ROWS - GAUGES - 1, COLUMNS, other)
+                film[side] += list(camera.film(pictures, request, LANDER))[::2]
             source[side] += [
                 np.asarray(Image.fromarray(p).resize((38, 26), Image.Resampling.BOX)) for p in pictures[::2]
             ]
@@ -138,14 +139,12 @@ def over_link(film, rate, trip, seconds, rng):
     return len(arrivals) / seconds, lags, sum(a == b for a, b in zip(truth, credited, strict=True)), len(truth), paused
 
 
-def pair_screen(seed, seconds):
-    """The real pair screen with two landings on the slow link: frames a second, and bytes and CPU seconds a frame."""
-    with (
-        tempfile.TemporaryDirectory() as folder,
-        staged(Path(folder, "run"), LANDER, pairs=1, policy=heuristic, seed=seed) as run,
-        Terminal([PBRL, "open", run.folder], rate=256_000, trip=0.08) as terminal,
-    ):
-        terminal.wait("ended at")  # every frame is drawn by now
+def whole_screen(words, drawn, seconds, keys=()):
+    """A real screen on the slow link, once it shows `drawn`: frames a second, and bytes and CPU seconds a frame."""
+    with Terminal([PBRL, *words], rate=256_000, trip=0.08) as terminal:
+        terminal.wait(drawn)
+        terminal.press(*keys)
+        time.sleep(1)
         screen, ends = psutil.Process(terminal.pid), []
         terminal.on_query = lambda: ends.append(time.monotonic())
         sent, cpu = len(terminal.output), sum(screen.cpu_times()[:2])
@@ -154,20 +153,33 @@ def pair_screen(seed, seconds):
     return 1 / gaps[gaps < 0.6].mean(), sent / len(gaps), cpu / len(gaps)  # a longer gap is the hold before it loops
 
 
+def screens(seed, seconds):
+    """The pair screen with two landings, and `pbrl play` with a pendulum that has not yet learnt to keep still."""
+    with tempfile.TemporaryDirectory() as folder:
+        with staged(Path(folder, "pair"), LANDER, pairs=1, policy=heuristic, seed=seed) as run:
+            yield "two landings", whole_screen(["open", run.folder], "ended at", seconds)
+            yield "their plots", whole_screen(["open", run.folder], "ended at", seconds, "zz")
+        rules, agent = Path(folder, "rules.pbrl"), Path(folder, "agent")
+        rules.write_text("reward r { otherwise -> cos_theta - 0.1 * abs(theta_dot) - 0.01 * abs(torque) }")
+        train = ["train", "pendulum", "--reward", rules, "--steps", "0", "--set", "evaluation=0", "--out", agent]
+        subprocess.run([PBRL, *train, "--seed", str(seed)], check=True, capture_output=True)
+        yield "`pbrl play`, with three terms", whole_screen(["play", agent], "abs(torque)", seconds)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--seconds", type=float, default=20)
-    parser.add_argument("--only", choices=("frames", "links"))
+    parser.add_argument("--only", choices=("frames", "links", "screens"))
     options = parser.parse_args()
-    films = landers(options.seed) | room(options.seed)
-    if options.only != "links":
+    films = landers(options.seed) | room(options.seed) if options.only != "screens" else {}
+    if options.only in (None, "frames"):
         print("| Frames | Bytes, mean | 95% | CPU ms | rich-pixels bytes | CPU ms |\n|---|--:|--:|--:|--:|--:|")
         for name, (film, source) in films.items():
             (sent, cpu), (peer_sent, peer_cpu) = asyncio.run(ours(**film)), rich_pixels(source)
             row = f"{sent.mean():,.0f} | {np.percentile(sent, 95):,.0f} | {1000 * cpu:.2f} | {peer_sent:,.0f}"
             print(f"| {name} | {row} | {1000 * peer_cpu:.1f} |", flush=True)
-    if options.only != "frames":
+    if options.only in (None, "links"):
         print("\n| Frames | Link | fps | Lag ms, median | 95% | Keys exact | Bytes paused |")
         print("|---|---|--:|--:|--:|--:|--:|")
         links = [("two landers, default view", 256), ("first-person room", 1000)]
@@ -177,10 +189,10 @@ def main():
             median, worst = 1000 * np.percentile(lags, [50, 95])
             row = f"{fps:.1f} | {median:.0f} | {worst:.0f} | {exact} of {keys} | {paused}"
             print(f"| {name} | {rate:,} kbit/s | {row} |", flush=True)
-        fps, sent, cpu = pair_screen(options.seed, options.seconds)
-        print(
-            f"\nThe whole pair screen on 256 kbit/s: {fps:.1f} fps, {sent:,.0f} bytes and {1000 * cpu:.1f} ms a frame."
-        )
+    if options.only in (None, "screens"):
+        print("\n| Screen, on 256 kbit/s | fps | Bytes a frame | CPU ms a frame |\n|---|--:|--:|--:|")
+        for name, (fps, sent, cpu) in screens(options.seed, options.seconds):
+            print(f"| {name} | {fps:.1f} | {sent:,.0f} | {1000 * cpu:.1f} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -92,7 +92,7 @@ class AgentPlayer(ClipPlayer):
         lines: list[Caption] = [
             [(" reward ", MUTED), (f"{figure(now.reward):<10}", TEXT), (" return ", MUTED), (figure(now.total), TEXT)]
         ]
-        if height > 1:
+        if height > 2:  # the rule and its terms come first
             if (height, columns) not in self._plots:
                 values = earned.values
                 self._plots[height, columns] = Plot(values, len(values) - 1, min(values), max(values), height, columns)
