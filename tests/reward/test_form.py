@@ -1,10 +1,12 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from labelled import teach, wander
 from pytest import approx
 from scipy.stats import truncnorm
 
-from pbrl_dsl import RewardError, Rules
+from pbrl_dsl import RewardError, Rules, check
 from pbrl_tui.reward.dataset import PreferenceDataset
 from pbrl_tui.reward.form import FormModel, _truncation_sites
 
@@ -74,3 +76,42 @@ def test_the_units_of_a_feature_do_not_matter():
     plain = weights(fitted("otherwise -> ? * x - ? * abs(y)", labels))
     scaled = weights(fitted("otherwise -> ? * x / 1e-9 - ? * abs(y / 1e9) + 1000000.1", labels))
     assert scaled[:2] * [1e9, 1e-9] == approx(plain, rel=0.02)
+
+
+SCRIPT = """\
+env "CartPole-v1"
+horizon 30
+let w = 4
+
+reward truth {
+  when ended -> -1
+  otherwise  -> -w * abs(theta) - abs(theta_dot)
+}
+
+reward form {
+  when ended -> -?
+  otherwise  -> -? * abs(theta)  # lean
+                - abs(theta_dot)
+}
+
+logs   = collect(episodes = 40, evaluation = 0)
+taught = teach(from = logs, teacher = oracle, labels = 30, truth = truth, rules = form)
+export taught.episodes to "e.csv"
+export taught.labels to "l.csv"
+"""
+
+
+def test_a_form_is_taught_in_a_script_and_fitted_from_tables_and_is_no_reward(command):
+    Path("e.pbrl").write_text(SCRIPT)
+    assert command("run e.pbrl").status == 0
+    Path("form.pbrl").write_text(SCRIPT[SCRIPT.index("reward form") : SCRIPT.index("logs ")])
+    for text in (command("export runs/e/taught").out, command("fit e.csv l.csv --set rules=form.pbrl").out):
+        rules = Rules.parse(text)
+        assert text.startswith("pbrl 2") and not check(text) and "# lean" in text
+        (ending,), (lean, written) = (rule.terms for rule in rules.rules)
+        assert abs(ending.weight + 1) < 3 * ending.spread and abs(lean.weight + 4) < 3 * lean.spread < 8
+        assert written.text == "-abs(theta_dot)"
+    Path("e.pbrl").write_text(SCRIPT + "train(form)\n")
+    for line in ("check e.pbrl", "train CartPole-v1 --reward form.pbrl", "score form.pbrl e.csv"):
+        status, _, err = command(line)
+        assert status == 2 and "rules with a ? are not a reward yet" in err
