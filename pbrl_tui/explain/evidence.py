@@ -137,13 +137,6 @@ class RuleScores(Scores):
         """(labels, terms) as `margins`, of each term's deviations."""
         return self._margins(self._by_clip(self.term_deviations))
 
-    def at(self, episode: int, step: int) -> tuple[int, float]:
-        """A step's row, and the return up to it. The step after the last stands for the absorbing state."""
-        rows = self.evidence.rows(episode)
-        row = min(rows.start + step, rows.stop - 1)
-        so_far = self.reward[rows.start : row + 1] @ self.evidence.dataset.weights[rows.start : row + 1]
-        return row, float(so_far)
-
     def counterfactual(self, rows: Ints, values: Mapping[str, Floats]) -> tuple[Ints, Floats] | None:
         """The rules and rewards of `rows`, if these features had these values. None if one would not be finite."""
         derived = {name: node for name, node in self.rules.derived.items() if name not in values}

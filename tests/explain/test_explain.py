@@ -22,6 +22,7 @@ from pbrl_tui.explain.essentials import as_text, essentials
 from pbrl_tui.explain.evidence import RuleScores
 from pbrl_tui.explain.maps import RewardMap, reward_map
 from pbrl_tui.explain.preview import preview, refit_preview
+from pbrl_tui.explain.step_rewards import StepRewards
 from pbrl_tui.explain.study import Study
 from pbrl_tui.explain.terms import curve
 from pbrl_tui.explain.tree import outline
@@ -80,7 +81,8 @@ def test_a_report_card_and_the_running_return(study):
         "It ended after 2 steps, and spent 2 in the absorbing state.",
         "It won 1 label and lost 0.",
     ]
-    assert [study.scores.at(3, step) for step in range(3)] == [(12, 1), (13, 1), (14, -3)]
+    paid = StepRewards(study.run, study.evidence.recording.episodes[3])
+    assert [paid.at(step)[:2] for step in range(3)] == [(1, 1), (0, 1), (-2, -3)]
 
 
 def test_a_good_looking_episode_that_loses_its_labels_is_flagged(study):

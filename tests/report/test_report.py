@@ -7,6 +7,7 @@ from html.parser import HTMLParser
 from xml.etree import ElementTree
 
 import pytest
+from fitted_run import CONSTANT_LEAVES
 from PIL import Image
 from staged import staged
 
@@ -37,6 +38,13 @@ class Page(HTMLParser):
         return "".join(ElementTree.fromstring(self.pictures[picture]).itertext())
 
 
+def test_a_formula_has_its_terms_and_their_curves(fitted):
+    page, term = Page(fitted.folder), fitted.versions.latest().rules.rules[-1].terms[0]
+    assert {"Terms", term.text, "Return by term"} <= set(page.pictures)
+    assert term.text in page.words_in("The tree") and f"The term {term.text} gave it" in page.text
+
+
+@CONSTANT_LEAVES
 def test_a_run_has_every_figure_and_its_names_stay_text(fitted):
     save(fitted, fitted.versions.latest().text + "# </pre><iframe src=x>\n")
     page = Page(fitted.folder)

@@ -9,13 +9,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from fitted_run import CONSTANT_LEAVES
 
+from pbrl_dsl import Rules
 from pbrl_tui.data.episodes import Episode
 from pbrl_tui.data.features import Features
 from pbrl_tui.engine.runs import create, execute
 from pbrl_tui.errors import InputError
 from pbrl_tui.explain.preview import preview
 from pbrl_tui.explain.study import Study
+from pbrl_tui.reward.editing.rewrite import delete
 from pbrl_tui.settings import Environment, Fit, Teach, Train
 from pbrl_tui.store import edits
 from pbrl_tui.store.files import write_text
@@ -191,6 +194,37 @@ def test_a_save_becomes_the_reward_of_the_agent_that_is_training(tmp_path):
     assert execute(run, meanwhile)["rules_return"] == 70
 
 
+def test_a_real_refit_holds_a_changed_term_and_does_not_bring_a_deleted_one_back(fitted):
+    def slope():
+        rules = fitted.versions.latest("learner").rules
+        return rules.reward({"x": 6, "y": 5}) - rules.reward({"x": 5, "y": 5})
+
+    weight = fitted.versions.latest().rules.rules[-1].terms[0].weight
+    edits.save(fitted, text(fitted).replace(f"-> {weight} *", "-> 7 *"))
+    execute(fitted)
+    assert slope() == pytest.approx(7)
+    edits.save(fitted, re.sub(r"-> 7 \*.*", "-> 0", text(fitted)))
+    execute(fitted)
+    assert slope() == pytest.approx(weight)
+    edits.save(fitted, delete(fitted.versions.latest().rules, 0, 0))
+    fitted.labels.add([fitted.labels.current()[1]._replace(rater="another")])
+    execute(fitted)
+    assert slope() == 0
+
+
+def test_a_form_that_is_saved_outlasts_refits(fitted):
+    before = text(fitted)
+    (fitted.folder / RULES).write_text("reward r { otherwise -> ? * x - ? * abs(y - 5) }")
+    assert edits.current(fitted).rules.rules[-1].then == Rules.parse(before).rules[-1].then
+    for rater in "ab":
+        fitted.labels.add([fitted.labels.current()[1]._replace(rater=rater)])
+        execute(fitted)
+        (rule,) = fitted.versions.latest().rules.rules
+        assert [str(term.factor) for term in rule.terms if term.factor] == ["x", "abs(y - 5)"]
+        assert rule.terms[0].weight > -3 * rule.terms[1].weight >= 0
+
+
+@CONSTANT_LEAVES
 def test_a_real_refit_does_not_bring_a_deleted_rule_back(fitted):
     before = fitted.versions.latest().rules
     columns = fitted.episodes.recording().steps().columns
@@ -229,7 +263,7 @@ def test_comments_anywhere_outlast_refits(fitted):
     execute(fitted)
     found = re.findall(r"# ((?:above|beside) \d+)", text(fitted))
     assert sorted(found) == sorted(f"{place} {number}" for place in ("above", "beside") for number in range(len(lines)))
-    assert text(fitted).startswith("# above 0\npbrl 1") and text(fitted).endswith("\n# the end\n")
+    assert text(fitted).startswith("# above 0\npbrl ") and text(fitted).endswith("\n# the end\n")
     assert re.search(r"^ignore y +# why$", text(fitted), re.MULTILINE)
 
 

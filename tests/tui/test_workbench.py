@@ -3,6 +3,7 @@
 import re
 from dataclasses import replace
 
+from fitted_run import CONSTANT_LEAVES
 from terminal import PBRL, Terminal
 
 from pbrl_tui.engine.runs import create, execute
@@ -14,6 +15,7 @@ def pins(run):
     return [str(rule) for rule in run.versions.latest().rules.rules if rule.pinned]
 
 
+@CONSTANT_LEAVES
 def test_look_ask_edit_and_restore(fitted):
     with Terminal([PBRL, "open", fitted.folder]) as terminal:
         terminal.wait("Tree")

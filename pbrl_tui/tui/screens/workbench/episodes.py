@@ -11,6 +11,7 @@ from textual.widgets import Static
 
 from pbrl_tui.data.feedback import Clip
 from pbrl_tui.explain.cards import report_card
+from pbrl_tui.explain.step_rewards import StepRewards
 from pbrl_tui.explain.study import Study
 from pbrl_tui.explain.words import figure
 from pbrl_tui.tui.screens.workbench.parts import Listing, Notes, Tab, coloured, fitted, ink
@@ -72,24 +73,20 @@ class EpisodesTab(Tab):
         if episode != self._playing:
             self._playing = episode
             player.play(Clip(episode), titles=[f"Episode {self.study.evidence.name(episode)}"])
-        self._told = None
+        self._rewards, self._told = StepRewards(self.run, self.study.evidence.recording.episodes[episode]), None
         self.on_clip_player_stepped()
 
     def on_clip_player_stepped(self) -> None:
         """Name the rule that fires. While the clip plays, the return moves only now and then, as that is cheaper."""
         player = self.query_one(ClipPlayer)
-        row, so_far = self.scores.at(self._playing or 0, player.step)
-        rule, reward = int(self.scores.index[row]), self.scores.reward[row]
+        now = self._rewards.at(player.step)
         last = player.step >= self.study.evidence.steps.lengths[self._playing or 0]
-        if (news := (rule, player.step if player.paused or last else player.step // 10 * 10)) != self._told:
+        if (news := (now.source, player.step if player.paused or last else player.step // 10 * 10)) != self._told:
             self._told = news
-            firing = self.scores.rules.rules[rule].when if rule >= 0 else "absorbing state"
-            paying = zip(self.scores.terms, self.scores.term_values[row], strict=True)
-            terms = [coloured(ink(t.text)) + f" = {paid:.2f}" for (at, t), paid in paying if at == rule and t.factor]
-            parts = [coloured(ink(firing))] * (firing != "otherwise" or not terms) + terms
-            head = f" rule {rule + 1} pays {figure(reward)}" if rule >= 0 else " no rule"
-            line = ink(head, f"bold {ACCENT}") + ink(f" · return so far {figure(so_far)}\n ")
-            self.query_one("#now", Static).update(Text.assemble(line, ink(" · ", MUTED).join(parts)), layout=False)
+            head = ink(f" Reward {figure(now.reward)}", f"bold {ACCENT}"), f" · return so far {figure(now.total)}"
+            terms = [coloured(ink(text)) + f" = {paid:.2f}" for paid, text in now.terms]
+            parts = ink(" · ", MUTED).join([ink(now.source.removesuffix(": otherwise")), *terms])
+            self.query_one("#now", Static).update(Text.assemble(*head, "\n ", parts), layout=False)
 
     def _row(self, episode: int) -> Text:
         evidence = self.study.evidence

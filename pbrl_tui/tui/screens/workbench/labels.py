@@ -44,6 +44,7 @@ class LabelsTab(Tab):
         pairs, rule, term = self.study.evidence.pairs, self.selection.rule, self.selection.term
         order, self._margins, self._title = by_disagreement(self.scores), {}, "The most contradicted first"
         if purpose:
+            term = term if term is not None and self.study.terms[term].share else None  # a constant is its rule's
             margins = self.scores.margins[:, rule] if term is None else self.scores.term_margins[:, term]
             order, self._margins = by_support(margins), {pair.id: margins[i] for i, pair in enumerate(pairs)}
             self._title = f"For {f'rule {rule + 1}' if term is None else self.study.terms[term].text}, then against it"
