@@ -23,7 +23,7 @@ def sac(seed, folder):
 
     env = pbrl.LiveReward(gymnasium.make("Pendulum-v1"), folder, teacher="oracle", labels=LABELS, seed=seed)
     model = SAC("MlpPolicy", env, learning_rate=1e-3, policy_kwargs={"net_arch": [64, 64]}, seed=seed, device="cpu")
-    return model.learn(20_000, callback=pbrl.relabel_callback(env))
+    return model.learn(16_000, callback=pbrl.relabel_callback(env))
 
 
 def ppo(seed, folder):
@@ -34,7 +34,7 @@ def ppo(seed, folder):
     settings = {"teacher": "oracle", "labels": LABELS, "steps": 100_000, "gamma": 0.9, "seed": seed}
     envs = make_vec_env(lambda: pbrl.LiveReward(gymnasium.make("Pendulum-v1"), folder, **settings), 4)
     zoo = {"n_steps": 1024, "gamma": 0.9, "learning_rate": 1e-3, "use_sde": True, "sde_sample_freq": 4}
-    return PPO("MlpPolicy", envs, **zoo, seed=seed, device="cpu").learn(150_000)
+    return PPO("MlpPolicy", envs, **zoo, seed=seed, device="cpu").learn(120_000)
 
 
 def teach(trainer):
