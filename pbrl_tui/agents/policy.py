@@ -39,11 +39,11 @@ class Policy:
     observations: Observations
     actions: Actions
     standardise: Standardiser
-    layers: Sequence[Singles]
+    layers: Sequence[Singles] = field(repr=False)
     """Each layer's (outputs, inputs) weights, then its biases."""
     logits: bool = False
     """Whether the values of choices are logits, as a coached policy's are. Q-values are never sampled from."""
-    rng: np.random.Generator = field(default_factory=np.random.default_rng, compare=False)
+    rng: np.random.Generator = field(default_factory=np.random.default_rng, compare=False, repr=False)
 
     def predict(
         self,

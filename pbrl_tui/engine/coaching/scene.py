@@ -1,5 +1,7 @@
 """Describes a coaching session for the screen."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from PIL import Image
 
@@ -7,6 +9,7 @@ from pbrl_tui.agents.coach.actions import meanings
 from pbrl_tui.data.arrays import Floats
 from pbrl_tui.engine.coaching.link import STRIP, Scene
 from pbrl_tui.engine.coaching.session import CoachingSession
+from pbrl_tui.envs.copies import RemoteRecorder
 from pbrl_tui.envs.frames import Frame
 from pbrl_tui.envs.recorder import EpisodeRecorder
 
@@ -24,7 +27,6 @@ def scene(coaching: CoachingSession, pace: float, *, paused: bool, news: str = "
                 credit[step] += cue.sign * share
     names, other = recorder.call(_shown, coaching.extractor.actions.grid, coaching.renders)
     picture, overview = _pictures(coaching.extractor.picture(recorder.observation), other)
-    values = recorder.task.observations.read(recorder.observation).tolist() if picture is None else []
     return Scene(
         frame=coaching.frame,
         step=len(steps) - 1,
@@ -38,9 +40,17 @@ def scene(coaching: CoachingSession, pace: float, *, paused: bool, news: str = "
         cues=[(cue.sign, cue.step) for cue in coaching.cues],
         picture=picture,
         overview=overview,
-        readings=list(zip(recorder.task.features.observed, values[:_MAX_READINGS], strict=False)),
+        readings=_readings(recorder, coaching.settings.gauges),
         news=news,
     )
+
+
+def _readings(recorder: RemoteRecorder, chosen: Sequence[str]) -> list[tuple[str, float]]:
+    """The first of what is observed now, or else the `chosen` features, which may include the last action's."""
+    features, observed = recorder.task.features, recorder.task.observations.read(recorder.observation).tolist()
+    acted = recorder.rows[-1][len(observed) :].tolist() if recorder.rows else []
+    values = dict(zip(features.names, observed + acted, strict=False))
+    return [(name, values[name]) for name in chosen or features.observed[:_MAX_READINGS] if name in values]
 
 
 def _shown(recorder: EpisodeRecorder, grid: Floats, renders: bool) -> tuple[list[str], Frame | None]:

@@ -26,6 +26,7 @@ from pbrl_tui.tui.terminal.video import Video
 from pbrl_tui.tui.theme import BAD, GOOD, MUTED, TEXT, WARN
 from pbrl_tui.tui.widgets.bars import KeyBar, TitleBar
 from pbrl_tui.tui.widgets.chart import Chart
+from pbrl_tui.tui.widgets.gauges import LiveGauges, gauge_rows
 from pbrl_tui.tui.widgets.panels import meter
 from pbrl_tui.tui.widgets.player import PLAYBACK_KEYS
 
@@ -77,6 +78,7 @@ class CoachScreen(LivePage):
         self._displaced = False
         self._scenes: deque[Scene] = deque(maxlen=_SCRUB)
         """The latest scene of each recent frame."""
+        self._gauges = LiveGauges(self.settings.gauges)
         self._back = 0
         self._flash = (0, 0.0)
         self._cues: list[tuple[int, int]] = []
@@ -90,8 +92,9 @@ class CoachScreen(LivePage):
         overview = Container(self._map, id="map", classes="panel")
         view.border_title, overview.border_title = "Agent", "Map"
         yield self._title
-        yield Horizontal(view, Container(overview, self._actions, self._chart, id="side"))
-        yield self._strip
+        with Container(id="live"):
+            yield Horizontal(view, Container(overview, self._actions, self._chart, id="side"))
+            yield self._strip
         yield self._notice
         yield KeyBar()
 
@@ -109,6 +112,8 @@ class CoachScreen(LivePage):
             return self._displaced or self.status.state in ("stopped", "failed")
         if action == "reveal":
             return self.attended and self.status.state == "finished"
+        if self.players and action in ("pause", "speed", "scrub"):
+            return True
         coaching = self.attended and self.status.state != "finished"
         return coaching or action not in ("cue", "pause", "send", "speed", "scrub", "rollback")
 
@@ -127,14 +132,20 @@ class CoachScreen(LivePage):
             self.action_send(Feedback(sign, seen.step, reaction))
 
     def action_pause(self) -> None:
+        super().action_pause()
         if self._scenes:
             self.action_send("play" if self._scenes[-1].paused else "pause")
 
     def action_speed(self, factor: float) -> None:
-        self.action_send("faster" if factor > 1 else "slower")
+        if self.players:
+            super().action_speed(factor)
+        else:
+            self.action_send("faster" if factor > 1 else "slower")
 
     def action_scrub(self, by: int) -> None:
-        if by > 0 and not self._back:
+        if self.players:
+            super().action_scrub(by)
+        elif by > 0 and not self._back:
             self.action_send("step")
         elif self._scenes:
             self.action_send("pause")
@@ -199,9 +210,11 @@ class CoachScreen(LivePage):
         width = self._view.size.width
         word, colour = SIGNS[sign] if monotonic() < until else ("", TEXT)
         caption = f" {word.upper()} ".center(width, "█") if word else action.center(width)
-        readings = [[(f" {name:<20}", MUTED), (f"{value:10.4g}", TEXT)] for name, value in scene.readings]
+        rows = self._view.size.height - 1
+        rows = rows if scene.picture is None else gauge_rows(len(scene.readings), rows, width, self.settings.gauges)
+        gauges = self._gauges.lines(scene.readings, rows, width, exact=scene.paused or scene.picture is None)
         self.set_class(scene.overview is None, "-mapless")
-        self._view.show(scene.picture, scene, [*readings[: self._view.size.height - 1], [(caption, colour)]])
+        self._view.show(scene.picture, scene, [*gauges, [(caption, colour)]])
         self._map.show(scene.overview)
 
     def _show_panels(self, scene: Scene) -> None:
@@ -222,6 +235,7 @@ class CoachScreen(LivePage):
         if self.app.link.stalled and self._scenes and not self._scenes[-1].paused:
             self.action_send("pause")
         self.read_status()
+        self.play_agent(in_place_of=self.query_one("#live"))
         self._show_status()
 
     def _show_status(self) -> None:
