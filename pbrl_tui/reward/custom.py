@@ -15,7 +15,7 @@ from pbrl_tui.settings import Learning
 
 @dataclass
 class Custom:
-    """`given` is a class or an instance. Its `learn` gives a `Learnt`, or just a reward for each row of the dataset.
+    """`given` is a class or an instance. Its `learn` gives a `Learnt`, or just each row's reward in `dataset.steps`.
 
     Without `given` it cannot learn, so a run's settings alone never cause any code to be imported.
     """
@@ -38,10 +38,10 @@ class Custom:
         if isinstance(found, Learnt):
             return found
         try:
-            rewards = np.asarray(found, np.float64).reshape(len(dataset.weights))
+            rewards = np.asarray(found, np.float64).reshape(len(dataset.steps))
         except (TypeError, ValueError, RuntimeError) as error:
-            wanted = f"one number for each of the {len(dataset.weights):,} steps"
+            wanted = f"one number for each of the {len(dataset.steps):,} steps"
             raise RunError(f"The learner {self.name} must return {wanted}: {error}.") from error
         if not np.isfinite(rewards).all():
             raise RunError(f"The learner {self.name} gave a reward that is not finite.")
-        return distilled(dataset, rewards, settings)
+        return distilled(dataset, rewards[dataset.rows], settings)

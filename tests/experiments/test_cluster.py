@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from pbrl_tui.store.run import Run
-from pbrl_tui.store.trust import trusted_environment
+from pbrl_tui.store.trust import trusted_code, trusted_environment
 
 pytest.importorskip("distributed")
 
@@ -22,6 +22,20 @@ horizon 4
 sweep seed in 0..1 {
   logs = collect(episodes = 1, truth = "two.pbrl")
 }"""
+OWN_SWEEP = """env "Pendulum-v1"
+horizon 10
+sweep seed in 0..0 {
+  logs = collect("own/parts.py:brake", episodes = 6)
+  taught = teach(from = logs, teacher = oracle, labels = 4, learner = "own/parts.py:Torque")
+}"""
+OWN_PARTS = """
+def brake(observation):
+    return [-1 if observation[2] > 0 else 1]
+
+class Torque:
+    def learn(self, dataset, settings, previous):
+        return dataset.steps.columns["torque"]
+"""
 
 
 @pytest.fixture
@@ -50,6 +64,17 @@ def cluster(tmp_path):
 
     with ExitStack() as stack:
         yield start
+
+
+def test_a_cells_own_learner_and_policy_travel_with_it(command, cluster):
+    Path("own").mkdir()
+    Path("own/parts.py").write_text(OWN_PARTS)
+    Path("a.pbrl").write_text(OWN_SWEEP)
+    done = command(f"run a.pbrl --cluster {cluster(worker_has_pbrl=True)}")
+    assert done.status == 0, done.err
+    run = Run("runs/a/seed=0/taught")
+    assert trusted_code(run, "learner") == f"{Path.cwd()}/own/parts.py:Torque"
+    assert {row[3] for episode in run.episodes.recording().episodes for row in episode.rows} == {-1, 1}
 
 
 def test_the_scheduler_needs_no_pbrl_and_runs_come_back_as_ones_own(command, cluster):

@@ -42,9 +42,9 @@ def contents(folder):
 
 @pytest.fixture
 def edited(fitted):
-    """With a rule just above `otherwise`, which the learnt rules leave some steps but not x = 9."""
+    """With a rule just above `otherwise`, which takes some steps but not x = 9."""
     path = fitted.folder / RULES
-    path.write_text(path.read_text().replace("  otherwise", "  when y > 1 -> -5\n  otherwise"))
+    path.write_text(path.read_text().replace("  otherwise", "  when y > 1 and x < 4 -> -5\n  otherwise"))
     return fitted
 
 
