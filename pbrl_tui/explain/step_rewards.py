@@ -39,7 +39,10 @@ class StepRewards:
         self._totals = np.append(self.values.cumsum()[:-1], steps.totals(self.values))
         self._length, self._absorbing = len(episode), int(steps.absorbing_steps[0])
         self._terms = [
-            [(self.rules.compute(term.value, steps.columns), term.text) for term in rule.terms]
+            [
+                (self.rules.compute(term.value, steps.columns), term.text if term.factor else "constant")
+                for term in rule.terms
+            ]
             for rule in (self.rules.rules if self.rules else ())
             if self.rules
         ]

@@ -95,6 +95,11 @@ def test_what_cannot_be_done_is_refused_and_no_file_is_replaced(tmp_path, comman
     assert Path("mine.gif").read_text() == "my own"
 
 
+def test_a_wrong_gauge_is_refused_before_the_run_starts(command):
+    status, _, message = command("train pendulum --set gauges=thta_dot --out run")
+    assert (status, "Did you mean theta_dot" in message, Path("run").exists()) == (2, True, False)
+
+
 def test_a_run_with_no_agent_says_how_to_train_one(tmp_path, command):
     (pusher(tmp_path).folder / POLICY).unlink()
     assert "has no agent" in command("play run --out agent.gif").err

@@ -6,13 +6,19 @@ import resource
 import signal
 import termios
 import time
+from dataclasses import replace
 
+import numpy as np
 import psutil
 import pytest
+from screenshot import draw
 from staged import answer, staged
 from terminal import PBRL, Terminal
 
+from pbrl_tui.agents.policy import Policy, Standardiser
+from pbrl_tui.envs.task import Task
 from pbrl_tui.store.meta import Status
+from pbrl_tui.store.run import POLICY
 
 NOISY = """
 import gymnasium, numpy as np
@@ -156,6 +162,36 @@ def test_features_are_plotted_where_there_is_no_picture(tmp_path, modes, note):
         answer(terminal, run, "left")
         assert b"CHATTER" not in terminal.output
         assert b"38;5;" not in terminal.output
+
+
+def test_keys_turn_a_robots_camera_in_both_panes(tmp_path):
+    pytest.importorskip("mujoco")
+
+    def pictures():
+        with terminal.lock:
+            return "Drawing" not in terminal.text and np.hsplit(np.array(draw(terminal.screen))[40:340], 2)
+
+    with staged(tmp_path / "run", "Hopper-v5", pairs=1, gauges=("vx",)) as run, opened(run) as terminal:
+        terminal.wait("a d turn the camera")
+        terminal.press("space", *"," * 200)
+        terminal.wait(re.compile(r"vx.*││ vx.* 0/.* 0/.*paused", re.S))
+        before = terminal.wait(pictures)
+        terminal.press("D")
+        terminal.wait(lambda: (now := pictures()) and all((a != b).any() for a, b in zip(now, before, strict=True)))
+        terminal.press("A")
+        terminal.wait(lambda: np.array_equal(pictures(), before))
+
+
+@pytest.mark.parametrize(("sharing", "shown"), [("process", "Fresh episode"), ("nothing", "latest episode")])
+def test_a_finished_screen_plays_the_agent_unless_that_would_move_the_only_copy(tmp_path, sharing, shown):
+    with staged(tmp_path / "run", "FoodLava-v0", pairs=2, horizon=5, labels=1) as run, opened(run) as terminal:
+        run.meta.profile, task = replace(run.meta.profile, sharing=sharing), Task(run.environment)
+        ones = np.ones(2, np.float32)
+        layers = [np.zeros((4, 2), np.float32), np.ones(4, np.float32)]
+        Policy(task.observations, task.actions, Standardiser(ones, ones), layers).save(run.folder / POLICY)
+        answer(terminal, run, "left")
+        run.set_status(Status("finished", ""))
+        terminal.wait(re.compile(f"Finished.*{shown}.*Done", re.S))
 
 
 def alive(process):

@@ -63,6 +63,7 @@ class AgentPlayer(ClipPlayer):
             except RunError as error:
                 self._unscored = str(error)
             self.play(Clip(number), titles=[f"Fresh episode {number + 1} of {self._count}"])
+            self.prepare([[Clip((number + 1) % ready)]])
 
     def _start_again(self) -> None:
         self.skip(1)
@@ -99,9 +100,9 @@ class AgentPlayer(ClipPlayer):
             lines += [*self._plots[height, columns].lines(self.step, ACCENT), ()]
         lines += [[(f" {line}", TEXT)] for line in textwrap.wrap(now.source, columns - 2)]
         for paid, text in now.terms:
-            first, *rest = textwrap.wrap(text, max(columns - 11, 1))
-            lines.append([(f"{figure(paid):>9} ", GOOD if paid >= 0 else BAD), (first, MUTED)])
-            lines += [[(" " * 10 + line, MUTED)] for line in rest]
+            first, *rest = textwrap.wrap(text, max(columns - 12, 1))
+            lines.append([(f"{figure(paid):>9}  ", GOOD if paid >= 0 else BAD), (first, MUTED)])
+            lines += [[(" " * 11 + line, MUTED)] for line in rest]
         for meaning in legend(earned.rules) if earned.rules else ():
             lines += [(), *([(f" {line}", MUTED)] for line in textwrap.wrap(meaning, columns - 2))]
         return lines
