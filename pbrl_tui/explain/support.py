@@ -94,8 +94,10 @@ def rule_support(scores: RuleScores) -> list[RuleSupport]:
     found = []
     for i, rule in enumerate(rules):
         mean, spread = rule.constant, rule.spread
-        if mean is None and len(given := scores.reward[scores.index == i]):
-            mean, spread = float(given.mean()), float(given.std())
+        if mean is None and (rows := scores.index == i).any():
+            given, weights = scores.reward[rows], evidence.steps.weights[rows]
+            mean = float(np.average(given, weights=weights))
+            spread = float(np.average((given - mean) ** 2, weights=weights) ** 0.5)
         doubt = ""
         if len(time) and not shares[i]:
             doubt = "It fires on no recorded step."

@@ -284,6 +284,15 @@ def test_a_pinned_term_whose_rule_has_gone_moves_to_otherwise():
     assert refitted(constraints, ["otherwise -> y"]).rules[0].then == "y + 4 * x"
 
 
+def test_a_pinned_term_about_the_end_keeps_to_rules_about_the_end():
+    base = FORMULA.replace("when x > 9 -> 2 +- 0.2", "when ended and y > 1 -> 2 * x")
+    constraints = edited(base.replace("2 * x", "3 * x"), base).constraints
+    assert [str(rule) for rule in refitted(constraints, ["otherwise -> x"]).rules] == [
+        "when ended -> 3 * x pinned",
+        "otherwise -> x",
+    ]
+
+
 def test_a_terms_comment_stays_with_it_and_the_learners_goes_with_its_pin():
     edit = edited(FORMULA.replace("0.9 *", "2 *").replace("# 31%", "# 31%  # climb"))
     assert [term.comment for term in edit.rules.rules[1].terms] == ["58% of the variation", "climb", ""]

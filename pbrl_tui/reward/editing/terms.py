@@ -4,6 +4,7 @@ The learner fits the labels as if no term were pinned, and the pins are substitu
 fitted around a weight that the labels dispute, correlated features would make up the difference, and undo the edit.
 """
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import cast
@@ -66,26 +67,27 @@ def substituted(rules: Sequence[Rule], pins: Sequence[Rule], *, same_conditions:
     """Learnt `rules`, with `pins` in them: rules of one term, under the condition that it was pinned in.
 
     A pin goes to the rule with its condition. Unless each fit has the `same_conditions`, it also goes to every rule
-    with a term on its features. If there is no such rule, it goes to `otherwise`.
+    with a term on its features; failing those, to the last rule. Pins about absorbing states keep to rules about them.
     """
-    conditions = {rule.when for rule in rules}
-    learnt = {features_of(term) for rule in rules for term in rule.terms}
-    found = []
-    for rule in rules:
-        own = [pin for pin in pins if pin.when == rule.when]
-        wanted = {features_of(term) for term in rule.terms} - {frozenset()}
-        for pin in [] if same_conditions else pins:
-            features = features_of(pin.terms[0])
-            homeless = features and not rule.condition and pin.when not in conditions and features not in learnt
-            taken = any(features_of(each.terms[0]) == features and each.when != pin.when for each in own)
-            if pin not in own and not taken and pin.absorbing == rule.absorbing and (features in wanted or homeless):
-                own.append(pin)
-        found.append(_with_pins(rule, [pin.terms[0] for pin in own]) if own else rule)
-    return found
+    if any(pin.absorbing for pin in pins) and not any(rule.absorbing for rule in rules):
+        rules = [*parse_rules("when ended -> 0"), *rules]
+    places = [[pin for pin in pins if pin.when == rule.when] for rule in rules]
+    groups = defaultdict(list)  # the pins on the same features in one rule, which move together
+    for pin in [] if same_conditions else pins:
+        groups[features_of(pin.terms[0]), pin.absorbing, pin.when].append(pin)
+    for (features, absorbing, when), group in groups.items():
+        alike = [i for i, rule in enumerate(rules) if rule.absorbing == absorbing and features]
+        wanted = [i for i in alike if features in map(features_of, rules[i].terms) or rules[i].when == when]
+        for i in wanted or alike[-1:]:
+            if all(features_of(pin.terms[0]) != features for pin in places[i]):
+                places[i] += group
+    return [_with_pins(rule, [pin.terms[0] for pin in own]) for rule, own in zip(rules, places, strict=True)]
 
 
 def _with_pins(rule: Rule, pins: Sequence[Term]) -> Rule:
     """Each pin stands where the term that it replaces stood, or else at the end."""
+    if not pins:
+        return rule
     order = [features_of(term) for term in (*rule.terms, *pins)]
     free = [term for term in rule.terms if term.weight and features_of(term) not in map(features_of, pins)]
     return rule.with_terms(sorted([*free, *pins], key=lambda term: order.index(features_of(term))))

@@ -4,6 +4,7 @@ import atexit
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import ClassVar
 
@@ -15,13 +16,12 @@ from textual.containers import Container
 from textual.widgets import TextArea
 from textual.widgets.text_area import Selection as TextSelection
 
-from pbrl_dsl import Diagnostic, SourceError, printable, read_source
+from pbrl_dsl import Diagnostic, Rule, SourceError, printable, read_source
 from pbrl_tui.errors import PbrlError
 from pbrl_tui.explain.evidence import RuleScores
 from pbrl_tui.explain.preview import Preview, preview, refit_preview
 from pbrl_tui.explain.support import scored_label
 from pbrl_tui.explain.words import count, percent
-from pbrl_tui.reward.editing.constraints import written
 from pbrl_tui.reward.editing.rewrite import delete, toggle_pin, weight_span
 from pbrl_tui.store.edits import LEARNERS, current, keep_draft, problem, save
 from pbrl_tui.store.run import RULES
@@ -225,7 +225,12 @@ def _consequences(before: RuleScores, effect: Preview, refit: RuleScores | str |
             name: formula for name, formula in refit.rules.derived.items() if after.rules.derived.get(name) != formula
         }
         yield from (coloured(ink(f"feature {name} = {formula}")) for name, formula in new.items())
-        yield from (coloured(ink(written(rule).replace("\n", "\n  "))) for rule in refit.rules.rules[:MAX_LISTED])
+        yield from (coloured(ink(_briefly(rule))) for rule in refit.rules.rules[:MAX_LISTED])
     elif refit is not None:
         yield ink(f"The refit will fail. {refit}", BAD) if refit else ink("Refitting…", MUTED)
     yield from (ink(str(scored_label(after, label)), MUTED) for label in effect.broken[:MAX_LISTED].tolist())
+
+
+def _briefly(rule: Rule) -> str:
+    terms = [replace(term, spread=None, comment="") for term in rule.terms]
+    return rule.with_terms(terms).text.replace("\n", "\n  ")
