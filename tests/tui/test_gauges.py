@@ -38,10 +38,11 @@ def test_features_that_differ_come_first_and_constants_never():
         goal=(1, 2),
         alike=(WAVE, -WAVE),
         wilder=(WAVE, 2 * WAVE),
+        repeated=(WAVE + 1, 1.99 * WAVE + 1),
         higher=(WAVE / 1000, WAVE / 1000 + 0.01),
         rounding=(WAVE * 1e-16, 0),
     )
-    assert order(tracks) == ["higher", "wilder", "alike", "goal"]
+    assert order(tracks) == ["higher", "wilder", "alike", "repeated", "goal"]
 
 
 def test_the_rules_features_come_before_all_others_with_the_derived_ones():

@@ -16,6 +16,8 @@ from pbrl_tui.data.feedback import Clip
 MIN_RANGE = 1e-9
 """A feature that varies by less is constant but for rounding."""
 _QUANTILES = 64
+_DUPLICATE = 0.99  # the correlation beyond which a feature only repeats another
+_MAX_COMPARED = 64
 
 
 @dataclass(frozen=True)
@@ -52,8 +54,8 @@ def ranked(
     """The columns worth showing: the `chosen`, those that the rules use, then those on which two clips differ most.
 
     The difference is the 1-Wasserstein distance between the clips' values, in standard deviations: the mean over q of
-    |Q_left(q) - Q_right(q)| / σ, for quantile functions Q. A feature that moves in neither clip comes last, and is left
-    out if it is the same in both.
+    |Q_left(q) - Q_right(q)| / σ, for quantile functions Q. A feature that repeats an earlier one comes later, and one
+    that moves in neither clip comes last. A constant is left out.
     """
     names, values = tracks[0].names, np.vstack([track.values for track in tracks])
     with np.errstate(all="ignore"):
@@ -65,10 +67,14 @@ def ranked(
         varies = np.ptp(values, axis=0) > MIN_RANGE
         moves = np.max([np.ptp(track.values, axis=0) for track in tracks], axis=0) > MIN_RANGE
     finite = {names[i]: int(i) for i in np.flatnonzero(np.isfinite(values).all(axis=0))}
-    others = [*_used_by(rules), *(names[i] for i in np.argsort(-distance, kind="stable"))]
-    others = [name for name in others if name in finite and varies[finite[name]] and name not in hidden]
-    others.sort(key=lambda name: not moves[finite[name]])
-    return [finite[name] for name in dict.fromkeys([*chosen, *others]) if name in finite]
+    used = _used_by(rules)
+    wanted = dict.fromkeys([*used, *(names[i] for i in np.argsort(-distance, kind="stable"))])
+    order = [finite[name] for name in wanted if name in finite and varies[finite[name]] and name not in hidden]
+    leading = [i for i in order if moves[i]][:_MAX_COMPARED]
+    alike = np.abs(np.corrcoef(values[:, leading].T)) > _DUPLICATE if len(leading) > 1 else np.zeros((1, 1))
+    repeats = {i for place, i in enumerate(leading) if alike[place, :place].any() and names[i] not in used}
+    order.sort(key=lambda i: (not moves[i], i in repeats))
+    return list(dict.fromkeys([*(finite[name] for name in chosen if name in finite), *order]))
 
 
 @lru_cache(16)
