@@ -34,7 +34,7 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from screenshot import draw
 from terminal import PBRL, Terminal
 
-GAP, EPISODES, STILLS = 0.4, 40, 4
+GAP, EPISODES_A_PAIR, STILLS = 0.4, 4, 4
 NOISE = (0, 0, 0.3, 0.7, 1)
 """The chance that an action is random. It is drawn every ten steps, and a random action is held that long."""
 
@@ -146,11 +146,14 @@ def examine(name, options, folder):
         make_policy(run.environment, options.agents / name),
         np.random.default_rng([options.seed, *name.encode()]),
     )
+    episodes, pairs, answers = [], [], {}
     with closing(EpisodeRecorder(Task(run.environment), film=not run.meta.profile.replayable)) as recorder:
-        episodes = [play(recorder, policy, NOISE[i % len(NOISE)], 1000 * options.seed + i) for i in range(EPISODES)]
+        while len(pairs) < options.pairs:
+            batch = range(len(episodes), len(episodes) + EPISODES_A_PAIR * options.pairs)
+            episodes += [play(recorder, policy, NOISE[i % len(NOISE)], 1000 * options.seed + i) for i in batch]
+            returns = np.array([episode.own_return for episode in episodes])
+            pairs = clear_pairs(returns, options.pairs, rng)
     run.episodes.add(episodes, np.cumsum([len(episode) for episode in episodes]))
-    returns = np.array([episode.own_return for episode in episodes])
-    pairs, answers = clear_pairs(returns, options.pairs, rng), {}
     for left, right in pairs:
         run.labels.offer(Clip(left), Clip(right))
     (out := options.out / name).mkdir(parents=True, exist_ok=True)

@@ -80,9 +80,10 @@ def main():
         terminal.wait("Finished", PATIENCE)
         time.sleep(1)
         shots += record(terminal, AGENT_SECONDS)
-        print(terminal.text)
-    save(shots, options.out)
-    print(f"{options.out}: {len(shots)} frames, {options.out.stat().st_size:,} bytes")
+        save(shots, options.out)
+        print(f"{terminal.text}\n{options.out}: {len(shots)} frames, {options.out.stat().st_size:,} bytes")
+        terminal.press("q")
+        terminal.exit_status()
 
 
 if __name__ == "__main__":

@@ -54,7 +54,7 @@ class SceneRendering(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.Reco
             try:
                 return self._own_picture(view)
             except Exception as error:
-                raise NoPicture("The environment could not draw its own picture, which needs EGL or OSMesa.") from error
+                raise NoPicture("OpenGL failed. This view needs EGL or OSMesa.") from error
         places = np.reshape(goals(self.env), (-1, 3))
         if view not in self._scenes:
             self._scenes[view] = Scene(self._simulation, view, places)

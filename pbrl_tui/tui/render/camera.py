@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
@@ -99,16 +100,20 @@ def _tracking(pictures: Iterator[Frame], rows: int, columns: int) -> Iterator[Fr
         pen = ImageDraw.Draw(inset)
         pen.point(trail, "#5f87af")
         pen.point(trail[-1], "#ffd700")
-        near_left, near_right = low[0] < left + _INSET * view[0], high[0] > right - _INSET * view[0]
-        on_left = on_left if near_left == near_right else near_right  # the inset keeps off what moves
+        on_left = (subject[0] - left) / view[0] > (_INSET if on_left else 1 - _INSET)  # it keeps off the subject
         image.paste(inset, (0 if on_left else image.width - inset.width, 0))
         before = picture
         yield np.asarray(image)
 
 
 def _motion(before: Frame, after: Frame, otherwise: Point) -> Point:
-    """The top left, the middle and the bottom right, as x and y, of what changed between two pictures, bar specks."""
+    """The top left, the middle and the bottom right, as x and y, of what changed between two pictures."""
     change = np.abs(before[::_STRIDE, ::_STRIDE, 1].astype(np.int16) - after[::_STRIDE, ::_STRIDE, 1])
     change += np.abs(before[::_STRIDE, ::_STRIDE, 2].astype(np.int16) - after[::_STRIDE, ::_STRIDE, 2])
-    moved = np.argwhere(change > 60)
-    return np.percentile(moved[:, ::-1] * _STRIDE if len(moved) else [otherwise], (3, 50, 97), axis=0)
+    changed = change > 60
+    if not changed.any():
+        return np.tile(otherwise, (3, 1))
+    middle = np.median(np.argwhere(changed), axis=0)
+    neighbours = sliding_window_view(np.pad(changed, 1), (3, 3)).sum(axis=(2, 3)) - changed
+    solid = np.r_[np.argwhere(changed & (neighbours >= 2)), [middle]]  # not specks, such as sparks
+    return np.array([solid.min(axis=0), middle, solid.max(axis=0)])[:, ::-1] * _STRIDE
