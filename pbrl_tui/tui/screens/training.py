@@ -34,7 +34,8 @@ class TrainingScreen(LivePage):
     The agent is training. On the left is the run's first episode, and on the right its latest, which still has some
     random exploration in it. The curve shows the mean return of its episodes against the steps taken.
 
-    The training runs in a process of its own, so it goes on if you quit or the line drops.
+    The training runs in a process of its own, so it goes on if you quit or the line drops. Once it has finished,
+    `pbrl play RUN` shows the agent on fresh episodes.
     """
     BINDINGS: ClassVar[list[BindingType]] = [RESUME_KEY, *PLAYER_KEYS, REVEAL_KEY, WORKBENCH_KEY]
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (140, "-wide")]  # noqa: RUF012 - Textual's own attributes
