@@ -106,7 +106,7 @@ def locate(name: str) -> str:
     module, suite = _SUITES[extra]
     if not find_spec(module):
         raise InputError(f"{name} needs {module}, which is not installed. {known.install(extra)}")
-    tasks = {each.replace("_", "-"): each for each in suite.tasks()}
+    tasks = {each.lower().replace("_", "-"): each for each in suite.tasks()}
     if not (found := tasks.get(task.replace("_", "-"))):
         hint = suggest(task, list(tasks.values())) or f" It has {', '.join(tasks.values())}."
         raise InputError(f"{extra} has no task called {task!r}.{hint}")

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from contextlib import closing
 from importlib.util import find_spec
+from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -23,6 +24,7 @@ from pbrl_tui.envs.task import Task
 from pbrl_tui.envs.view import View, look
 from pbrl_tui.errors import InputError
 from pbrl_tui.settings import Environment, Train
+from pbrl_tui.store.run import Run
 from pbrl_tui.store.trust import trusted_environment
 from pbrl_tui.tui.render import RenderRequest, camera
 
@@ -69,6 +71,7 @@ def test_a_users_own_robot_is_named_from_its_model():
         ("Hopper-v5", {0: "z", 5: "vx"}),
         needing("dm_control", "dmc:walker-walk", {14: "torso_z", 15: "torso_vz", 16: "torso_vx"}),
         needing("dm_control", "dmc:quadruped-walk", {44: "torso_vx", 47: "torso_upright"}),
+        needing("dm_control", "dmc:humanoid_CMU-stand", {0: "lfemurrz"}),
         needing("metaworld", "metaworld:door-open", {0: "hand_x", 4: "object_x", 36: "goal_x"}),
         needing("gymnasium_robotics", "FetchPush", {3: "goal_x", 6: "hand_x", 9: "object_x"}),
         needing("gymnasium_robotics", "PointMaze_UMaze", {2: "goal_x", 6: "ball_vx"}),
@@ -98,6 +101,16 @@ def test_rules_may_use_either_a_name_or_its_position():
         return env.step(np.full(8, 0.5, np.float32))[1]
 
     assert reward("next.obs_13 + action_0") == reward("next.torso_vx + hip_4_motor") != 0.5
+
+
+def test_a_run_that_recorded_positional_names_trains_and_replays(command):
+    Path("old.pbrl").write_text("reward r {\n  otherwise -> -abs(obs_3) - abs(action_0)\n}\n")
+    outcome = command("train own_robot:Arm --reward old.pbrl --steps 0 --set evaluation=2 --out run --json")
+    assert json.loads(outcome.out)["success"] == 1  # from `success` in its info
+    run = Run("run")
+    assert {"obs_3", "action_0", "finger_y"} <= {*run.features.names}
+    with closing(EpisodeRecorder(Task(run.environment), render=True)) as recorder:
+        assert len(list(frames(recorder, run.episodes[0], None, run.features.columns))) == 21
 
 
 def test_a_matrix_takes_row_and_column_names():
