@@ -30,9 +30,14 @@ LABELS = {
     "preference": np.where(SPEED[:20].sum(axis=1) > SPEED[20:].sum(axis=1), "left", "right"),
 }
 BY_HAND = """
-import gymnasium, pbrl_tui
-make = lambda **options: gymnasium.make("Pendulum-v1", **options)
-run = pbrl_tui.teach(make, labels=2, horizon=10, steps=0, evaluation=0, width=8, out="run")
+import numpy, pbrl_tui
+from gymnasium.envs.classic_control import PendulumEnv
+
+class Quick(PendulumEnv):
+    def render(self):
+        return (255 * numpy.eye(8)[..., None] * [1, 1, 1]).astype("uint8")
+
+run = pbrl_tui.teach(lambda: Quick(), labels=2, horizon=50, steps=0, evaluation=0, width=8, out="run")
 print("returned", run.summary["state"], run.summary["labels"])
 """
 
