@@ -21,7 +21,8 @@ POLL_SECONDS = 0.1
 class EpisodeSource(Protocol):
     """What adds episodes to a run. Its generators yield a few times a second, and it pauses while they are not read."""
 
-    step: int
+    @property
+    def step(self) -> int: ...
 
     def advance(self, step: int, episodes: int) -> Iterator[None]:
         """Go on until this step, and until the run has this many episodes."""
@@ -56,7 +57,7 @@ def teach(session: Session) -> Summary:
     online = not (settings.offline or run.meta.trained)
     film = online and not settings.external and settings.needs_person and session.must_film
     gatherer = PreferenceGatherer(session, filmed_only=film)
-    source: AbstractContextManager[EpisodeSource] = nullcontext(Recorded(session.status.step, run.meta.summary))
+    source: AbstractContextManager[EpisodeSource] = nullcontext(Recorded(session))
     if settings.external:
         source = nullcontext(ExternalTrainer(session, planned_steps(settings, run.horizon, start)))
     elif online:
@@ -104,8 +105,11 @@ def _milestones(source: EpisodeSource, plan: list[FeedbackSession], settings: Te
 class Recorded(EpisodeSource):
     """The episodes that a run already holds."""
 
-    step: int
-    earlier: Summary
+    session: Session
+
+    @property
+    def step(self) -> int:
+        return self.session.status.step
 
     def summary(self) -> Summary:
-        return self.earlier
+        return self.session.run.meta.summary
