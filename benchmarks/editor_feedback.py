@@ -1,6 +1,6 @@
 """How long the workbench's editor takes to answer a key, for 600 labels on 40,000 steps.
 
-    python benchmarks/editor_feedback.py
+    python benchmarks/editor_feedback.py [EPISODES]   # of 200 steps each; 200 by default
 
 `compute` is the CPU time to check the text, merge it, score every step and label, and make the map. The other two come
 from a real terminal of 160x48: the app's whole CPU time for a key, drawing included, and the wall time until the result
@@ -74,6 +74,8 @@ def on_screen(run):
             while f"Pinned: {rule}" not in terminal.text:
                 time.sleep(0.005)
             yield sum(app.cpu_times()[:2]) - used, time.monotonic() - started
+        terminal.press("ctrl+q")
+        terminal.exit_status()
 
 
 def idle(run):
@@ -83,10 +85,9 @@ def idle(run):
     return time.process_time() - started
 
 
-def main():
+def main(episodes=200):
     print("learner  rules    steps      compute      app CPU         wall  idle adopt   (ms: median, worst)")
-    cases = [(200, {}), (200, {"learner": "paper", "alpha": 0.0}), (2000, {})]
-    for episodes, settings in cases:
+    for settings in ({}, {"learner": "paper", "alpha": 0.0}):
         with TemporaryDirectory() as folder:
             run = fitted(Path(folder, "run"), episodes, **settings)
             study = Study(run, defer=True)
@@ -97,4 +98,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    main(*map(int, sys.argv[1:]))

@@ -40,7 +40,7 @@ class Page(HTMLParser):
 
 def test_a_formula_has_its_terms_and_their_curves(fitted):
     page, term = Page(fitted.folder), fitted.versions.latest().rules.rules[-1].terms[0]
-    assert {"Terms", term.text, "Return by term"} <= set(page.pictures)
+    assert {"Terms", term.text, "Return by term", "Pruning curve"} <= set(page.pictures)
     assert term.text in page.words_in("The tree") and f"The term {term.text} gave it" in page.text
 
 
@@ -53,7 +53,7 @@ def test_a_run_has_every_figure_and_its_names_stay_text(fitted):
         assert typed in page.text
     assert set(page.pictures) >= {
         *("The tree", "The reward: y against x", "Feature importance", "Learning curve", "Return by rule"),
-        *("Time in each rule", "Learnt against true return", "Labels against the truth", "Pruning curve"),
+        *("Time in each rule", "Learnt against true return", "Labels against the truth"),
         *("Tree size", "Splits and merges", "Rule 1 over time"),
     }
 
