@@ -14,7 +14,7 @@ from pbrl_tui.reward.rule_list import Box, Side
 from pbrl_tui.reward.smooth.grid import Binned, Grid
 from pbrl_tui.reward.smooth.model import Model
 
-ROUNDS = 4
+ROUNDS = 6
 PARENTS = 7
 TRIED_AT_ONCE = 2
 # In nats of evidence:

@@ -16,7 +16,8 @@ from pbrl_tui.reward.smooth.grid import SAMPLE, Binned, Grid
 from pbrl_tui.reward.smooth.posterior import SIGNAL, Posterior, Prior, Sites, infer
 
 FIRST_SWEEPS, LATER_SWEEPS = 14, 7
-SPARSITY = 3.0
+START, POW = 100, 2
+SPARSITY = 1.0
 """The Dirichlet concentration that the groups divide between them: roughly, how many we expect to matter."""
 ENDING = 1.0
 """How much of a difference in utility we expect the way an episode ends to explain, beside all its other steps."""
@@ -67,7 +68,7 @@ class Model:
             group=np.r_[np.zeros(own, np.int64), group + 1],
             variance=SIGNAL**2 * np.r_[1, expected / max(power.mean(), 1e-12)],
             concentration=np.r_[OWN_CONCENTRATION, SPARSITY * even],
-            share=np.r_[OWN_SHARE, even],
+            share=np.r_[OWN_SHARE, even] * max(len(dataset.left) / START, 1) ** POW,
         )
         return cls(rows, basis, sums, _infer(dataset, sums, prior, Sites.blank(dataset.preference), FIRST_SWEEPS))
 

@@ -221,7 +221,7 @@ class Projection:
     def _bounded(self, factor: Factor, positive: bool, box: Box) -> Factor:
         rows = self.seen if (self.seen.ended == box.ended).any() else self.sample
         seen = factor.read(rows.columns)[rows.ended == box.ended]
-        return factor if np.isin(seen, (0, 1)).all() else bounded(factor, positive, seen)
+        return factor if np.isin(seen, (-1, 0, 1)).all() else bounded(factor, positive, seen)
 
     def _price(self, part: Part, positive: bool) -> float:
         count = numbers(part.factor, positive) if part.factor else 1 + len(part.box.sides)
