@@ -1,11 +1,12 @@
 """Which pairs of clips to ask about."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from pbrl_tui.data.arrays import Floats, Mask
+from pbrl_tui.data.arrays import Floats, Ints, Mask
 from pbrl_tui.data.feedback import Clip
 from pbrl_tui.data.steps import Steps
 from pbrl_tui.reward.learners import FitResult
@@ -15,6 +16,8 @@ from pbrl_tui.reward.smooth.differences import Pairs
 Pair = tuple[Clip, Clip]
 SHORTLIST = 2000
 """Only about this many of the best pairs are weighed again after the first is chosen."""
+RECENT, MAX_SHOWN = 15, 4
+"""A clip's priority halves each time that it is in so many recent pairs. After this many, it is a last resort."""
 FOCUS = 1.5
 """A clip matters e to this power times more for each standard deviation by which it may be better."""
 
@@ -58,7 +61,8 @@ def choose(
         with threadpool_limits(1):
             belief = fitted.utilities(steps, clips) if fitted else None
             mean, covariance = belief or (np.zeros(len(clips)), _prior_covariance(steps, clips))
-            pairs = _informative(mean, covariance, unasked, fresh, count, rng)
+            lately = Counter(clip for pair in asked[-RECENT:] for clip in pair)
+            pairs = _informative(mean, covariance, unasked, fresh, np.array([lately[c] for c in clips]), count, rng)
     return [(clips[i], clips[j]) for i, j in pairs]
 
 
@@ -89,7 +93,7 @@ def _prior_covariance(steps: Steps, clips: Sequence[Clip]) -> Floats:
 
 
 def _informative(
-    mean: Floats, covariance: Floats, unasked: Mask, fresh: Mask, count: int, rng: np.random.Generator
+    mean: Floats, covariance: Floats, unasked: Mask, fresh: Mask, shown: Ints, count: int, rng: np.random.Generator
 ) -> list[tuple[int, int]]:
     """Greedy A-optimal design (Cohn, 1996): pairs that most reduce Σ wᵢ Var(uᵢ), for the clips' utilities u ~ N(μ, Σ).
 
@@ -103,17 +107,18 @@ def _informative(
     covariance = _centred(covariance, weights)
     left, right = rng.permutation(np.argwhere(np.triu(unasked))).T  # the order breaks ties
     squared = covariance * weights @ covariance  # ΣWΣ
-    priority, pairs = weights.copy(), []
+    pairs = []
     for _ in range(count):
         offers = Pairs(left, right, len(mean))
         variance = np.maximum(offers.variances(covariance), 0) + 1
         precision = 2 / np.pi * np.exp(-0.5 * offers.differences(mean) ** 2 / variance) / variance
         # The model cannot know how it is wrong, so pairs gain besides from being about the clips that matter.
+        priority = weights / 2.0**shown * np.where(shown < MAX_SHOWN, 1, 1e-30)
         gains = (precision * offers.variances(squared) + 1e-9) * priority[left] * priority[right]
         best = int(gains.argmax())
         i, j = int(left[best]), int(right[best])
         pairs.append((i, j))
-        priority[[i, j]] /= 2
+        shown[[i, j]] += 1
         update = np.sqrt(precision[best]) * (covariance[i] - covariance[j])
         cross = covariance @ (weights * update) - update * (update @ (weights * update)) / 2
         squared -= np.outer(update, cross) + np.outer(cross, update)

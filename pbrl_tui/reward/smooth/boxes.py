@@ -14,7 +14,7 @@ from pbrl_tui.reward.rule_list import Box, Side
 from pbrl_tui.reward.smooth.grid import Binned, Grid
 from pbrl_tui.reward.smooth.model import Model
 
-ROUNDS = 6
+ROUNDS = 5
 PARENTS = 7
 TRIED_AT_ONCE = 2
 # In nats of evidence:

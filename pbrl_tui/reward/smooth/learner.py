@@ -21,6 +21,8 @@ from pbrl_tui.settings import Learning, Training
 MAX_RULES, MAX_NUMBERS = 12, 28
 MAX_AXES = 16
 """The rules choose among this many axes: those that matter most."""
+NEGLIGIBLE = 1e-3
+"""No term reads an axis that adds less than this share of the variance that the first does."""
 SAMPLE, DRAWS = 4000, 32
 PRICE, UNCERTAIN_PRICE = 0.001, 0.02
 """A number must explain this share of the reward's variance, and this much more for each unit of uncertainty."""
@@ -52,7 +54,10 @@ class Smooth:
             return Learnt(RuleList().rescaled(-float(draws[0, 0]), 1), model=model)
         if model.uncertainty > HOPELESS or (model.uncertainty > SHAKY and _guessing(model)):
             return Learnt(model=model)
-        learnt = _projected(rows.on(grid), draws, settings, boxes, model.dataset, model.uncertainty, previous)
+        added = model.ranked(rows)
+        used = {axis.feature for axis in added if added[axis] >= NEGLIGIBLE * max(added.values())}
+        grid = Grid({axis: edges for axis, edges in grid.edges.items() if axis.feature in used or not settings.formulas})
+        learnt = _projected(rows.on(grid or rows.grid), draws, settings, boxes, model.dataset, model.uncertainty, previous)
         return replace(learnt, model=model)
 
 
@@ -84,7 +89,7 @@ def _projected(
     horizon = (settings if isinstance(settings, Training) else Training()).effective_horizon
     weights = np.where(sample.ended, np.minimum(sample.weights, horizon), sample.weights)
     price = PRICE + UNCERTAIN_PRICE * min(uncertainty, 1)
-    incumbents = list(Part.from_records(previous.get("parts", ()), rows.grid.edges))
+    incumbents = dict.fromkeys(Part.from_records(previous.get("parts", ()), [*rows.grid.edges, *sample.axes]))
     projection = Projection(sample, weights, draws, price, seen, incumbents, uncertainty)
     if settings.formulas:
         parts, curve = projection.additive(list(rows.grid.edges), boxes)
@@ -99,7 +104,7 @@ def _projected(
 def _with_boxes(model: Model, sample: PreferenceDataset) -> tuple[list[Model], Grid]:
     """`model` with each set of boxes that a search passes through, and the grid of the axes that matter most."""
     rows = Binned.of(sample, model.basis.grid)
-    grid, mean = _with_absolutes(model.ranked(rows)[:MAX_AXES], rows), model.basis.rewards(rows, model.mean)
+    grid, mean = _with_absolutes(list(model.ranked(rows))[:MAX_AXES], rows), model.basis.rewards(rows, model.mean)
     if len(sample.left) < SHARP_LABELS or np.ptp(mean) <= 1e-9:
         return [model], grid
     states = Grid({axis: edges for axis, edges in grid.edges.items() if not axis.change})

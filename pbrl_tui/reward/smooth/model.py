@@ -16,7 +16,8 @@ from pbrl_tui.reward.smooth.grid import SAMPLE, Binned, Grid
 from pbrl_tui.reward.smooth.posterior import SIGNAL, Posterior, Prior, Sites, infer
 
 FIRST_SWEEPS, LATER_SWEEPS = 14, 7
-START, POW = 100, 2
+FEW_LABELS = 100
+"""Many labels reveal a sharp rater only over many sweeps. So beyond this many, the signal starts in proportion."""
 SPARSITY = 1.0
 """The Dirichlet concentration that the groups divide between them: roughly, how many we expect to matter."""
 ENDING = 1.0
@@ -68,7 +69,7 @@ class Model:
             group=np.r_[np.zeros(own, np.int64), group + 1],
             variance=SIGNAL**2 * np.r_[1, expected / max(power.mean(), 1e-12)],
             concentration=np.r_[OWN_CONCENTRATION, SPARSITY * even],
-            share=np.r_[OWN_SHARE, even] * max(len(dataset.left) / START, 1) ** POW,
+            share=np.r_[OWN_SHARE, even] * max(len(dataset.left) / FEW_LABELS, 1) ** 2,
         )
         return cls(rows, basis, sums, _infer(dataset, sums, prior, Sites.blank(dataset.preference), FIRST_SWEEPS))
 
@@ -80,12 +81,13 @@ class Model:
     def axes(self) -> list[Axis]:
         return list(self.basis.grid.edges)
 
-    def ranked(self, rows: Binned) -> list[Axis]:
-        """The axes, from that which adds most variance to the reward of `rows`."""
+    def ranked(self, rows: Binned) -> dict[Axis, float]:
+        """The variance that each axis adds to the reward of `rows`, as a sum over steps, from the greatest."""
         phase = rows.dataset.ended.astype(np.int64)
         counts = rows.histogram(phase >= 0, rows.dataset.weights, phase, 2)
         variances = (self.basis.profiles(self.mean) ** 2 * counts).sum(axis=0)
-        return sorted(self.axes, key=lambda axis: -variances[rows.grid.spans[axis]].sum())
+        added = {axis: float(variances[span].sum()) for axis, span in rows.grid.spans.items()}
+        return dict(sorted(added.items(), key=lambda item: -item[1]))
 
     @property
     def mean(self) -> Floats:

@@ -25,9 +25,8 @@ from pbrl_tui.reward.smooth.terms import bounded, factors_of, numbers
 MAX_STRETCHES = 200
 ORDER = 1.0
 """The weight of errors in order, beside errors in the step reward."""
-FINEST = 0.3
-"""Returns closer than this many standard deviations are not worth putting in order."""
-UFINEST = 5.0
+FINEST, UNCERTAIN_FINEST = 0.3, 5.0
+"""Returns within this many standard deviations need no order; this many more per root of uncertainty."""
 THRESHOLDS = 24
 MAX_TERMS = 12
 INCUMBENT = 0.5
@@ -104,7 +103,7 @@ class Projection:
         order, count = np.argsort(returns, kind="stable"), len(returns)
         rank, reach = np.arange(count), max(count // 10, 1)
         spacing = returns[order[np.minimum(rank + reach, count - 1)]] - returns[order[np.maximum(rank - reach, 0)]]
-        spacing += (FINEST + UFINEST * np.sqrt(self.uncertainty)) * max(returns.std(), 0.03 / count)
+        spacing += (FINEST + UNCERTAIN_FINEST * np.sqrt(self.uncertainty)) * max(returns.std(), 0.03 / count)
         step = reach // 2 + 1
         near = order[np.where(rank + step < count, rank + step, np.maximum(rank - step, 0))]
         return starts, (np.eye(count)[:, order] - np.eye(count)[:, near]) * np.sqrt(ORDER / count) / spacing
@@ -128,7 +127,8 @@ class Projection:
     def additive(self, axes: Sequence[Axis], boxes: Sequence[Box]) -> tuple[list[Part], list[float]]:
         """The best sum of terms on `axes`, steps along them, and `boxes`; and its loss at each size."""
         columns = self.sample.columns
-        parts = [*self.incumbents, *(Part(box) for box in boxes if box.sides)]
+        wider = [box.without(side) for box in boxes for side in box.sides]
+        parts = [*self.incumbents, *(Part(box) for box in dict.fromkeys([*boxes, *wider]) if box.sides)]
         values = [_read(part, self.sample) for part in parts]
         for root in self.roots:
             inside = root.holds(columns)
@@ -144,9 +144,9 @@ class Projection:
         table = np.array(values, np.float64).reshape(len(parts), len(self.weights))
         table = _standardised(table, self.sample.ended == np.array([part.box.ended for part in parts])[:, None])[0]
         constants = self.embed(np.array(list(phases.values()), np.float64))
-        prices = [[self._price(part, positive) for part in parts] for positive in (False, True)]
+        prices = self._prices(parts)
         targets = _without(constants, self._targets[0])
-        found = select(Candidates(_without(constants, self.embed(table)), np.array(prices)), targets, MAX_TERMS)
+        found = select(Candidates(_without(constants, self.embed(table)), prices), targets, MAX_TERMS)
         return [parts[index] for index in found.chosen], [float(targets[0] @ targets[0] - each) for each in found.curve]
 
     def rules(self, parts: Sequence[Part], most_rules: int, most_numbers: int) -> Draft:
@@ -184,7 +184,7 @@ class Projection:
         table = np.array([part.factor.read(columns) for part in parts if part.factor]).reshape(-1, inside.shape[1])
         table, centres, sizes = _standardised(table, inside[[list(regions).index(part.box) for part in parts]])
         constants, embedded = self.embed(inside.astype(np.float64)), self.embed(table)
-        prices = np.array([[self._price(part, positive) for part in parts] for positive in (False, True)])
+        prices = self._prices(parts)
         found = select(Candidates(_without(constants, embedded), prices), _without(constants, targets), 2 * MAX_TERMS)
 
         design = np.vstack([constants, embedded[found.chosen]])
@@ -201,10 +201,10 @@ class Projection:
                 if (part := parts[index]).box == box and part.factor:
                     own.append(Term(float(slope[0]), _spread(slope), self._bounded(part.factor, slope[0] > 0, box)))
                     constant -= slope[0] * centres[index]
-                    score -= self._price(part, slope[0] > 0)
+                    score -= prices[int(slope[0] > 0), index]
                     count += numbers(part.factor, slope[0] > 0)
             rules.append(LearntRule(box, (*own, Term(float(constant), 0.0 if own else _spread(level)))))
-            score -= self._price(Part(box), positive=True)
+            score -= self._prices([Part(box)])[0, 0]
             count += 1 + len(box.sides)
         return Draft(RuleList(tuple(rules)), float(score), count, explained)
 
@@ -223,11 +223,15 @@ class Projection:
         seen = factor.read(rows.columns)[rows.ended == box.ended]
         return factor if np.isin(seen, (-1, 0, 1)).all() else bounded(factor, positive, seen)
 
-    def _price(self, part: Part, positive: bool) -> float:
-        count = numbers(part.factor, positive) if part.factor else 1 + len(part.box.sides)
-        box = part.box
-        forms = [Part(Box(box.ended), part.factor)] if part.factor else [part, Part(box.complement())]
-        return self.price * count * (INCUMBENT if any(form in self.incumbents for form in forms) else 1)
+    def _prices(self, parts: Sequence[Part]) -> Floats:
+        """(2, parts) with a negative weight, and with a positive one."""
+        counts = [[numbers(f, up) if f else 1 + len(box.sides) for box, f in parts] for up in (False, True)]
+        said = [(factor or box) in self._said for box, factor in parts]
+        return np.asarray(self.price * np.array(counts) * np.where(said, INCUMBENT, 1))
+
+    @cached_property
+    def _said(self) -> set[Factor | Box]:
+        return {each for box, factor in self.incumbents for each in ([factor] if factor else [box, box.complement()])}
 
 
 def _best_stated(rules: RuleList, rows: PreferenceDataset) -> RuleList:
@@ -246,12 +250,14 @@ def _read(part: Part, rows: PreferenceDataset) -> Floats:
 
 
 def _standardised(table: Floats, inside: Mask) -> tuple[Floats, Floats, Floats]:
-    """Each row of `table` where it is `inside`, less its mean there and over its greatest size; and those two."""
+    """In place, each row of `table` where it is `inside`, less its mean there and over its greatest size; and those."""
     centres = np.einsum("ij,ij->i", table, inside) / np.maximum(inside.sum(axis=1), 1)
-    table = (table - centres[:, None]) * inside
-    sizes = np.abs(table).max(axis=1, initial=0)
+    table -= centres[:, None]
+    table *= inside
+    sizes = np.maximum(table.max(axis=1, initial=0), -table.min(axis=1, initial=0))
     sizes[sizes <= 1e-13 * np.abs(centres)] = np.inf
-    return table / sizes[:, None], centres, sizes
+    table /= sizes[:, None]
+    return table, centres, sizes
 
 
 def _without(basis: Floats, vectors: Floats) -> Floats:
