@@ -11,8 +11,8 @@ from pbrl_tui.reward.rule_list import Box
 from pbrl_tui.reward.smooth.grid import Binned, Grid
 
 # The variance that we expect of each group, beside that of a straight line.
-ABSOLUTE, LOW_MODES, HIGH_MODES = 0.07, 0.15, 0.02
-SQUARE = 0.005
+ABSOLUTE, LOW_MODES, HIGH_MODES = 0.03, 0.15, 0.02
+SQUARE = 0.015
 MODES = 12
 MAX_DEVIATION = 4.0
 """No step is expected to stray more standard deviations than this, however rare its features."""

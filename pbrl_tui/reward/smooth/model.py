@@ -18,7 +18,7 @@ from pbrl_tui.reward.smooth.posterior import SIGNAL, Posterior, Prior, Sites, in
 FIRST_SWEEPS, LATER_SWEEPS = 14, 7
 FEW_LABELS = 100
 """Many labels reveal a sharp rater only over many sweeps. So beyond this many, the signal starts in proportion."""
-SPARSITY = 1.0
+SPARSITY = 1.5
 """The Dirichlet concentration that the groups divide between them: roughly, how many we expect to matter."""
 ENDING = 1.0
 """How much of a difference in utility we expect the way an episode ends to explain, beside all its other steps."""
