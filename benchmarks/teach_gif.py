@@ -49,7 +49,7 @@ def save(shots, path):
     strip = Image.new("RGB", (some[0].width, some[0].height * len(some)))
     for i, picture in enumerate(some):
         strip.paste(picture, (0, i * picture.height))
-    palette = strip.quantize(128, Image.Quantize.MAXCOVERAGE)
+    palette = strip.quantize(255)
     first, *rest = (picture.quantize(palette=palette, dither=Image.Dither.NONE) for picture in pictures)
     first.save(path, save_all=True, append_images=rest, duration=list(durations), loop=0)
 

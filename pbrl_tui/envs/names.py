@@ -37,13 +37,10 @@ def name_spaces(
     observations = Observations.of(observation_space)
     observed, acted = observations.names, Actions.of(action_space).names
     shapes = [tuple(part.shape) for part in observations.parts if not part.image]
-    if (
-        len(shapes) == 1
-        and len(shapes[0]) == 2
-        and len(names) == sum(shapes[0]) not in (len(observed), len(observed) + len(acted))
-    ):
+    counts = len(observed), len(observed) + len(acted)
+    if list(map(len, shapes)) == [2] and len(names) not in counts and len(names) == sum(shapes[0]):  # rows and columns
         names = _cells(names[: shapes[0][0]], names[shapes[0][0] :])
-    if names and len(names) not in (len(observed), len(observed) + len(acted)):
+    if names and len(names) not in counts:
         raise InputError(
             f"names lists {len(names)} names, but the observation has {len(observed)} values "
             f"and the action {len(acted)}: give {len(observed)} or {len(observed) + len(acted)}."

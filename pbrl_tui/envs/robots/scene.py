@@ -104,8 +104,9 @@ class Scene:
         camera, shapes, skeleton, role = self._camera, self._shapes, self._skeleton, self._shapes.role
         small = (role == Role.OBJECT) & (shapes.size * camera.scale < _SMALL * camera.size.min())
         if skeleton.arm:
-            robot = np.where(role == Role.HAND, np.where(skeleton.tip[shapes.body], TIP, HAND), ARM)
-            layer = np.select([small, role == Role.HAND, role == Role.GOAL, role == Role.OBJECT], [4, 3, 2, 1])
+            tip, hand = skeleton.tip[shapes.body], role == Role.HAND
+            robot = np.select([tip, hand], [TIP, HAND], ARM)
+            layer = np.select([small, tip, role == Role.GOAL, hand, role == Role.OBJECT], [5, 4, 3, 2, 1])
         else:
             far = distance > distance @ self._robot / max(self._robot.sum(), 1) + 0.02 * self._size
             robot = np.where(far, np.take(FAR_LIMBS, self._limb), np.take(LIMBS, self._limb))

@@ -116,4 +116,4 @@ def _motion(before: Frame, after: Frame, otherwise: Point) -> Point:
     middle = np.median(np.argwhere(changed), axis=0)
     neighbours = sliding_window_view(np.pad(changed, 1), (3, 3)).sum(axis=(2, 3)) - changed
     solid = np.r_[np.argwhere(changed & (neighbours >= 2)), [middle]]  # not specks, such as sparks
-    return np.array([solid.min(axis=0), middle, solid.max(axis=0)])[:, ::-1] * _STRIDE
+    return np.asarray(np.array([solid.min(axis=0), middle, solid.max(axis=0)])[:, ::-1] * _STRIDE, np.float64)
