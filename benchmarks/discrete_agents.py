@@ -6,7 +6,6 @@ python benchmarks/discrete_agents.py [ENV...]
 import sys
 import tempfile
 import time
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -14,16 +13,15 @@ from stable_baselines3 import PPO
 from stable_baselines3.common.env_util import make_vec_env
 from stable_baselines3.common.evaluation import evaluate_policy
 
-from pbrl_tui.engine.runs import create, execute
-from pbrl_tui.settings import Environment, Train
+import pbrl_tui as pbrl
 
 STEPS = {"CartPole-v1": 30_000, "Acrobot-v1": 30_000, "MountainCar-v0": 30_000, "LunarLander-v3": 150_000}
 
 
 def dqn(env: str, seed: int) -> float:
     with tempfile.TemporaryDirectory() as folder:
-        run = create(Train(steps=STEPS[env], seed=seed, evaluation=20), Environment(id=env), Path(folder))
-        return execute(run)["return"]
+        pbrl.train(env, steps=STEPS[env], seed=seed, evaluation=0, out=folder)
+        return pbrl.evaluate(env, folder, episodes=20, seed=0)["return"]
 
 
 def ppo(env: str, seed: int) -> float:
