@@ -21,7 +21,8 @@ ROUNDS = 4
 TRIED_INTERACTIONS, TRIED_CHANGES = 4, 16
 MARGIN = 1.0
 """In nats."""
-SLACK = 3.0
+SLACK = 4.0
+"""A candidate is tried if it promises to fall no further short of its price than this."""
 MIN_Z = 1.5
 MIN_SHARE = 1 / 3
 """A family's part in the differences between clips, by root mean square. A lesser one only patches the model."""
@@ -61,7 +62,7 @@ def screened(dataset: PreferenceDataset) -> Model:
     for round_ in range(ROUNDS):
         gains = _gains(model, sums).reshape(-1, 2).max(axis=1) - np.log(len(candidates))
         best = [at for at in np.argsort(-gains) if dataset.axes[at] not in model.axes][: MAX_AXES // ROUNDS]
-        new = [dataset.axes[at] for at in best if gains[at] > -SLACK or (at == best[0] and not round_)]
+        new = [dataset.axes[at] for at in best if gains[at] > -MARGIN or (at == best[0] and not round_)]
         if not new:
             break
         model = Model.over(dataset, [*model.axes[not round_ :], *new])
@@ -76,7 +77,7 @@ def _supported(model: Model, families: Sequence[Sequence[Axis]], tried: int) -> 
     sample = model.dataset.thinned(int(MAX_VALUES / max(len(candidates), 2000)))
     promise = _gains(model, _sums(sample, candidates)) - prices
     best = np.argsort(-promise)[:tried]
-    if promise[best[0]] + prices[best[0]] < prices[best[0]] - SLACK - 1 and tried == TRIED_INTERACTIONS:
+    if promise[best[0]] < -SLACK:
         return []
     sums, last = _sums(model.dataset, [candidates[at] for at in best]), slice(-len(best), None)
     posterior = model.with_terms(sums)

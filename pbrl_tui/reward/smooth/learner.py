@@ -32,7 +32,7 @@ TELLING_LABELS = 40
 """Fewer choices than this cannot be told from a coin's."""
 SHAKY, HOPELESS = 0.1, 20.0
 """With more uncertainty than the first, the reward may be noise; with more than the second, it is."""
-TEMPERATURE = 5.0
+TEMPERATURE = 2.5
 """A model that falls this many nats behind the best has 1/e of its weight."""
 
 
@@ -56,8 +56,12 @@ class Smooth:
             return Learnt(model=model)
         added = model.ranked(rows)
         used = {axis.feature for axis in added if added[axis] >= NEGLIGIBLE * max(added.values())}
-        grid = Grid({axis: edges for axis, edges in grid.edges.items() if axis.feature in used or not settings.formulas})
-        learnt = _projected(rows.on(grid or rows.grid), draws, settings, boxes, model.dataset, model.uncertainty, previous)
+        grid = Grid(
+            {axis: edges for axis, edges in grid.edges.items() if axis.feature in used or not settings.formulas}
+        )
+        learnt = _projected(
+            rows.on(grid or rows.grid), draws, settings, boxes, model.dataset, model.uncertainty, previous
+        )
         return replace(learnt, model=model)
 
 

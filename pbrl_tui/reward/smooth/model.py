@@ -18,14 +18,14 @@ from pbrl_tui.reward.smooth.posterior import SIGNAL, Posterior, Prior, Sites, in
 FIRST_SWEEPS, LATER_SWEEPS = 14, 7
 FEW_LABELS = 100
 """Many labels reveal a sharp rater only over many sweeps. So beyond this many, the signal starts in proportion."""
-SPARSITY = 1.5
+SPARSITY = 1.0
 """The Dirichlet concentration that the groups divide between them: roughly, how many we expect to matter."""
 ENDING = 1.0
 """How much of a difference in utility we expect the way an episode ends to explain, beside all its other steps."""
 OWN_SHARE, OWN_CONCENTRATION = 0.02, 0.2
 MAX_OWN = 300
 """Up to this many clips, if they recur, each has a weight of its own for the utility that no function captures."""
-BOX_SHARE, BOX_CONCENTRATION = 0.1, 1.0
+BOX_SHARE, BOX_CONCENTRATION = 0.1, 0.3
 SET_BACK = 0.03
 """Beside new terms, the functions of a live step start again from this much of their shares. Where a term and a
 function explain the same, as a change of place and a speed do, the term then takes all of it."""

@@ -17,9 +17,8 @@ from pbrl_tui.data.arrays import Floats, Ints, Mask
 from pbrl_tui.reward.axes import Axis
 from pbrl_tui.reward.dataset import PreferenceDataset
 from pbrl_tui.reward.rule_list import Box, Factor, LearntRule, RuleList, Side, Term
-from pbrl_tui.reward.smooth import selection
 from pbrl_tui.reward.smooth.grid import edges_of
-from pbrl_tui.reward.smooth.selection import Candidates, select
+from pbrl_tui.reward.smooth.selection import select
 from pbrl_tui.reward.smooth.terms import bounded, factors_of, numbers
 
 MAX_STRETCHES = 200
@@ -29,6 +28,7 @@ FINEST, UNCERTAIN_FINEST = 0.3, 5.0
 """Returns within this many standard deviations need no order; this many more per root of uncertainty."""
 THRESHOLDS = 24
 MAX_TERMS = 12
+MIN_Z = 1.5
 INCUMBENT = 0.5
 """What the last fit's rules already say costs this share of its price."""
 
@@ -81,6 +81,11 @@ class Projection:
         starts, contrasts = self._contrasts
         sums = np.add.reduceat(values * self._steps, starts, axis=-1)
         return np.concatenate([values * np.sqrt(self.weights / self.weights.sum()), sums @ contrasts], axis=-1)
+
+    @property
+    def _z(self) -> float:
+        """Among p features, the best that does not matter has a z of about √(2 log p) (Foster and George, 1994)."""
+        return float(np.sqrt(max(MIN_Z**2, 2 * np.log(len(self.sample.axes) / 4))))
 
     @cached_property
     def _steps(self) -> Floats:
@@ -146,7 +151,7 @@ class Projection:
         constants = self.embed(np.array(list(phases.values()), np.float64))
         prices = self._prices(parts)
         targets = _without(constants, self._targets[0])
-        found = select(Candidates(_without(constants, self.embed(table)), prices), targets, MAX_TERMS)
+        found = select(_without(constants, self.embed(table)), prices, targets, self._z, MAX_TERMS)
         return [parts[index] for index in found.chosen], [float(targets[0] @ targets[0] - each) for each in found.curve]
 
     def rules(self, parts: Sequence[Part], most_rules: int, most_numbers: int) -> Draft:
@@ -185,13 +190,13 @@ class Projection:
         table, centres, sizes = _standardised(table, inside[[list(regions).index(part.box) for part in parts]])
         constants, embedded = self.embed(inside.astype(np.float64)), self.embed(table)
         prices = self._prices(parts)
-        found = select(Candidates(_without(constants, embedded), prices), _without(constants, targets), 2 * MAX_TERMS)
+        found = select(_without(constants, embedded), prices, _without(constants, targets), self._z, 2 * MAX_TERMS)
 
         design = np.vstack([constants, embedded[found.chosen]])
         weights = np.linalg.solve(design @ design.T, design @ targets.T)
         explained = 1 - float(np.sum((targets[0] - weights[:, 0] @ design) ** 2))
         lost = np.sum(_without(design, targets) ** 2, axis=1)
-        score = -lost[0] + selection.Z**2 * lost[1:].sum() / max(len(lost) - 1, 1)
+        score = -lost[0] + self._z**2 * lost[1:].sum() / max(len(lost) - 1, 1)
         levels, slopes = np.split(weights * unit, [len(regions)])
         levels[:, 1:] -= (inside @ self.weights / self.weights.sum()) @ levels[:, 1:]  # leads over the average step
         rules, count = [], 0

@@ -3,12 +3,11 @@
 The target is a reward's posterior mean r, and d is a posterior draw less that mean. With P the projection on a set of
 columns, and each column at its price, the set is chosen to maximise
 
-    |Pr|² - Z² E|Pd|² - Σ price.
+    |Pr|² - z² E|Pd|² - Σ price.
 
-So a column enters only if its weight is Z standard deviations from 0, and by enough more to pay its price.
+So a column enters only if its weight is z standard deviations from 0, and by enough more to pay its price.
 """
 
-from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
@@ -16,7 +15,6 @@ import numpy as np
 
 from pbrl_tui.data.arrays import Floats
 
-Z = 1.5
 MAX_CANCELLING = 0.8
 """No two terms may have a correlation below minus this."""
 MIN_NOVELTY = 1e-3
@@ -25,30 +23,19 @@ MIN_NOVELTY = 1e-3
 
 class Selection(NamedTuple):
     chosen: list[int]
-    weights: Floats
-    """(chosen,) for the mean."""
-    score: float
     curve: list[float]
     """|Pr|² at each size."""
 
 
-@dataclass(frozen=True)
-class Candidates:
-    columns: Floats
-    """(candidates, length) orthogonal to the columns that are in every set."""
-    prices: Floats
-    """(2, candidates) with a negative weight, and with a positive one."""
-
-
-def select(candidates: Candidates, targets: Floats, most: int) -> Selection:
+def select(columns: Floats, prices: Floats, targets: Floats, z: float, most: int) -> Selection:
     """Forward selection, in which every column chosen is then exchanged for the best that there is, or for none.
 
-    `targets` is (1 + draws, length): r, then each d.
+    `columns` is (candidates, length), and `targets` is (1 + draws, length): r, then each d. `prices` is (2, candidates):
+    with a negative weight, and with a positive one.
     """
-    columns, prices = candidates.columns, candidates.prices
     norms = np.maximum(np.sqrt(np.einsum("ij,ij->i", columns, columns)), 1e-9).astype(np.float64)
     products = columns @ targets.T / norms[:, None]
-    importance = np.r_[1, np.full(len(targets) - 1, -(Z**2) / max(len(targets) - 1, 1))]
+    importance = np.r_[1, np.full(len(targets) - 1, -(z**2) / max(len(targets) - 1, 1))]
 
     @cache
     def correlations(index: int) -> Floats:
@@ -81,7 +68,4 @@ def select(candidates: Candidates, targets: Floats, most: int) -> Selection:
         curve[len(chosen) :] = [float(products[chosen, 0] @ solved(chosen)[2][:, 0])]
         if set(chosen) == set(before):
             break
-    weights = solved(chosen)[2]
-    paid = prices[(weights[:, 0] > 0).astype(int), chosen].sum()
-    score = np.einsum("ij,ij->j", weights, products[chosen]) @ importance - paid
-    return Selection(chosen, weights[:, 0] / norms[chosen], float(score), curve)
+    return Selection(chosen, curve)

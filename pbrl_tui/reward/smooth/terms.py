@@ -12,6 +12,8 @@ from pbrl_tui.reward.rule_list import Factor
 from pbrl_tui.reward.smooth.grid import edges_of
 
 KNOTS = 12
+TAIL = 0.05
+"""A centre has at least this share of the steps on each side. Further out, the term is a slope in disguise."""
 
 
 def factors_of(axis: Axis, values: Floats) -> Iterator[Factor]:
@@ -25,7 +27,8 @@ def factors_of(axis: Axis, values: Floats) -> Iterator[Factor]:
     yield from (plain._replace(low=knot) for knot in knots if knot < values.max())
     yield from (plain._replace(high=knot) for knot in knots if knot < values.max())
     if not axis.absolute and np.abs(values).max() < 1e100:
-        centres = dict.fromkeys([0.0] * bool(values.min() < 0 < values.max()) + knots)
+        low, high = np.quantile(values, [TAIL, 1 - TAIL])
+        centres = [centre for centre in dict.fromkeys([0.0, *knots]) if low <= centre <= high]
         yield from (Factor(axis, power, centre) for power in (1, 2) for centre in centres)
 
 
