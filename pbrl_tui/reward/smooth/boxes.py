@@ -14,7 +14,7 @@ from pbrl_tui.reward.rule_list import Box, Side
 from pbrl_tui.reward.smooth.grid import Binned, Grid
 from pbrl_tui.reward.smooth.model import Model
 
-ROUNDS = 5
+MIN_ROUNDS, ROUNDS = 2, 5
 PARENTS = 7
 TRIED_AT_ONCE = 2
 # In nats of evidence:
@@ -39,7 +39,9 @@ def box_search(model: Model, rows: Binned, seeds: Sequence[Box]) -> Iterator[Mod
     for round_ in range(ROUNDS + 1):
         worth = _worth(model)
         boxes: dict[Box, Box | None] = {_adjusted(box, model, rows): box for box in _survivors(worth)}
-        paying = not round_ or any(worth[box] > 0 for box in new) or any(box != old for box, old in boxes.items())
+        paying = (
+            round_ < MIN_ROUNDS or any(worth[box] > 0 for box in new) or any(box != old for box, old in boxes.items())
+        )
         new = []
         if paying and round_ < ROUNDS:
             roots = [seed for seed in seeds if not seed.sides]

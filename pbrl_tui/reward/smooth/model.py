@@ -17,7 +17,7 @@ from pbrl_tui.reward.smooth.posterior import SIGNAL, Posterior, Prior, Sites, in
 
 FIRST_SWEEPS, LATER_SWEEPS = 14, 7
 FEW_LABELS = 100
-"""Many labels reveal a sharp rater only over many sweeps. So beyond this many, the signal starts in proportion."""
+"""Many labels reveal a sharp rater only over many sweeps. So beyond this many, the shares start in proportion."""
 SPARSITY = 1.0
 """The Dirichlet concentration that the groups divide between them: roughly, how many we expect to matter."""
 ENDING = 1.0
@@ -69,7 +69,7 @@ class Model:
             group=np.r_[np.zeros(own, np.int64), group + 1],
             variance=SIGNAL**2 * np.r_[1, expected / max(power.mean(), 1e-12)],
             concentration=np.r_[OWN_CONCENTRATION, SPARSITY * even],
-            share=np.r_[OWN_SHARE, even] * max(len(dataset.left) / FEW_LABELS, 1) ** 2,
+            share=np.r_[OWN_SHARE, even] * max(len(dataset.left) / FEW_LABELS, 1),
         )
         return cls(rows, basis, sums, _infer(dataset, sums, prior, Sites.blank(dataset.preference), FIRST_SWEEPS))
 

@@ -19,7 +19,7 @@ from pbrl_tui.reward.dataset import PreferenceDataset
 from pbrl_tui.reward.rule_list import Box, Factor, LearntRule, RuleList, Side, Term
 from pbrl_tui.reward.smooth.grid import edges_of
 from pbrl_tui.reward.smooth.selection import select
-from pbrl_tui.reward.smooth.terms import bounded, factors_of, numbers
+from pbrl_tui.reward.smooth.terms import bounded, factors_of, knots, numbers
 
 MAX_STRETCHES = 200
 ORDER = 1.0
@@ -29,6 +29,8 @@ FINEST, UNCERTAIN_FINEST = 0.3, 5.0
 THRESHOLDS = 24
 MAX_TERMS = 12
 MIN_Z = 1.5
+KNOT = 0.1
+"""A knot or threshold is free to chase noise, so it costs this share of the posterior variance besides."""
 INCUMBENT = 0.5
 """What the last fit's rules already say costs this share of its price."""
 
@@ -229,10 +231,17 @@ class Projection:
         return factor if np.isin(seen, (-1, 0, 1)).all() else bounded(factor, positive, seen)
 
     def _prices(self, parts: Sequence[Part]) -> Floats:
-        """(2, parts) with a negative weight, and with a positive one."""
-        counts = [[numbers(f, up) if f else 1 + len(box.sides) for box, f in parts] for up in (False, True)]
+        """(2, parts) with a negative weight, and with a positive one. A rule costs one number more than it has."""
+        counts = [[numbers(f, up) if f else 2 + len(box.sides) for box, f in parts] for up in (False, True)]
         said = [(factor or box) in self._said for box, factor in parts]
-        return np.asarray(self.price * np.array(counts) * np.where(said, INCUMBENT, 1))
+        placed = np.array([knots(factor) if factor else len(box.sides) for box, factor in parts])
+        prices = self.price * np.array(counts) + KNOT * self._variance * placed
+        return np.asarray(prices * np.where(said, INCUMBENT, 1))
+
+    @cached_property
+    def _variance(self) -> float:
+        deviations = _without(self.embed(np.ones((1, len(self.weights)))), self._targets[0][1:])
+        return float(np.sum(deviations**2) / max(len(deviations), 1))
 
     @cached_property
     def _said(self) -> set[Factor | Box]:

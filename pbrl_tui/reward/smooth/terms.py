@@ -51,7 +51,10 @@ def bounded(factor: Factor, positive: bool, seen: Floats) -> Factor:
     return factor._replace(high=limit) if positive else factor._replace(low=limit)
 
 
+def knots(factor: Factor) -> int:
+    return math.isfinite(factor.low) + math.isfinite(factor.high) + (factor.centre != 0)
+
+
 def numbers(factor: Factor, positive: bool) -> int:
-    """How many numbers a reader finds in a term with this factor."""
-    limits = math.isfinite(factor.low) + math.isfinite(factor.high) + unbounded(factor, positive)
-    return 1 + limits + (factor.centre != 0) + (factor.power == 2)
+    """How many numbers a reader finds in a term with this factor, once it is bounded."""
+    return 1 + knots(factor) + unbounded(factor, positive) + (factor.power == 2)
