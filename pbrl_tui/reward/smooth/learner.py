@@ -26,7 +26,7 @@ NEGLIGIBLE = 1e-3
 SAMPLE, DRAWS = 4000, 32
 PRICE, UNCERTAIN_PRICE = 0.001, 0.02
 """A number must explain this share of the reward's variance, and this much more for each unit of uncertainty."""
-SHARP_LABELS = 60
+SHARP_LABELS = 90
 """Fewer labels than this cannot tell an edge from a slope."""
 TELLING_LABELS = 40
 """Fewer choices than this cannot be told from a coin's."""

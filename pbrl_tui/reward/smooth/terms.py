@@ -12,6 +12,8 @@ from pbrl_tui.reward.rule_list import Factor
 from pbrl_tui.reward.smooth.grid import edges_of
 
 KNOTS = 12
+MIN_WIDTH = 0.03
+"""A knot leaves this share of the range on each side. A narrower slope is an edge in disguise."""
 TAIL = 0.05
 """A centre has at least this share of the steps on each side. Further out, the term is a slope in disguise."""
 
@@ -24,8 +26,10 @@ def factors_of(axis: Axis, values: Floats) -> Iterator[Factor]:
     yield plain
     if axis.change or len(knots := edges_of(values, KNOTS).tolist()) < 2:
         return
-    yield from (plain._replace(low=knot) for knot in knots if knot < values.max())
-    yield from (plain._replace(high=knot) for knot in knots if knot < values.max())
+    margin = MIN_WIDTH * np.ptp(values)
+    inner = [knot for knot in knots if values.min() + margin < knot < values.max() - margin]
+    yield from (plain._replace(low=knot) for knot in inner)
+    yield from (plain._replace(high=knot) for knot in inner)
     if not axis.absolute and np.abs(values).max() < 1e100:
         low, high = np.quantile(values, [TAIL, 1 - TAIL])
         centres = [centre for centre in dict.fromkeys([0.0, *knots]) if low <= centre <= high]
