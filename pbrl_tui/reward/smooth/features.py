@@ -1,7 +1,7 @@
 """Which axes the model gets: the recorded features that may matter, and the interactions and changes that do.
 
 Candidates come in families. Each is screened by the evidence that it would add alone (Fan and Lv, 2008), the best few
-are fitted together, and they stay if they raise the leave-one-out score by more than the log of the family's size.
+are fitted together, and they stay if they add more log evidence than the log of the family's size.
 """
 
 from collections.abc import Iterable, Sequence
@@ -22,7 +22,7 @@ TRIED_INTERACTIONS, TRIED_CHANGES = 4, 16
 MARGIN = 1.0
 """In nats."""
 SLACK = 4.0
-"""A candidate is tried if it promises to fall no further short of its price than this."""
+"""Interactions are tried if one falls no further short of its price than this. Changes tell only together."""
 MIN_Z = 1.5
 MIN_SHARE = 1 / 3
 """A family's part in the differences between clips, by root mean square. A lesser one only patches the model."""
@@ -36,7 +36,9 @@ def interactions(model: Model) -> list[Axis]:
     by_name = [axis for axis in vectors.named(plain, dataset.actions) if axis.feature not in columns]
     by_search = [axis for axis in vectors.searched(plain, dataset.actions) if axis.feature not in columns]
     by_search = [axis._replace(absolute=len(axis.reads) == 2) for axis in by_search]
-    return [axis._replace(absolute=False) for axis in _supported(model, [by_name, by_search], TRIED_INTERACTIONS)]
+    return [
+        axis._replace(absolute=False) for axis in _supported(model, [by_name, by_search], TRIED_INTERACTIONS, SLACK)
+    ]
 
 
 def changes(model: Model) -> list[Axis]:
@@ -69,7 +71,7 @@ def screened(dataset: PreferenceDataset) -> Model:
     return model
 
 
-def _supported(model: Model, families: Sequence[Sequence[Axis]], tried: int) -> list[Axis]:
+def _supported(model: Model, families: Sequence[Sequence[Axis]], tried: int, slack: float = np.inf) -> list[Axis]:
     candidates = [axis for family in families for axis in family]
     if not candidates:
         return []
@@ -77,14 +79,15 @@ def _supported(model: Model, families: Sequence[Sequence[Axis]], tried: int) -> 
     sample = model.dataset.thinned(int(MAX_VALUES / max(len(candidates), 2000)))
     promise = _gains(model, _sums(sample, candidates)) - prices
     best = np.argsort(-promise)[:tried]
-    if promise[best[0]] < -SLACK:
+    if promise[best[0]] < -slack:
         return []
     sums, last = _sums(model.dataset, [candidates[at] for at in best]), slice(-len(best), None)
     posterior = model.with_terms(sums)
     weights = sparse(posterior.mean[last], posterior.covariance[last, last])
     theirs = model.dataset.differences(sums[:, list(weights)] @ np.array(list(weights.values())))
     whole = model.dataset.differences(np.c_[model.features, sums] @ posterior.mean)
-    gain = posterior.sites.loo_score - model.posterior.sites.loo_score
+    # The Savage-Dickey ratio understates a term that explains all the labels, since its size is then unknown.
+    gain = max(posterior.joint_bayes_factor(last), posterior.sites.loo_score - model.posterior.sites.loo_score)
     if gain <= prices[best[list(weights)]].max() or np.linalg.norm(theirs) <= MIN_SHARE * np.linalg.norm(whole):
         return []
     return [candidates[best[at]] for at in weights]

@@ -99,6 +99,13 @@ class Posterior:
         after = np.maximum(self.covariance.diagonal(), 1e-12 * before)
         return np.asarray(self.mean**2 / after + np.log(after / before)) / 2
 
+    def joint_bayes_factor(self, weights: slice) -> float:
+        """The same for several `weights` at once, counted from the end."""
+        scale = np.sqrt(self.prior.variances[weights])
+        mean = self.mean[weights] / scale
+        after = self.covariance[weights, weights] / np.outer(scale, scale) + 1e-12 * np.eye(len(scale))
+        return float(mean @ np.linalg.solve(after, mean) + np.linalg.slogdet(after)[1]) / 2
+
     def deviations(self, count: int) -> Floats:
         """(weights, count) draws less the mean. They are the same at every call."""
         scale = np.sqrt(self.prior.variances[-len(self.mean) :])
