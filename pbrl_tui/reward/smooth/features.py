@@ -19,8 +19,8 @@ MAX_AXES = 100
 """With more than this, the recorded features are screened too."""
 ROUNDS = 4
 TRIED_INTERACTIONS, TRIED_CHANGES = 4, 16
-MARGIN = 1.0
-"""In nats."""
+MARGIN, MIN_PRICE = 1.0, 3.0
+"""In nats. A candidate's price is the log of its family's size plus the first, and at least the second."""
 SLACK = 4.0
 """Interactions are tried if one falls no further short of its price than this. Changes tell only together."""
 MIN_Z = 1.5
@@ -75,7 +75,7 @@ def _supported(model: Model, families: Sequence[Sequence[Axis]], tried: int, sla
     candidates = [axis for family in families for axis in family]
     if not candidates:
         return []
-    prices = np.array([np.log(len(family)) + MARGIN for family in families for _ in family])
+    prices = np.array([max(np.log(len(family)) + MARGIN, MIN_PRICE) for family in families for _ in family])
     sample = model.dataset.thinned(int(MAX_VALUES / max(len(candidates), 2000)))
     promise = _gains(model, _sums(sample, candidates)) - prices
     best = np.argsort(-promise)[:tried]
