@@ -70,3 +70,13 @@ def test_the_default_learner_loads_no_slow_library():
     code = "import sys, pbrl_tui.reward.queries, pbrl_tui.reward.learners; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "numpy" in loaded and not {"scipy", "sklearn", "torch"} & set(loaded)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_no_clip_comes_up_again_and_again(seed):
+    rng, labels, fitted, true = np.random.default_rng(seed), [], None, STEPS.totals(X)
+    for _ in range(15):
+        ((left, right),) = choose("informative", fitted, STEPS, CLIPS[:15], [label[:2] for label in labels], 1, rng)
+        labels.append(Label(left, right, float(true[left.episode] > true[right.episode])))
+        fitted = fit(STEPS, labels, Learning())
+    assert np.bincount([clip.episode for label in labels for clip in label[:2]]).max() <= 4

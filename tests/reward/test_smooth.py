@@ -1,6 +1,8 @@
 """The default learner: its mathematics against direct computation, then what it learns."""
 
+import json
 from dataclasses import replace
+from itertools import pairwise
 from statistics import NormalDist
 
 import numpy as np
@@ -8,13 +10,17 @@ import pytest
 from labelled import match, table, teach, wander
 from pytest import approx
 
+from pbrl_dsl import Rules
 from pbrl_tui.data.feedback import Clip, Label
+from pbrl_tui.reward.axes import axes_of
+from pbrl_tui.reward.dataset import PreferenceDataset
 from pbrl_tui.reward.learners import fit
 from pbrl_tui.reward.smooth import learner as smooth
 from pbrl_tui.reward.smooth.differences import Matrix, Pairs
 from pbrl_tui.reward.smooth.grid import edges_of
 from pbrl_tui.reward.smooth.likelihood import Likelihood
 from pbrl_tui.reward.smooth.posterior import Prior, Sites, infer
+from pbrl_tui.reward.smooth.selection import select
 from pbrl_tui.settings import Learning
 
 STEPS, FRESH = wander(0), wander(1)
@@ -122,3 +128,72 @@ def test_a_sample_stands_for_many_unlabelled_steps(monkeypatch):
     monkeypatch.setattr(smooth, "SAMPLE", 200)
     labels = teach(STEPS, STEPS.columns["x"], 60, clips=[Clip(episode) for episode in range(20)])
     assert match(fit(STEPS, labels, Learning()), FRESH, FRESH.columns["x"]) > 0.9
+
+
+def text_for(reward, labels=200, seed=0, **settings):
+    return fit(STEPS, teach(STEPS, reward, labels, seed), Learning(**settings)).text()
+
+
+X, Y = STEPS.columns["x"], STEPS.columns["y"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_sum_of_slopes_is_written_as_its_terms_and_no_others(seed):
+    (rule,) = fit(STEPS, teach(STEPS, 2 * X - np.abs(Y), 200, seed), Learning()).rules.rules
+    along, across, constant = rule.terms
+    assert (along.factor.axis.feature, across.factor.axis.feature, constant.factor) == ("x", "y", None)
+    assert along.weight / across.weight == approx(-2, rel=0.15) and along.share + across.share == approx(1)
+
+
+@pytest.mark.parametrize("formula", [X, -X, np.abs(X), X**2 + Y, -np.hypot(X, Y)])
+def test_no_slope_pays_more_beyond_what_was_seen(formula):
+    rules, far = Rules.parse(text_for(formula)), (-1e6, 0, 1e6)
+    best = rules.evaluate(STEPS.columns)[1].max()
+    assert max(rules.reward({"x": x, "y": y, "noise": z}) for x in far for y in far for z in far) < 2 * best
+
+
+@pytest.mark.parametrize("good", [X > -0.6, (X < 0.2) | (Y < 0.1)])
+def test_the_best_region_is_stated_even_if_it_is_the_largest(good):
+    rules = Rules.parse(text_for(good, 400))
+    index, rewards = rules.evaluate(STEPS.columns)
+    assert index[rewards.argmax()] < len(rules.rules) - 1 and np.corrcoef(rewards, good)[0, 1] > 0.9
+
+
+def test_without_formulas_every_rule_pays_a_constant():
+    rules = Rules.parse(text_for(X, formulas=False, max_rules=6))
+    assert 4 <= len(rules.rules) <= 6 and all(rule.constant is not None for rule in rules.rules)
+    assert np.corrcoef(rules.evaluate(FRESH.columns)[1], FRESH.columns["x"])[0, 1] > 0.93
+
+
+def test_a_reward_that_rules_can_say_is_distilled_into_them():
+    reward = np.where((X >= 0.2) & (Y >= -0.5), 3.0, 0.5 * X)
+    dataset = PreferenceDataset.of(STEPS, axes_of(STEPS.columns, STEPS.features), [])
+    learnt = smooth.distilled(dataset, reward, Learning())
+    inside, rest = learnt.rules.rules
+    assert (inside.terms[-1].weight, rest.terms[0].weight) == approx((3, 0.5), abs=0.1)
+    assert learnt.record["fidelity"] > 0.97
+    noise = np.random.default_rng(0).normal(size=len(X))
+    assert smooth.distilled(dataset, noise, Learning()).record["fidelity"] < 0.1
+
+
+def test_a_column_must_pay_its_price_be_sure_and_cancel_no_other():
+    columns, free = np.eye(3), np.zeros((2, 3))
+    mean, draws = [3, 2, 1], [[0, 1.5, 0], [0, -1.5, 0]]
+    assert sorted(select(columns, free + 2, np.array([mean]), 2, 3).chosen) == [0, 1]
+    assert sorted(select(columns, free, np.array([mean, *draws]), 2, 3).chosen) == [0, 2]
+    twins = np.array([[1, 0.2], [1, -0.2]])
+    assert len(select(twins, np.zeros((2, 2)), np.array([[0.0, 1]]), 2, 2).chosen) == 1
+
+
+def test_the_last_fit_steadies_the_next():
+    labels = teach(STEPS, np.tanh(3 * X) + 0.5 * Y, 70, mistakes=0.1)
+
+    def changes(remember):
+        forms, record = [], None
+        for count in range(40, 70):
+            fitted = fit(STEPS, labels[:count], Learning(), previous=record)
+            record = json.loads(json.dumps(fitted.record)) if remember else None
+            forms.append([(rule.box, {term.factor for term in rule.terms}) for rule in fitted.rules.rules])
+        return sum(before != after for before, after in pairwise(forms))
+
+    assert changes(remember=True) < changes(remember=False)

@@ -159,7 +159,8 @@ def _infer(dataset: PreferenceDataset, sums: Floats, prior: Prior, sites: Sites,
     (clips, weights), labels = sums.shape, len(dataset.left)
     pairs, known = Pairs(dataset.left, dataset.right, clips), dataset.differences(dataset.known)
     if len(prior.group) > weights:
-        return infer(pairs, sums, known, prior, sites, sweeps)
+        centred = sums - sums.mean(axis=0)  # what all clips share is in no difference, and would swamp them
+        return infer(pairs, centred, known, prior, sites, sweeps)
     if labels < weights:
         return infer(Matrix(np.eye(labels), pairs), pairs.differences(sums), known, prior, sites, sweeps)
     return infer(Matrix(pairs.differences(sums), pairs), np.eye(weights), known, prior, sites, sweeps)

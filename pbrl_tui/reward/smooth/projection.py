@@ -17,7 +17,6 @@ from pbrl_tui.data.arrays import Floats, Ints, Mask
 from pbrl_tui.reward.axes import Axis
 from pbrl_tui.reward.dataset import PreferenceDataset
 from pbrl_tui.reward.rule_list import Box, Factor, LearntRule, RuleList, Side, Term
-from pbrl_tui.reward.smooth.grid import edges_of
 from pbrl_tui.reward.smooth.selection import select
 from pbrl_tui.reward.smooth.terms import bounded, factors_of, knots, numbers
 
@@ -26,7 +25,6 @@ ORDER = 1.0
 """The weight of errors in order, beside errors in the step reward."""
 FINEST, UNCERTAIN_FINEST = 0.3, 5.0
 """Returns within this many standard deviations need no order; this many more per root of uncertainty."""
-THRESHOLDS = 24
 MAX_TERMS = 12
 MIN_Z = 1.5
 KNOT = 0.1
@@ -92,7 +90,7 @@ class Projection:
     @cached_property
     def _steps(self) -> Floats:
         sample = self.sample
-        steps = np.where(sample.ended, np.minimum(sample.weights, max(sample.totals().max(), 1)), sample.weights)
+        steps = np.where(sample.ended, np.minimum(sample.weights, sample.totals().max(initial=1)), sample.weights)
         return np.asarray(steps / steps.sum())
 
     @cached_property
@@ -132,7 +130,7 @@ class Projection:
         return targets / unit, unit
 
     def additive(self, axes: Sequence[Axis], boxes: Sequence[Box]) -> tuple[list[Part], list[float]]:
-        """The best sum of terms on `axes`, steps along them, and `boxes`; and its loss at each size."""
+        """The best sum of terms on `axes`, tests of their levels, and `boxes`; and its loss at each size."""
         columns = self.sample.columns
         wider = [box.without(side) for box in boxes for side in box.sides]
         parts = [*self.incumbents, *(Part(box) for box in dict.fromkeys([*boxes, *wider]) if box.sides)]
@@ -144,9 +142,9 @@ class Projection:
                 for factor in factors_of(axis, x[inside]):
                     parts.append(Part(root, factor))
                     values.append(factor.of(x))
-                for threshold in [] if axis.change else edges_of(x[inside], THRESHOLDS).tolist():
-                    parts.append(Part(root.within(Side(axis, threshold, above=True))))
-                    values.append(x >= threshold)
+                if axis.level is not None:
+                    parts.append(Part(root.within(Side(axis, 1.0, above=True))))
+                    values.append(x)
         phases = {root.ended: root.holds(columns) for root in self.roots}
         table = np.array(values, np.float64).reshape(len(parts), len(self.weights))
         table = _standardised(table, self.sample.ended == np.array([part.box.ended for part in parts])[:, None])[0]

@@ -30,8 +30,8 @@ class Selection(NamedTuple):
 def select(columns: Floats, prices: Floats, targets: Floats, z: float, most: int) -> Selection:
     """Forward selection, in which every column chosen is then exchanged for the best that there is, or for none.
 
-    `columns` is (candidates, length), and `targets` is (1 + draws, length): r, then each d. `prices` is (2, candidates):
-    with a negative weight, and with a positive one.
+    `columns` is (candidates, length), and `targets` is (1 + draws, length): r, then each d.
+    `prices` is (2, candidates): with a negative weight, and with a positive one.
     """
     norms = np.maximum(np.sqrt(np.einsum("ij,ij->i", columns, columns)), 1e-9).astype(np.float64)
     products = columns @ targets.T / norms[:, None]
