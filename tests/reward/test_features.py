@@ -46,12 +46,14 @@ SHAPING = "abs(x) - abs(next.x) + 0.5 * (next.y - y)"
 
 
 def test_names_give_effort_lengths_and_distances():
-    features = ["vx", "vy", "goal_0", "goal_1", "goal_2", "max", "obs_0", "obs_1", "obs_2", "obs_3", "push", "turn"]
+    features = ["x", "y", "vx", "vy", "goal_0", "goal_1", "goal_2", "max", "push", "turn"]
+    features += [f"obs_{index}" for index in range(4)]
     assert {axis.feature: str(axis.definition) for axis in named(features, ["push", "turn"])} == {
         "effort": "hypot(push, turn) ** 2",
         "velocity_norm": "hypot(vx, vy)",
         "goal_norm": "hypot(goal_0, goal_1, goal_2)",
-        "velocity_to_goal": "hypot(vx - goal_0, vy - goal_1)",
+        "position_norm": "hypot(x, y)",
+        "position_to_goal": "hypot(x - goal_0, y - goal_1)",
     }
 
 

@@ -139,10 +139,11 @@ X, Y = STEPS.columns["x"], STEPS.columns["y"]
 
 @pytest.mark.parametrize("seed", range(3))
 def test_a_sum_of_slopes_is_written_as_its_terms_and_no_others(seed):
-    (rule,) = fit(STEPS, teach(STEPS, 2 * X - np.abs(Y), 200, seed), Learning()).rules.rules
+    fitted = fit(STEPS, teach(STEPS, 2 * X - np.abs(Y), 200, seed), Learning())
+    (rule,) = fitted.rules.rules
     along, across, constant = rule.terms
     assert (along.factor.axis.feature, across.factor.axis.feature, constant.factor) == ("x", "y", None)
-    assert along.weight / across.weight == approx(-2, rel=0.15) and along.share + across.share == approx(1)
+    assert match(fitted, STEPS, 2 * X - np.abs(Y)) > 0.99 and along.share + across.share == approx(1)
 
 
 @pytest.mark.parametrize("formula", [X, -X, np.abs(X), X**2 + Y, -np.hypot(X, Y)])

@@ -10,9 +10,8 @@ from pbrl_tui.reward.axes import Axis
 from pbrl_tui.reward.rule_list import Box
 from pbrl_tui.reward.smooth.grid import Binned, Grid
 
-# The variance that we expect of each group, beside that of a straight line.
-ABSOLUTE, LOW_MODES, HIGH_MODES = 0.03, 0.15, 0.02
-SQUARE = 0.015
+SQUARE, ABSOLUTE, LOW_MODES, HIGH_MODES = 0.015, 0.03, 0.15, 0.02
+"""The variance that we expect of each group, beside that of a straight line."""
 MODES = 12
 MAX_DEVIATION = 4.0
 """No step is expected to stray more standard deviations than this, however rare its features."""
@@ -30,7 +29,7 @@ class Group(NamedTuple):
 
 
 def groups_of(rows: Binned, axis: Axis, ended: bool) -> list[Group]:
-    """x, |x|, and the low and high modes cos(πku) / k of a random walk over the bins u (Karhunen-Loève)."""
+    """x, x², |x|, and the low and high modes cos(πku) / k of a random walk over the bins u (Karhunen-Loève)."""
     chosen, edges = rows.dataset.ended == ended, rows.grid.edges[axis]
     bins, size = rows.bins[axis][chosen], len(edges) + 1
     counts = np.bincount(bins, minlength=size)
@@ -45,8 +44,7 @@ def groups_of(rows: Binned, axis: Axis, ended: bool) -> list[Group]:
     tables = [(1.0, centres)]
     if size > 2 and not axis.change:
         tables += [(LOW_MODES, walk[:, :3]), (HIGH_MODES, walk[:, 3:])]
-        tables += [(SQUARE, centres**2)] * bool(SQUARE and centres[0] < 0 < centres[-1])
-        tables += [(ABSOLUTE, np.abs(centres))] * bool(centres[0] < 0 < centres[-1])
+        tables += [(SQUARE, centres**2), (ABSOLUTE, np.abs(centres))] * bool(centres[0] < 0 < centres[-1])
     shares, groups = counts / counts.sum(), []
     for expected, table in tables:
         table = table - shares @ table

@@ -1,12 +1,12 @@
 """The default learner: fit a Bayesian model of the step reward, then write the shortest rules that stand in for it."""
 
-import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from pbrl_tui.data.arrays import Floats
+from pbrl_tui.reward import normalise
 from pbrl_tui.reward.axes import Axis
 from pbrl_tui.reward.dataset import PreferenceDataset
 from pbrl_tui.reward.protocol import Learnt, Record
@@ -26,6 +26,8 @@ NEGLIGIBLE = 1e-3
 SAMPLE, DRAWS = 4000, 32
 PRICE, UNCERTAIN_PRICE = 0.001, 0.02
 """A number must explain this share of the reward's variance, and this much more for each unit of uncertainty."""
+SIDE_PRICE = 1.0
+"""In nats of leave-one-out score."""
 SHARP_LABELS = 90
 """Fewer labels than this cannot tell an edge from a slope."""
 TELLING_LABELS = 40
@@ -56,12 +58,15 @@ class Smooth:
             return Learnt(model=model)
         added = model.ranked(rows)
         used = {axis.feature for axis in added if added[axis] >= NEGLIGIBLE * max(added.values())}
-        grid = Grid(
-            {axis: edges for axis, edges in grid.edges.items() if axis.feature in used or not settings.formulas}
+        used |= {side.axis.feature for box in boxes for side in box.sides}
+        grid = Grid({a: edges for a, edges in grid.edges.items() if a.feature in used or not settings.formulas})
+        price = PRICE + UNCERTAIN_PRICE * min(model.uncertainty, 1)
+        incumbents = list(Part.from_records(previous.get("parts", ()), [*grid.edges, *dataset.axes]))
+        projection = Projection(
+            sample, _weights(sample, settings), draws, price, model.dataset, incumbents, model.uncertainty
         )
-        learnt = _projected(
-            rows.on(grid or rows.grid), draws, settings, boxes, model.dataset, model.uncertainty, previous
-        )
+        drafts = list(_drafts(projection, rows.on(grid or rows.grid), boxes, settings))
+        learnt = max(drafts, key=lambda each: _label_score(each.rules, model)) if drafts[1:] else drafts[0]
         return replace(learnt, model=model)
 
 
@@ -75,34 +80,37 @@ def distilled(dataset: PreferenceDataset, rewards: Floats, settings: Learning) -
     ranked = sorted(dataset.axes, key=lambda axis: -rows.explained(axis, mean))
     rows = rows.on(_with_absolutes(ranked[:MAX_AXES], rows))
     nodes = cart.grow(rows, mean, sample.weights, 2 * MAX_RULES)[0]
-    learnt = _projected(rows, mean[None], settings, nodes, dataset, 0.0, {})
+    projection = Projection(sample, _weights(sample, settings), mean[None], PRICE, dataset)
+    learnt = next(_drafts(projection, rows, nodes, settings))
     fidelity = 1 - np.var(rewards - learnt.rules.rewards(dataset.columns)) / rewards.var()
     return replace(learnt, record={**learnt.record, "fidelity": float(fidelity)})
 
 
-def _projected(
-    rows: Binned,
-    draws: Floats,
-    settings: Learning,
-    boxes: Sequence[Box],
-    seen: PreferenceDataset,
-    uncertainty: float,
-    previous: Record,
-) -> Learnt:
-    sample, most = rows.dataset, settings.max_rules or MAX_RULES
-    horizon = (settings if isinstance(settings, Training) else Training()).effective_horizon
-    weights = np.where(sample.ended, np.minimum(sample.weights, horizon), sample.weights)
-    price = PRICE + UNCERTAIN_PRICE * min(uncertainty, 1)
-    incumbents = dict.fromkeys(Part.from_records(previous.get("parts", ()), [*rows.grid.edges, *sample.axes]))
-    projection = Projection(sample, weights, draws, price, seen, incumbents, uncertainty)
+def _drafts(projection: Projection, rows: Binned, boxes: Sequence[Box], settings: Learning) -> Iterator[Learnt]:
+    """The rules that best match the reward; then, if those have edges, the best that have none."""
+    most = settings.max_rules or MAX_RULES
     if settings.formulas:
-        parts, curve = projection.additive(list(rows.grid.edges), boxes)
-        draft = projection.rules(parts, most, MAX_NUMBERS * max(most, MAX_RULES) // MAX_RULES)
+        sums, numbers = projection.additive(list(rows.grid.edges), boxes), MAX_NUMBERS * max(most / MAX_RULES, 1)
     else:
-        parts, curve = [Part(leaf) for leaf in cart.grow(rows, draws[0], weights, most)[1] if leaf.sides], []
-        draft = projection.rules(parts, most, sys.maxsize)
-    record = {"curve": curve, "loss": 1 - draft.explained, "parts": [part.to_record() for part in parts]}
-    return Learnt(draft.rules, record)
+        leaves = cart.grow(rows, projection.draws[0], projection.weights, most)[1]
+        sums, numbers = iter([([Part(leaf) for leaf in leaves if leaf.sides], list[float]())]), np.inf
+    for parts, curve in sums:
+        draft = projection.rules(parts, most, numbers)
+        yield Learnt(
+            draft.rules, {"curve": curve, "loss": 1 - draft.explained, "parts": [p.to_record() for p in parts]}
+        )
+
+
+def _label_score(rules: RuleList, model: Model) -> float:
+    """The labels decide between an edge and a slope, which the model's mean may match equally well."""
+    sides = sum(len(rule.box.sides) for rule in rules.rules)
+    return model.loo_score_of(normalise.sums(rules, model.dataset)) - SIDE_PRICE * sides
+
+
+def _weights(sample: PreferenceDataset, settings: Learning) -> Floats:
+    """(rows,) An absorbing state counts for no more steps than the agent looks ahead."""
+    horizon = (settings if isinstance(settings, Training) else Training()).effective_horizon
+    return np.where(sample.ended, np.minimum(sample.weights, horizon), sample.weights)
 
 
 def _with_boxes(model: Model, sample: PreferenceDataset) -> tuple[list[Model], Grid]:

@@ -148,6 +148,13 @@ class Model:
         )
         return _infer(self.dataset, np.c_[self.features, sums], prior, self.posterior.sites, LATER_SWEEPS)
 
+    def loo_score_of(self, sums: Floats) -> float:
+        """How well each label is predicted from the others by weights on (clips, terms) `sums` alone."""
+        power, count = np.mean(self.dataset.differences(sums) ** 2, axis=0), sums.shape[1]
+        shares = np.full(count, self.posterior.prior.share.sum() / count)
+        prior = Prior(np.arange(count), SIGNAL**2 / np.where(power > 1e-18, power, 1), np.ones(count), shares)
+        return _infer(self.dataset, sums, prior, Sites.blank(self.dataset.preference), FIRST_SWEEPS).sites.loo_score
+
     def utilities(self, dataset: PreferenceDataset) -> tuple[Floats, Floats]:
         """The mean and covariance of the utilities of another dataset's clips."""
         sums = features(self.basis, Binned.of(dataset, self.basis.grid))

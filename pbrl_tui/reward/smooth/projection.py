@@ -129,8 +129,11 @@ class Projection:
         targets[1:] -= np.outer(targets[1:] @ centred / unit**2, targets[0])
         return targets / unit, unit
 
-    def additive(self, axes: Sequence[Axis], boxes: Sequence[Box]) -> tuple[list[Part], list[float]]:
-        """The best sum of terms on `axes`, tests of their levels, and `boxes`; and its loss at each size."""
+    def additive(self, axes: Sequence[Axis], boxes: Sequence[Box]) -> Iterator[tuple[list[Part], list[float]]]:
+        """The best sum of terms on `axes`, tests of their levels, and `boxes`, with its loss at each size.
+
+        If it has an edge, then also the best sum that has none.
+        """
         columns = self.sample.columns
         wider = [box.without(side) for box in boxes for side in box.sides]
         parts = [*self.incumbents, *(Part(box) for box in dict.fromkeys([*boxes, *wider]) if box.sides)]
@@ -151,10 +154,15 @@ class Projection:
         constants = self.embed(np.array(list(phases.values()), np.float64))
         prices = self._prices(parts)
         targets = _without(constants, self._targets[0])
-        found = select(_without(constants, self.embed(table)), prices, targets, self._z, MAX_TERMS)
-        return [parts[index] for index in found.chosen], [float(targets[0] @ targets[0] - each) for each in found.curve]
+        embedded = _without(constants, self.embed(table))
+        edges = np.array([any(side.axis.level is None for side in part.box.sides) for part in parts], bool)
+        for allowed in (prices, np.where(edges, np.inf, prices)):
+            chosen, curve = select(embedded, allowed, targets, self._z, MAX_TERMS)
+            yield [parts[index] for index in chosen], [float(targets[0] @ targets[0] - each) for each in curve]
+            if not edges[chosen].any():
+                return
 
-    def rules(self, parts: Sequence[Part], most_rules: int, most_numbers: int) -> Draft:
+    def rules(self, parts: Sequence[Part], most_rules: int, most_numbers: float) -> Draft:
         """A rule for each box among `parts` that pays its price, and for each overlap of two boxes that does."""
         terms = [part for part in parts if part.factor]
         boxes = [self._smaller_side(part.box) for part in parts if not part.factor]

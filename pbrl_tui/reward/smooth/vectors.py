@@ -8,6 +8,7 @@ from itertools import combinations
 from pbrl_tui.reward.axes import Axis, Interaction, is_action
 
 _COMPONENT = re.compile(r"(?P<stem>.*?)_?(?P<index>\d+)|(?P<before>(?:.*_)?[vaw]?)(?P<letter>[xyz])(?P<after>_.*)?")
+_RATE = re.compile(r"vel|speed|(^|_)[vaw]($|_)")  # which has no distance from a place
 MAX_SEARCHED = 40
 """The search pairs up only this many features."""
 
@@ -23,7 +24,7 @@ def vectors(features: Sequence[str]) -> dict[str, tuple[str, ...]]:
 
 
 def named(features: Sequence[str], actions: Collection[str]) -> Iterator[Axis]:
-    """The action's effort, the length of each vector in a plane or in space, and the distance between each two."""
+    """The action's effort, the length of each vector in a plane or in space, and the distance between two of a kind."""
     acted = tuple(name for name in features if is_action(name, actions))
     if len(acted) > 1:
         yield Axis("effort", definition=Interaction(acted, squared=True))
@@ -32,7 +33,8 @@ def named(features: Sequence[str], actions: Collection[str]) -> Iterator[Axis]:
         yield Axis(f"{stem}_norm", definition=Interaction(names))
     for (first, left), (second, right) in combinations(points.items(), 2):
         size = min(len(left), len(right))
-        yield Axis(f"{first}_to_{second}", definition=Interaction(left[:size], right[:size]))
+        if bool(_RATE.search(first)) == bool(_RATE.search(second)):
+            yield Axis(f"{first}_to_{second}", definition=Interaction(left[:size], right[:size]))
 
 
 def searched(features: Sequence[str], actions: Collection[str]) -> Iterator[Axis]:
