@@ -16,7 +16,9 @@ from types import SimpleNamespace
 import gymnasium
 from gymnasium.envs.box2d.lunar_lander import heuristic
 
-LIMIT, LOW, CHARGE = 0.35, 0.7, 5.0
+import pbrl_tui
+
+LIMIT, LOW, CHARGE = 0.35, 0.7, 20.0
 HERE = Path(__file__).resolve()
 
 
@@ -53,7 +55,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, nargs="+", default=[300, 301, 302])
     seeds = parser.parse_args().seeds
-    for start, labels, steps in ((True, 100, 70_000), (False, 100, 70_000), (False, 300, 210_000)):
+    untaught = pbrl_tui.evaluate(f"{HERE}:make_env", f"{HERE}:pilot")
+    print(f"| The heuristic, untaught | | | {untaught['return']:.0f} | {untaught['success']:.0%} |", flush=True)
+    for start, labels, steps in ((True, 100, 70_000), (False, 300, 210_000)):
         runs = [taught(labels, steps, seed, start) for seed in seeds]
         scores = ", ".join(f"{run['return']:.0f}" for run in runs), ", ".join(f"{run['success']:.0%}" for run in runs)
         print(

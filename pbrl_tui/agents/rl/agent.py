@@ -42,11 +42,12 @@ class Agent:
         torch.distributions.Distribution.set_default_validate_args(False)
         self._collector, self._rng = collector, rng
         self._updates = settings.updates * collector.stride // (5 if collector.task.actions.choices else 10)
-        self.gradient_steps = 0
         self.model = _model(collector, settings, int(rng.integers(2**31)))
         self.model.set_logger(Logger(None, []))
         assert isinstance(self.model.replay_buffer, RelabellingBuffer)
         self.buffer = self.model.replay_buffer
+        if collector.start:
+            self._kickstarting = Kickstarting(self.model, settings.learning_rate, rng)
         if saved:
             self.standardise = Standardiser(saved["centre"], saved["scale"])
             self._restore(saved)
@@ -54,10 +55,13 @@ class Agent:
             self.standardise = Standardiser.of(np.concatenate([step.next_inputs for step in warm_up]))
         for step in warm_up:
             self.buffer.store(step, self.standardise)
-        self._kickstarting = Kickstarting(self.model, settings.learning_rate, rng)
         if collector.demonstrations:
             self._take_demonstrations()
             self._kickstarting.pretrain()
+
+    @property
+    def gradient_steps(self) -> int:
+        return self.model._n_updates
 
     def advance(self) -> None:
         """Take a stride of steps, then learn."""
@@ -73,7 +77,6 @@ class Agent:
                 self.buffer.cut(outputs != chosen)
             self.buffer.store(collector.step(outputs), self.standardise)
         self.model.train(self._updates, BATCH)
-        self.gradient_steps += self._updates
         if imitation > 0:
             self._take_demonstrations()
             self._kickstarting.train(self._updates, imitation)
@@ -86,7 +89,7 @@ class Agent:
             heads = zip(actor.mu.parameters(), actor.log_std.parameters(), strict=True)
             tensors = [*actor.latent_pi.parameters(), *(torch.cat(pair) for pair in heads)]
         else:
-            tensors = list(self.model.q_net_target.parameters())  # a running average, so steadier
+            tensors = self.model.greedy_layers()
         task = self._collector.task
         return Policy(task.observations, task.actions, self.standardise, [t.detach().numpy().copy() for t in tensors])
 
@@ -118,7 +121,7 @@ class Agent:
                 state.setdefault(int(index), {})[key] = torch.tensor(array)
             optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
         self.buffer.restore(under("memory/"))
-        self.gradient_steps = int(arrays.get("critic/0/step", arrays.get("q/0/step", 0)))  # as Adam counted them
+        self.model._n_updates = int(arrays.get("critic/0/step", arrays.get("q/0/step", 0)))  # as Adam counted them
 
     def _tensors(self) -> dict[str, Any]:
         entropy = {"log_ent_coef": self.model.log_ent_coef} if isinstance(self.model, SAC) else {}
