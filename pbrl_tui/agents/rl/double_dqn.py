@@ -34,7 +34,7 @@ class DoubleDQN(DQN):
 
     def greedy_layers(self) -> list[torch.Tensor]:
         """The weights and biases of one network whose largest output is the action to take."""
-        values = list(self.q_net_target.parameters())  # a running average, so steadier
+        values: list[torch.Tensor] = list(self.q_net_target.parameters())  # a running average, so steadier
         if self.prior is None:
             return values
         first, first_bias, hidden, hidden_bias, last, last_bias = zip(values, self.prior.parameters(), strict=True)

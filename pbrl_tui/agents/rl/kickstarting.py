@@ -1,6 +1,6 @@
 """Starts an agent from a given policy π₀, whose hold on it fades as reinforcement learning takes over.
 
-A network first copies π₀ by behaviour cloning. For `FADE_STEPS` it goes on doing so in the states that the agent visits,
+A network first copies π₀ by behaviour cloning. For `FADE_STEPS` it goes on, in the states that the agent visits,
 as in DAgger (Ross et al. 2011), at the agent's learning rate times a weight that falls linearly from 1 to 0.
 
 - For SAC that network is the actor, with the loss |tanh μ(s) - π₀(s)|². This is kickstarting (Schmitt et al. 2018).
