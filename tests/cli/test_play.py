@@ -140,7 +140,7 @@ def test_the_screen_gives_each_steps_reward_and_leaves_nothing_behind(tmp_path, 
         terminal.wait(re.compile(" 0/20.*paused", re.S))
         terminal.wait("rule 3: otherwise")
         x, term, reward = (
-            float(re.search(each, terminal.text)[1]) for each in (r"│ +x +(\S+)", r"(\S+) 2 \* x", r"reward (\S+)")
+            float(re.search(each, terminal.text)[1]) for each in (r"│ +x +(\S+)", r"(\S+) +2 \* x", r"reward (\S+)")
         )
         assert (term, reward) == pytest.approx((2 * x, 2 * x - 0.5), abs=0.02)
         assert len({cell.bg for cell in terminal.screen.buffer[9].values()}) > 2  # the screen, the rail and the puck

@@ -60,7 +60,7 @@ def test_training_from_saved_rules_asks_for_no_labels(trained):
 
 
 def test_a_reloaded_reward_has_the_scale_that_training_saw(command):
-    assert command(f"teach own_envs:Slider --env-arg edge=1.5 --teacher oracle --labels 8 {QUICK}").status == 0
+    assert command(f"teach own_envs:Slider --env-arg edge=1.5 --teacher oracle --labels 30 {QUICK}").status == 0
     command("export run --rules saved.pbrl")
     memory, env = remembered("run"), RuleReward(Slider(edge=1.5), "saved.pbrl", Run("run").settings.gamma)
     again, endings = [], 0

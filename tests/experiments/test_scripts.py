@@ -154,14 +154,14 @@ def test_learning_from_a_script_uses_its_features_and_survives_export(command, s
     again = teach(from = logs, teacher = oracle, labels = 5, seed = 1)
     pooled = fit(logs, [taught, again])
     export logs.minari to "lab/logs-v0"
-    expect fitted.labels == 30 and fitted.rules > 1 and pooled.labels == 35""")
+    expect fitted.labels == 30 and fitted.agreement > 0.7 and pooled.labels == 35""")
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(Path("minari").resolve()))
     assert command("run lab/a.pbrl").status == 0
     assert Path("minari/lab/logs-v0").is_dir()
     status, _, err = command("run lab/a.pbrl")
     assert status == 0, err
-    conditions = [line for line in Path("lab/r.pbrl").read_text().split("\n") if line.startswith("  when")]
-    assert conditions and all("angle" in line for line in conditions)
+    block = Path("lab/r.pbrl").read_text().partition("\nreward ")[2]
+    assert "angle" in block and "theta" not in block
     assert "angle" in Path("lab/taught.html").read_text()
 
 

@@ -90,7 +90,7 @@ def test_text_that_was_not_saved_survives_a_dropped_line_and_outside_errors_show
         terminal.wait("Tree")
         terminal.press("e")
         terminal.wait("If you save")
-        terminal.press("end", " half a thought")
+        terminal.press("end", "enter", "half a thought")
         terminal.wait("not saved")
         terminal.wait("half a thought")
         terminal.hang_up()
