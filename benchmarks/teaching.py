@@ -129,6 +129,12 @@ def endings() -> None:
         row(env, listed(each["length"] for each in runs(f"teach {env} --teacher oracle", 3)))
 
 
+def fetch() -> None:
+    """This needs the extra `robotics`."""
+    taught = runs("teach FetchReachDense-v4 --teacher oracle --labels 60", 3)
+    row("FetchReachDense", listed((each["success"] for each in taught), ".0%"), listed(e["steps"] for e in taught))
+
+
 def race() -> None:
     """Whole commands, one at a time, by the clock."""
     peer = [options.peer, Path(__file__).with_name("imitation_pendulum.py"), "80"]
@@ -146,7 +152,7 @@ def race() -> None:
                 row(name, seed, f"{time.monotonic() - started:.1f} s", f"{score:.0f}")
 
 
-TABLES = {table.__name__: table for table in (pendulum, references, tasks, choice, endings, race)}
+TABLES = {table.__name__: table for table in (pendulum, references, tasks, choice, endings, fetch, race)}
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
 parser.add_argument("tables", nargs="+", choices=TABLES)
 parser.add_argument("--out", type=Path, default=Path("runs/benchmarks"))

@@ -12,6 +12,7 @@ from pbrl_tui.settings import Teach
 EPISODES_PER_LABEL = 2
 MAX_STEPS_PER_LABEL = 1000
 MIN_STEPS = 16_000
+"""For up to two action dimensions. More of them take proportionally more experience."""
 LABELLED_SHARE = 0.8
 """The last label comes this far through training, so some are left for behaviour that the agent finds late."""
 FIRST_SHARE = 0.2
@@ -38,22 +39,22 @@ def query_selection(settings: Teach) -> str:
     return settings.choice or learner_named(settings.learner).queries
 
 
-def planned_steps(settings: Teach, horizon: int, start: FeedbackSession) -> int:
+def planned_steps(settings: Teach, horizon: int, start: FeedbackSession, action_size: int = 1) -> int:
     """How long a run that goes on from `start` trains, unless it is still improving then."""
     if settings.steps is not None:
         return settings.steps
     if batched(settings):
         return start.step + 2 * settings.label_episodes * horizon
     per_label = min(EPISODES_PER_LABEL * horizon, MAX_STEPS_PER_LABEL)
-    return start.step + max(per_label * (settings.labels - start.labels), MIN_STEPS)
+    return start.step + max(per_label * (settings.labels - start.labels), MIN_STEPS * max(action_size, 2) // 2)
 
 
-def feedback_sessions(settings: Teach, horizon: int, start: FeedbackSession) -> list[FeedbackSession]:
-    """The sessions that spend the rest of the budget, from `start`."""
+def feedback_sessions(settings: Teach, horizon: int, start: FeedbackSession, planned: int) -> list[FeedbackSession]:
+    """The sessions that spend the rest of the budget, between `start` and the `planned` last step."""
     budget = settings.labels - start.labels
     if budget <= 0:
         return []
-    span = 0 if settings.from_ else max(planned_steps(settings, horizon, start) - start.step, 0)
+    span = 0 if settings.from_ else max(planned - start.step, 0)
     plan = _paper(settings, budget, horizon, span) if batched(settings) else _steady(budget, span)
     return [each._replace(step=start.step + each.step, labels=start.labels + each.labels) for each in plan]
 

@@ -50,18 +50,18 @@ class Milestone(NamedTuple):
 def teach(session: Session) -> Summary:
     run, log, settings = session.run, session.run.labels, session.run.settings_as(Teach)
     start = FeedbackSession(run.meta.extended.step, run.meta.extended.labels)
-    # Once a run has finished, an edit or a changed label is refitted, and the agent trains on only when asked.
-    plan = (
-        [FeedbackSession(0, settings.labels)] if run.meta.trained else feedback_sessions(settings, run.horizon, start)
-    )
+    planned = planned_steps(settings, run.horizon, start, len(actions.low) if (actions := run.meta.actions) else 1)
+    plan = feedback_sessions(settings, run.horizon, start, planned)
+    if run.meta.trained:  # an edit or a changed label is refitted, and the agent trains on only when asked
+        plan = [FeedbackSession(0, settings.labels)]
     online = not (settings.offline or run.meta.trained)
     film = online and not settings.external and settings.needs_person and session.must_film
     gatherer = PreferenceGatherer(session, filmed_only=film)
     source: AbstractContextManager[EpisodeSource] = nullcontext(Recorded(session))
     if settings.external:
-        source = nullcontext(ExternalTrainer(session, planned_steps(settings, run.horizon, start)))
+        source = nullcontext(ExternalTrainer(session, planned))
     elif online:
-        source = Trainer(session, planned_steps(settings, run.horizon, start), film=film)
+        source = Trainer(session, planned, film=film)
     refits_every_label = settings.needs_person and not batched(settings)  # a person leaves time to spare
 
     with source as episodes:
