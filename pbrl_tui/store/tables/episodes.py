@@ -234,7 +234,8 @@ def _check_totals(sheet: Sheet, episode: Ints, columns: Sequence[int]) -> None:
         lasts = np.append(blocks[1:], len(ids)) - 1
         adds_up, telling = np.ones(len(blocks), bool), np.zeros(len(blocks), bool)
         for values in map(sheet.values, columns):
-            adds_up &= np.isclose(np.add.reduceat(values, blocks), 2 * values[lasts], rtol=1e-3, atol=1e-9)
+            rounding = 1e-9 * np.nanmax(np.abs(values), initial=0)
+            adds_up &= np.isclose(np.add.reduceat(values, blocks), 2 * values[lasts], rtol=1e-3, atol=rounding)
             telling |= np.add.reduceat(values != 0, blocks) > 3  # fewer numbers may add up by chance
         if (found := lasts[adds_up & telling]).size > max(len(blocks) / 2, 1):
             rows = found.tolist()
