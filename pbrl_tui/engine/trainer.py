@@ -94,9 +94,10 @@ class Trainer:
         self._collector.filmed, stopping, path = 0, self._stopping, self._run.folder / POLICY
         stopping.planned, stopping.limit = max(stopping.planned, self.step), max(stopping.limit, self.step)
         interval = max(stopping.planned // 25, VALIDATION_EPISODES * self._task.horizon // 2)
+        yield from self.advance(stopping.planned // 2)
+        self._set_reward()
         best = Policy.load(path) if self._run.meta.best_step is not None and path.exists() else None
         judged_by = None
-        yield from self.advance(stopping.planned // 2)
         while True:
             yield from self._poll("Training", now=True)
             self._set_reward()
@@ -140,6 +141,9 @@ class Trainer:
         from pbrl_tui.agents.rl.agent import Agent
 
         agent = Agent(self._collector, self._settings, self._rng, self._warm_up, self._saved)
+        if self._collector.start and not self._saved:  # training must beat the starting policy to replace it
+            agent.policy().save(self._run.folder / POLICY)
+            self._run.meta.best_step = self.step
         self._saved, self._warm_up = {}, []
         return agent
 

@@ -104,3 +104,14 @@ def test_a_run_hands_on_its_episodes_labels_and_pins(run):
     )
     assert "pin when x > 2.5 -> -7" in str(later.versions.latest().rules.rules[0])
     assert run(f"{teach} --labels 4 --start a --out c --env-arg length=10")["labels"] == 4
+
+
+def test_the_starting_policy_is_kept_if_training_only_spoils_it(run, monkeypatch):
+    def spoil(model, *_):
+        for tensor in model.actor.parameters():
+            tensor.data.zero_()
+
+    monkeypatch.setattr("stable_baselines3.SAC.train", spoil)
+    Path("one.pbrl").write_text("reward r {\n  otherwise -> -abs(x - 1)\n}\n")
+    run(f"train awkward_envs:Puck --start mine.py:to_one --reward one.pbrl --steps 2500 --out a {FEW}")
+    assert load_policy("a").predict(np.array([[-1.0], [2.0]]))[0].ravel() == pytest.approx([1, -1], abs=0.15)
